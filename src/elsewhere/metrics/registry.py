@@ -14,6 +14,7 @@ from elsewhere.metrics import accuracy, calibration, classification, discriminat
 from elsewhere.metrics.intervals import Scale, critical_value, interval
 from elsewhere.metrics.measured import Measured, Undefined
 from elsewhere.metrics.sample import Weighted
+from elsewhere.precision import widen
 
 UNIT, POSITIVE, TO_ONE, ANY = (0.0, 1.0), (0.0, math.inf), (-math.inf, 1.0), (-math.inf, math.inf)
 
@@ -140,6 +141,8 @@ def select_metrics(
 def check_thresholds(thresholds: float | Iterable[float] | None) -> list[float]:
     several = isinstance(thresholds, Iterable) and not isinstance(thresholds, str)
     given: Any = thresholds if several else () if thresholds is None else [thresholds]
+    if hasattr(given, "to_numpy"):  # A series would hand over its float32 values as Python floats.
+        given = np.asarray(given)
     return [_threshold(cut) for cut in given]
 
 
@@ -164,7 +167,7 @@ def _named(key: str) -> Metric:
 def _threshold(cut: object) -> float:
     if not isinstance(cut, Real) or not 0 < float(cut) < 1:
         raise UsageError(f"The threshold {cut!r} is not a risk between 0 and 1. For 20%, give the number 0.2.")
-    return float(cut)
+    return float(widen(cut) if isinstance(cut, np.floating) else cut)
 
 
 def _at(metric: Metric, threshold: float) -> Metric:
