@@ -6,10 +6,10 @@ import polars as pl
 from elsewhere.arrays import Floats, Indices
 from elsewhere.metrics.intervals import critical_value
 from elsewhere.metrics.measured import Undefined
-from elsewhere.metrics.sample import Weighted, logit
+from elsewhere.metrics.sample import Weighted
 from elsewhere.metrics.sampling import Sampling
 from elsewhere.metrics.smooth import SLACK, fit_curve
-from elsewhere.weighting.logistic import expit
+from elsewhere.weighting.logistic import expit, logit
 
 MAX_POINTS = 1000
 CURVE_POINTS = 101
@@ -63,7 +63,7 @@ def calibration_curve(
     logits = sample.logits[sample.ordered_level]
     residuals = (sample.ordered_outcome - fit.risk(logits)) * fit.basis(logits)
     scores = np.stack([sampling.totals(residual) for residual in residuals])
-    columns = fit.basis(logit(grid))
+    columns = fit.basis(logit(grid, np.inf).clip(sample.logits[-1], sample.logits[0]))
     effects = fit.inverse_information @ columns
     spread = z * np.sqrt(np.maximum(((scores @ scores.T @ effects) * effects).sum(axis=0), 0))
     fitted = fit.coefficients @ columns

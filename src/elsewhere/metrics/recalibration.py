@@ -1,6 +1,7 @@
 """A model's predictions, corrected to fit a population."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,23 +10,39 @@ from elsewhere.arrays import Floats
 from elsewhere.errors import DataError
 from elsewhere.metrics.calibration import fit_line, fit_shift
 from elsewhere.metrics.measured import Undefined
-from elsewhere.metrics.sample import Weighted, logit
-from elsewhere.weighting.logistic import expit
+from elsewhere.metrics.sample import END_GAP, Weighted
+from elsewhere.precision import widen
+from elsewhere.weighting.logistic import expit, logit
+
+# Beyond these risks, float64 has too few values left to tell all predictions apart by rounding alone.
+CROWDED = (float(np.finfo(np.float64).smallest_normal), 1 - 1e-8)
 
 
 @dataclass(frozen=True)
 class Recalibration:
-    """logit(risk) = `intercept` + `slope` * logit(prediction)."""
+    """logit(risk) = `intercept` + `slope` * logit(prediction).
+
+    `ends` are the log odds that predictions of exactly 0 and 1 had in the fit, or infinite where it met none.
+    """
 
     intercept: float
     slope: float
+    ends: tuple[float, float] = field(default=(-math.inf, math.inf), repr=False)
 
     def apply(self, predictions: ArrayLike) -> Floats:
-        """The corrected risks. A missing prediction stays missing."""
-        values = np.asarray(predictions, dtype=np.float64)
+        """The corrected risks, in the predictions' order if the slope is positive. A missing one stays missing."""
+        values = widen(predictions)
         if ((values < 0) | (values > 1)).any():
             raise DataError("Only probabilities from 0 to 1 can be recalibrated. Pass the model's predicted risks.")
-        return expit(self.intercept + self.slope * logit(values.ravel()).reshape(values.shape))
+        flat = values.ravel()
+        log_odds = -_above(-_above(logit(flat, math.inf), self.ends[0]), -self.ends[1])
+        if not self.slope:
+            log_odds = np.sign(log_odds)  # 0 times infinity is undefined.
+        risks = _risks(self.intercept + self.slope * log_odds)
+        if self.slope and ((risks < CROWDED[0]) | (risks > CROWDED[1])).any():
+            known = ~np.isnan(risks)
+            risks[known] = _parted(risks[known], np.sign(self.slope) * flat[known])
+        return risks.reshape(values.shape)
 
     def __str__(self) -> str:
         sign = "-" if self.slope < 0 else "+"
@@ -41,4 +58,33 @@ def recalibrate(weighted: Weighted, *, slope: bool = True) -> Recalibration:
         raise DataError(
             f"The predictions cannot be recalibrated: {undefined}. {remedy or 'Use rows with both outcomes'}."
         ) from None
-    return Recalibration(float(coefficients[0]), float(coefficients[1]) if slope else 1.0)
+    levels, logits = weighted.sample.levels, weighted.sample.logits
+    low = float(logits[-1]) if levels[-1] == 0 and weighted.both[-1] else -math.inf
+    high = float(logits[0]) if levels[0] == 1 and weighted.both[0] else math.inf
+    return Recalibration(float(coefficients[0]), float(coefficients[1]) if slope else 1.0, (low, high))
+
+
+def _above(log_odds: Floats, end: float) -> Floats:
+    """Minus infinity becomes `end`. Log odds lower than any in the fit are drawn, in order, into the gap above it."""
+    below = log_odds < end + END_GAP
+    log_odds[below] = end + END_GAP**2 / (end + 2 * END_GAP - log_odds[below])
+    return log_odds
+
+
+def _risks(log_odds: Floats) -> Floats:
+    """`expit` to the last digit at both ends. By itself it skips every other value near 1, and is 0 below 1e-308."""
+    size = np.abs(log_odds)
+    rarer = np.where(size < 700, expit(-size), np.exp(-size))
+    return np.where(log_odds > 0, 1 - rarer, rarer)
+
+
+def _parted(risks: Floats, keys: Floats) -> Floats:
+    """`risks` from 0 to 1, moved by the fewest rounding steps that make them rise strictly with `keys`.
+
+    The bits of a positive float count its rounding steps from zero.
+    """
+    _, first, place = np.unique(keys, return_index=True, return_inverse=True)
+    rank = np.arange(first.size)
+    spare = np.maximum.accumulate(risks[first].view(np.int64) - rank)
+    steps = np.minimum(spare, np.float64(1).view(np.int64) - rank[-1]) + rank
+    return np.asarray(steps.view(np.float64)[place])

@@ -13,17 +13,34 @@ import numpy as np
 
 from elsewhere.arrays import Bools, Floats, Indices
 from elsewhere.errors import DataError
+from elsewhere.precision import widen
 from elsewhere.weighting import logistic
 
 Shared = TypeVar("Shared")
 
 TIE = 2.0**-44  # Relative gap, 256 to 512 rounding steps, within which two predictions count as equal.
+# Near 1 such a gap spans widely different odds, so it must also be within this share of the distance from 1.
+TIE_NEAR_ONE = 2.0**-30
 EDGE = float(np.finfo(np.float64).eps)  # Before a logarithm, 0 and 1 move this far inward, as in scikit-learn.
+END_GAP = math.log(2)  # The least distance in log odds from 0 or 1 to any other prediction.
 
 
 def logit(probability: Floats) -> Floats:
-    """Log odds, finite at 0 and 1."""
-    return logistic.logit(probability, math.log((1 - EDGE) / EDGE))
+    """Log odds, exact between 0 and 1. Those two move inward by `EDGE`, or by less so as to stay the outermost."""
+    log_odds = logistic.logit(probability, math.inf)
+    if (ends := np.isinf(log_odds)).any():
+        limit, others = math.log((1 - EDGE) / EDGE), log_odds[np.isfinite(log_odds)]
+        low, high = others.min(initial=0) - END_GAP, others.max(initial=0) + END_GAP
+        return np.where(ends, np.where(log_odds < 0, min(low, -limit), max(high, limit)), log_odds)
+    return log_odds
+
+
+def lowest_equal(risk: float | Floats) -> Floats:
+    """The lowest prediction that counts as equal to `risk`."""
+    lowest = np.asarray(risk * (1 - TIE))
+    if np.max(risk, initial=0) > 1 - TIE / TIE_NEAR_ONE:
+        np.maximum(lowest, risk - (1 - risk) * TIE_NEAR_ONE, out=lowest)
+    return lowest
 
 
 def _descending(prediction: Floats) -> tuple[Indices, Floats]:
@@ -63,7 +80,7 @@ class Sample:
 
     def __init__(self, outcome: Bools, prediction: Floats) -> None:
         self.outcome = np.asarray(outcome, dtype=np.bool_)
-        prediction = np.asarray(prediction, dtype=np.float64)
+        prediction = widen(prediction)
         if prediction.ndim != 1 or self.outcome.shape != prediction.shape or not prediction.size:
             raise DataError("Outcomes and predictions must be columns of the same length, with at least one row.")
         if not (prediction.min() >= 0 and prediction.max() <= 1):
@@ -71,7 +88,7 @@ class Sample:
         self.size = prediction.size
         self.order, ordered = _descending(prediction)
         starts = np.zeros(self.size, dtype=np.bool_)
-        np.less(ordered[1:], ordered[:-1] * (1 - TIE), out=starts[1:])
+        np.less(ordered[1:], lowest_equal(ordered[:-1]), out=starts[1:])
         self.ordered_level: Indices = np.cumsum(starts)
         self.ordered_outcome = self.outcome.take(self.order)
         starts[0] = True
@@ -96,7 +113,7 @@ class Sample:
 
     def flagged(self, thresholds: float | Floats) -> Any:
         """How many levels are at or above each threshold."""
-        return self.levels.size - np.searchsorted(self.levels[::-1], thresholds * (1 - TIE))
+        return self.levels.size - np.searchsorted(self.levels[::-1], lowest_equal(thresholds))
 
     @cached_property
     def logits(self) -> Floats:
