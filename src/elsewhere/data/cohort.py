@@ -18,6 +18,7 @@ from elsewhere.data.roles import read_outcome, read_prediction, read_weights
 from elsewhere.data.stores import FrameStore, SparseStore, Store, name_column
 from elsewhere.errors import DataError, UsageError, suggest
 from elsewhere.findings import Finding
+from elsewhere.precision import widen
 
 # A small number, a decimal or a date. The long whole numbers that name OMOP covariates are not among them.
 CELL_LIKE = re.compile(r"-?\d{1,3}|-?\d*([./,-]\d+)+")
@@ -263,7 +264,9 @@ def _store(features: Any, names: Iterable[str] | None, source: str) -> Store:
     is_sparse = "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(features)
     own: Sequence[object] | None = None
     if isinstance(features, np.ndarray | list) or is_sparse:
-        features = np.array(features, dtype=object) if isinstance(features, list) else features
+        if isinstance(features, list):
+            rows = [widen(row) if isinstance(row, np.ndarray) and row.dtype.kind == "f" else row for row in features]
+            features = np.array(rows, dtype=object)
         if features.ndim != 2:
             raise DataError(f"The features have the shape {features.shape}. Pass a matrix with a row for each patient.")
         if features.dtype.kind == "c":

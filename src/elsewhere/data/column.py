@@ -1,6 +1,6 @@
 """One column of a cohort, understood on first use."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal, TypeAlias
 
@@ -12,6 +12,7 @@ from elsewhere.arrays import Bools, Floats, Indices
 from elsewhere.data import cells
 from elsewhere.errors import DataError
 from elsewhere.findings import Finding
+from elsewhere.precision import widen
 
 Kind: TypeAlias = Literal["binary", "numeric", "categorical", "other"]
 Values: TypeAlias = NDArray[Any]  # Of any boolean, integer or float type.
@@ -94,6 +95,12 @@ class NumberColumn:
         """The column in its own type, unchecked."""
         return self._values.dense() if isinstance(self._values, Nonzeros) else self._values
 
+    def floats(self) -> Floats:
+        """The column as float64, unchecked."""
+        if isinstance(self._values, Nonzeros):
+            return replace(self._values, values=widen(self._values.values)).dense()
+        return widen(self._values)
+
     def nonzeros(self) -> Nonzeros:
         return self._scan[2] or Nonzeros.of(self.values())
 
@@ -102,6 +109,7 @@ class NumberColumn:
 
     def labels(self) -> pl.Series:
         values = self.values()
+        values = widen(values) if values.dtype.kind == "f" else values
         return cells.number_labels(pl.Series(values.view(np.uint8) if values.dtype == np.bool_ else values))
 
     def take(self, rows: Indices) -> "NumberColumn":
@@ -246,6 +254,6 @@ def numbers_of(column: Column) -> Floats:
     """The column as read-only floats, checked to hold nothing infinite."""
     numbers = column.as_numbers()
     _ = numbers.kind
-    values = np.asarray(numbers.values(), dtype=np.float64).view()
+    values = numbers.floats().view()
     values.flags.writeable = False
     return values

@@ -10,6 +10,7 @@ import polars as pl
 
 from elsewhere.data.column import Column, Nonzeros, NumberColumn, OtherColumn, TextColumn
 from elsewhere.errors import DataError, UsageError
+from elsewhere.precision import widen
 
 
 def is_pandas(thing: object, kind: str) -> bool:
@@ -61,8 +62,10 @@ def as_column(values: Any, where: str) -> Column:
     if hasattr(values, "__arrow_c_stream__") or hasattr(values, "__arrow_c_array__"):
         return _from_polars(pl.Series(values), where)
     if np.ma.isMaskedArray(values):
-        values = values.tolist()
+        values = values.filled(np.nan) if values.dtype.kind == "f" else values.tolist()
     array = np.asarray(values)
+    if array.dtype.kind == "f" and (array.dtype == np.float16 or isinstance(values, list | tuple)):
+        array = widen(values)
     if array.ndim == 2 and array.shape[1] == 1:
         array = array[:, 0]
     if array.ndim != 1:
@@ -71,7 +74,7 @@ def as_column(values: Any, where: str) -> Column:
             "From predict_proba, take the column of the event: [:, 1]."
         )
     if array.dtype.kind in "biuf":
-        return NumberColumn(np.ascontiguousarray(array, np.float32 if array.dtype == np.float16 else None), where)
+        return NumberColumn(np.ascontiguousarray(array), where)
     return TextColumn(_texts(array.tolist()), where)
 
 
@@ -81,8 +84,10 @@ def _texts(values: list[Any]) -> pl.Series:
 
 def _from_polars(series: pl.Series, where: str) -> Column:
     series, dtype = series.alias("cells"), series.dtype  # polars takes a name such as "^a$" for a pattern.
+    if dtype in (pl.Float16, pl.Float32):
+        return as_column(series.to_numpy(), where)
     if dtype.is_numeric() or dtype in (pl.Boolean, pl.Null):
-        if series.null_count() or dtype in (pl.Decimal, pl.Int128, pl.UInt128, pl.Float16):
+        if series.null_count() or dtype in (pl.Decimal, pl.Int128, pl.UInt128):
             series = series.cast(pl.Float64)
         return NumberColumn(series.to_numpy(), where)
     if dtype in (pl.String, pl.Categorical, pl.Enum):
@@ -96,14 +101,19 @@ def _from_pandas(series: Any, where: str) -> Column:
         if dtype.fill_value == 0 and dtype.subtype.kind in "biuf":
             stored = series.array
             kept = stored.sp_values != 0
-            return NumberColumn(Nonzeros(len(series), stored.sp_index.indices[kept], stored.sp_values[kept]), where)
+            held = widen(stored.sp_values[kept]) if dtype.subtype == np.float16 else stored.sp_values[kept]
+            return NumberColumn(Nonzeros(len(series), stored.sp_index.indices[kept], held), where)
         return _from_pandas(series.sparse.to_dense(), where)
     if dtype.kind in "biuf":
-        plain = isinstance(dtype, np.dtype)
-        return as_column(series.to_numpy() if plain else series.to_numpy(np.float64, na_value=np.nan), where)
+        if isinstance(dtype, np.dtype):
+            return as_column(series.to_numpy(), where)
+        precision = getattr(dtype, "numpy_dtype", np.float64) if dtype.kind == "f" else np.float64
+        return as_column(series.to_numpy(precision, na_value=np.nan), where)
     try:
         codes, distinct = series.factorize()
     except (TypeError, NotImplementedError):
         return OtherColumn(pl.Series([[]] * len(series), dtype=pl.List(pl.Null)), where)
+    if (categories := getattr(dtype, "categories", None)) is not None and categories.dtype.kind == "f":
+        distinct = widen(distinct.astype(categories.dtype).to_numpy())
     text = _texts([*distinct.tolist(), None]).gather(codes)  # A missing value has the code -1.
     return TextColumn(text, where, declared=dtype.name == "category")

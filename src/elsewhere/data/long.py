@@ -63,8 +63,7 @@ class Lines:
     def numbers(self) -> Floats:
         if self.values is None:
             return np.ones(len(self.rows))
-        values = as_column(self.values, name_column(self.values.name, self.source)).as_numbers().values()
-        return np.asarray(values, dtype=np.float64)
+        return as_column(self.values, name_column(self.values.name, self.source)).as_numbers().floats()
 
 
 def long_cohort(lines: Lines, expected: Collection[str], complete: Collection[str]) -> Cohort:

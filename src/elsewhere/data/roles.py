@@ -70,7 +70,7 @@ def read_prediction(column: Column) -> Floats:
         numbers = as_column(labels.str.strip_suffix("%"), column.where)
         if labels.str.ends_with("%").all():
             return read_prediction(NumberColumn(numbers_of(numbers) / 100, column.where))
-    values = np.asarray(column.as_numbers().values(), dtype=np.float64)
+    values = column.as_numbers().floats()
     low, high = values.min(initial=np.inf), values.max(initial=-np.inf)
     if np.isnan(low):
         _refuse_missing(np.isnan(values), column.where, "prediction")

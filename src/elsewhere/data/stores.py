@@ -8,9 +8,19 @@ import numpy as np
 import polars as pl
 
 from elsewhere.arrays import Indices, Matrix
-from elsewhere.data.column import SPARSE_DENSITY, Column, Kind, Nonzeros, NumberColumn, infinite_error, is_infinite
+from elsewhere.data.column import (
+    SPARSE_DENSITY,
+    Column,
+    Kind,
+    Nonzeros,
+    NumberColumn,
+    Values,
+    infinite_error,
+    is_infinite,
+)
 from elsewhere.data.convert import as_column
 from elsewhere.findings import Finding
+from elsewhere.precision import widen
 
 # A few columns of a CSR matrix are searched for. Past this many, a copy by columns is the cheaper way.
 SEARCHES_BEFORE_TURNING = 8
@@ -20,6 +30,11 @@ RUN = 1 << 18
 
 def name_column(name: str, source: str) -> str:
     return f"Column {name!r} of {source}"
+
+
+def _assignable(values: Values) -> Values:
+    """Ready to be copied into float64. Flags and integers need no copy of their own first."""
+    return widen(values) if values.dtype.kind == "f" else values
 
 
 class FrameStore:
@@ -59,7 +74,7 @@ class FrameStore:
         if not columns or ends[-1] > SPARSE_DENSITY * self.size * len(columns):
             dense = np.empty((self.size, len(columns)), order="F")
             for place, column in enumerate(columns):
-                dense[:, place] = column.values()
+                dense[:, place] = _assignable(column.values())
             return dense
         from scipy import sparse
 
@@ -67,7 +82,7 @@ class FrameStore:
         rows, values = np.empty(ends[-1], index_type), np.empty(ends[-1])
         for column, start, end in zip(columns, ends, ends[1:], strict=False):
             nonzeros = column.nonzeros()
-            rows[start:end], values[start:end] = nonzeros.rows, nonzeros.values
+            rows[start:end], values[start:end] = nonzeros.rows, _assignable(nonzeros.values)
         return sparse.csc_array((values, rows, ends.astype(index_type)), shape=(self.size, len(columns)))
 
     def take(self, rows: Indices) -> "FrameStore":
@@ -133,7 +148,7 @@ class SparseStore:
     def matrix(self, positions: Sequence[int]) -> Matrix:
         self._check(positions)
         chosen = self._matrix if list(positions) == list(range(len(self.names))) else self._matrix[:, positions]
-        values = chosen.data.astype(np.float64, copy=False)
+        values = widen(chosen.data)
         return type(chosen)((values, chosen.indices, chosen.indptr), shape=chosen.shape)
 
     def take(self, rows: Indices) -> "SparseStore":

@@ -101,8 +101,7 @@ class _Reader:
         at = len(self.folded)
         raw, number, label = f"raw_{at}", f"number_{at}", f"label_{at}"
         if kind in ("integer", "number", "boolean"):
-            cast = f"CAST({f'CAST({stored} AS INT)' if kind == 'boolean' else stored} AS DOUBLE)"
-            self.folded.append(f"{cast} AS {raw}")
+            self.folded.append(f"{self.table.double(name)} AS {raw}")
             self.entries[number] = _without_nan(raw) if kind == "number" else raw
             column = Column(number)
         elif must_hold and kind in ("date", "other") and not as_label:

@@ -15,6 +15,7 @@ from elsewhere.errors import DataError, ElsewhereError, UsageError, needs_extra
 from elsewhere.findings import Finding
 from elsewhere.metrics.registry import Metric, metric_values
 from elsewhere.metrics.sample import Sample
+from elsewhere.precision import widen
 from elsewhere.validation.designs import Fold
 from elsewhere.validation.rows import Rows
 
@@ -91,10 +92,10 @@ def generator(rng: Rng) -> np.random.Generator:
 
 
 def predict(model: Any, rows: Rows) -> Floats:
-    risks = np.asarray(model.predict_proba(rows.features), dtype=np.float64)
+    risks = np.asarray(model.predict_proba(rows.features))
     if risks.shape != (rows.outcome.size, 2) or not (risks.min() >= 0 and risks.max() <= 1):
         raise FitFailure("predict_proba did not give two columns of probabilities")
-    return risks[:, 1]
+    return widen(risks[:, 1])
 
 
 def values(metrics: Sequence[Metric], rows: Rows, risks: Floats) -> Floats:

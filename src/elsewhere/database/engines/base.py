@@ -22,6 +22,7 @@ _KINDS: dict[Kind, str] = {
     "date": "date",
     "text": r"varchar|text|string|char(acter( varying)?)?|enum",
 }
+_SINGLES = ("float", "real")  # PostgreSQL describes a column declared as FLOAT as double precision.
 
 
 class DatabaseError(ElsewhereError):
@@ -58,11 +59,30 @@ def same_name(name: str, known: Iterable[str], owner: str) -> str | None:
 
 @dataclass(frozen=True)
 class Table:
-    """`reference` follows FROM. `columns` is None where no database is at hand to describe the table."""
+    """`reference` follows FROM. `columns` is None where no database is at hand to describe the table.
+
+    `singles` are the columns in single precision.
+    """
 
     name: str
     reference: str
     columns: Mapping[str, Kind] | None
+    singles: frozenset[str] = frozenset()
+
+    @classmethod
+    def described(cls, name: str, reference: str, types: Mapping[str, str]) -> "Table":
+        """From the engine's name for each column's type."""
+        singles = frozenset(column for column, type_name in types.items() if type_name.lower() in _SINGLES)
+        return cls(name, reference, {column: kind_of(type_name) for column, type_name in types.items()}, singles)
+
+    def double(self, name: str) -> str:
+        """A column of numbers or booleans as a double. As in memory, a single is the decimal that it prints as."""
+        stored, kind = self.column(name)
+        cast = f"CAST({f'CAST({stored} AS INT)' if kind == 'boolean' else stored} AS DOUBLE)"
+        if self.columns is None or not self.singles or same_name(name, self.columns, self.name) not in self.singles:
+            return cast
+        # Text is slow, and flags do not need it.
+        return f"CASE WHEN {stored} = 0 OR {stored} = 1 THEN {cast} ELSE CAST(CAST({stored} AS TEXT) AS DOUBLE) END"
 
     def column(self, name: str) -> tuple[str, Kind]:
         """A column's quoted name, and its kind."""

@@ -14,7 +14,7 @@ import duckdb
 
 from elsewhere.data.grid import find_separator, split_lines
 from elsewhere.data.opening import decode, reading
-from elsewhere.database.engines.base import DatabaseError, Engine, Schema, Table, kind_of, stopped, unreadable_value
+from elsewhere.database.engines.base import DatabaseError, Engine, Schema, Table, stopped, unreadable_value
 from elsewhere.database.sql import identifier, text
 from elsewhere.errors import FileError, UsageError
 
@@ -36,7 +36,7 @@ class DuckDB(Engine):
             described = self._fetch(f"DESCRIBE SELECT * FROM {reference}")
         except duckdb.CatalogException:
             return None
-        return Table(".".join(parts), reference, {name: kind_of(type_name) for name, type_name, *_ in described})
+        return Table.described(".".join(parts), reference, {name: type_name for name, type_name, *_ in described})
 
     def _store(self, name: str, statement: str) -> None:
         self._fetch(f"CREATE TEMPORARY TABLE {name} AS {statement}")

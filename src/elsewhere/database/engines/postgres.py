@@ -9,7 +9,7 @@ from typing import Any
 import polars as pl
 import psycopg
 
-from elsewhere.database.engines.base import Engine, Schema, Table, kind_of, same_name, stopped, unreadable_value
+from elsewhere.database.engines.base import Engine, Schema, Table, same_name, stopped, unreadable_value
 from elsewhere.database.engines.settings import set_statements
 from elsewhere.database.sql import identifier
 
@@ -43,8 +43,8 @@ class Postgres(Engine):
         if name is None:
             return None
         _, table, schema, number, _ = named[name]
-        columns = {column: kind_of(type_name) for column, type_name in self._connection.execute(_COLUMNS, [number])}
-        return Table(name, identifier(schema, table), columns)
+        types = dict(self._connection.execute(_COLUMNS, [number]).fetchall())
+        return Table.described(name, identifier(schema, table), types)
 
     def _store(self, name: str, statement: str) -> None:
         self._connection.execute(f"CREATE TEMPORARY TABLE {name} AS {statement}")

@@ -13,7 +13,7 @@ from pyspark.errors import AnalysisException, PySparkException
 from pyspark.logger import PySparkLogger
 from pyspark.sql import SparkSession, functions
 
-from elsewhere.database.engines.base import Engine, Schema, Table, kind_of, stopped, unreadable_value
+from elsewhere.database.engines.base import Engine, Schema, Table, stopped, unreadable_value
 from elsewhere.database.engines.settings import SPARK_SETTINGS
 from elsewhere.database.sql import identifier
 
@@ -41,7 +41,7 @@ class Spark(Engine):
             if error.getCondition() == "TABLE_OR_VIEW_NOT_FOUND":
                 return None
             raise
-        return Table(".".join(parts), reference, {name: kind_of(type_name) for name, type_name in types})
+        return Table.described(".".join(parts), reference, dict(types))
 
     def _store(self, name: str, statement: str) -> None:
         # A cached view would carry its whole lineage into every later plan.
