@@ -35,14 +35,14 @@ def cases(repeats):
                 options = {"resamples": 0} if method == "paper" else {}
                 table = ew.estimate(internal, summary, **roles, method=method, metrics=PAPER_METRICS, **options).table()
             for row, actual in zip(table.iter_rows(named=True), truth["estimate"], strict=True):
-                answered, bounded = row["estimate"] is not None, row.get("lower") is not None
+                answered, bounded = row["estimate"] is not None, row.get("sample_lower") is not None
                 yield {
                     "method": method,
                     "design": design,
                     "rows": size,
                     "metric": row["metric"],
                     "error": abs(row["estimate"] - actual) if answered else None,
-                    "covered": float(row["lower"] <= actual <= row["upper"]) if bounded else np.nan,
+                    "covered": float(row["sample_lower"] <= actual <= row["sample_upper"]) if bounded else np.nan,
                 }
 
 

@@ -9,7 +9,8 @@ import polars as pl
 from elsewhere.display import printable, text_table
 from elsewhere.findings import Finding
 
-DETAILS = ("standard_error", "reason", "basis")  # Left to `table()`; the findings give the reasons.
+# Left to `table()`; the findings give the reasons.
+DETAILS = ("standard_error", "reason", "basis", "sample_lower", "sample_upper")
 
 
 def frame(rows: Sequence[dict[str, object]], columns: str) -> pl.DataFrame:

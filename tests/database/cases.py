@@ -101,7 +101,7 @@ def assert_same(found, expected):
 
     for ours, theirs in zip((found, *found.subgroups), (expected, *expected.subgroups), strict=True):
         assert words(ours.statistics) == words(theirs.statistics)
-        assert ours.size == theirs.size
+        assert (ours.size, ours.effective_size) == (theirs.size, theirs.effective_size)
         assert (ours.outcome_rate is None) == (theirs.outcome_rate is None)
         ends = [[end for s in (*g.statistics, g.outcome_rate) if s for end in (s.low, s.high)] for g in (ours, theirs)]
         assert ends[0] == pytest.approx(ends[1], rel=1e-9, abs=1e-12)

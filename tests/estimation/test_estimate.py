@@ -67,7 +67,7 @@ def test_auto_comes_close_where_the_internal_figure_does_not(request_, model, li
     result, actual = run(ew.summarize(SITE, request_), predictions=model), truth(SITE, model)
     assert abs(figure(result)["estimate"] - actual["auroc"]) < limit < abs(figure(result)["internal"] - actual["auroc"])
     for metric in PAPER_METRICS:
-        assert figure(result, metric)["lower"] <= actual[metric] <= figure(result, metric)["upper"]
+        assert figure(result, metric)["sample_lower"] <= actual[metric] <= figure(result, metric)["sample_upper"]
 
 
 def test_a_site_that_runs_the_model_gives_its_calibration():
@@ -175,7 +175,7 @@ def test_intervals_hold_the_sites_own_figure(size, base):
             )
             held += [
                 low <= truth(site)[metric] <= high
-                for metric, low, high in table.select("metric", "lower", "upper").rows()
+                for metric, low, high in table.select("metric", "sample_lower", "sample_upper").rows()
             ]
     assert len(held) >= 60
     assert np.mean(held) >= 0.9

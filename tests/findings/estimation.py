@@ -1,6 +1,7 @@
 """Findings from `estimate`. Unless a scenario says otherwise, both places have some hundreds of cases."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -110,6 +111,11 @@ def a_site_that_does_not_know_its_outcomes(folder, absent):
 @gives("no_size", "caution", "size is unknown", faulty={"size": None}, clean={})
 def a_summary_with_a_gap(folder, changes):
     return estimate(replace(summary(), **changes))
+
+
+@gives("no_effective_size", "caution", "gives no effective size", faulty=1, clean=2)
+def a_stored_summary_with_survey_weights(folder, version):
+    return estimate({"leeds": Path(__file__).parents[1] / "summaries" / "samples" / f"summary-weighted-{version}.json"})
 
 
 # The weights

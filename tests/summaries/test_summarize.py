@@ -86,6 +86,14 @@ def test_stored_files_of_version_1_open_whole(tmp_path):
     assert [s.low for s in stored.statistics] == pytest.approx([s.low for s in fresh.statistics])
     stored.save(tmp_path / "again.json")
     assert ew.read_summary(tmp_path / "again.json") == stored
+    assert stored.findings == fresh.findings
+
+
+def test_a_weighted_summary_of_version_1_says_that_it_has_no_effective_size():
+    old, new = (ew.read_summary(SAMPLES / f"summary-weighted-{version}.json") for version in (1, 2))
+    assert (old.statistics, old.outcome_rate) == (new.statistics, new.outcome_rate)
+    assert (old.effective_size, [finding.code for finding in old.findings]) == (None, ["no_effective_size"])
+    assert (new.effective_size.all, new.findings) == (2400, ())
 
 
 @pytest.mark.parametrize(

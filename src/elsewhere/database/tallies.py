@@ -26,7 +26,7 @@ class Tallied:
     """`step` has a row for each `y` and set of subgroups, with the tallies in `sums` and, if any, in `weighted`.
 
     Its `fault` is NULL, or the number in `faults` of something that is wrong with the rows. With weights, the last
-    key, `counted`, sets apart the rows that have none.
+    key, `counted`, sets apart the rows that have none, and `squared_weights` is the sum of their squares.
     """
 
     step: str
@@ -83,6 +83,7 @@ def tally_step(script: Script, rows: Rows, request: Request, plan: Plan) -> Tall
     keys, sums = ", ".join(tests), f"{_sums(sql, plan.terms, None)} AS sums"
     if rows.weight:
         sums += f", {_sums(sql, plan.terms, rows.weight)} AS weighted"
+        sums += f", SUM({rows.weight} * {rows.weight}) AS squared_weights"
     return Tallied(
         script.step("tallies", f"SELECT {keys}, {fault} AS fault, {sums} FROM {scored} GROUP BY {keys}"), faults
     )
@@ -99,8 +100,13 @@ def fetch_tallies(engine: Engine, rows: Rows, request: Request, plan: Plan) -> T
     found = [row for row in found if not rows.weight or row[keys - 1]]
     strata = sorted({row[1 : 1 + subgroups] for row in found})
     sums = np.zeros((2, len(strata), 2, 1 + len(plan.terms)))
+    squares = np.zeros((len(strata), 2))
     for row in found:
-        y, stratum, arrays = row[0], row[1 : 1 + subgroups], row[keys + 1 :]
-        sums[: len(arrays), strata.index(stratum), y] = [[total or 0 for total in array] for array in arrays]
+        y, stratum, arrays = row[0], strata.index(row[1 : 1 + subgroups]), row[keys + 1 : keys + 3]
+        sums[: len(arrays), stratum, y] = [[total or 0 for total in array] for array in arrays]
+        if rows.weight:
+            squares[stratum, y] = row[-1]
     membership = np.array(strata, dtype=bool).reshape(len(strata), subgroups)
-    return Tallies(membership, sums[0], sums[1] if rows.weight else None, has_outcome=rows.outcome is not None)
+    if not rows.weight:
+        return Tallies(membership, sums[0], has_outcome=rows.outcome is not None)
+    return Tallies(membership, sums[0], sums[1], squares, rows.outcome is not None)

@@ -5,12 +5,13 @@ from dataclasses import asdict
 
 import polars as pl
 
-from elsewhere.estimation.assessment import SOURCES, Assessment
+from elsewhere.estimation.assessment import Assessment
 from elsewhere.estimation.problems import ranges
 from elsewhere.metrics.registry import Metric
 from elsewhere.results import frame
 
 KEYS = "site$ model$ subgroup$"
+SOURCES = ("internal_sample", "site_sample", "unseen_shift", "statistics")
 
 
 def labels(assessment: Assessment) -> dict[str, object]:
@@ -60,8 +61,10 @@ def trace_table(assessments: Iterable[Assessment]) -> pl.DataFrame:
 
 def uncertainty_table(assessments: Iterable[Assessment], metrics: Sequence[Metric]) -> pl.DataFrame:
     rows = [
-        labels(assessment) | {"metric": metric.key} | dict(zip(SOURCES, variances**0.5, strict=True))
+        labels(assessment)
+        | {"metric": metric.key}
+        | {name: getattr(assessment.variance, name)[at] ** 0.5 for name in SOURCES}
         for assessment in assessments
-        for metric, variances in zip(metrics, assessment.variances.T, strict=True)
+        for at, metric in enumerate(metrics)
     ]
     return frame(rows, f"{KEYS} metric$ {' '.join(SOURCES)}").fill_nan(None)

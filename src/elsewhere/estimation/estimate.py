@@ -15,7 +15,7 @@ from elsewhere.estimation.fitting import Fitter, Method
 from elsewhere.estimation.paper import DEFAULT_RESAMPLES
 from elsewhere.estimation.population import Population
 from elsewhere.estimation.result import Estimate
-from elsewhere.estimation.targets import Site, assumptions, gather, prepare
+from elsewhere.estimation.targets import Site, assumptions, gather, prepare, size_findings
 from elsewhere.files import PathLike
 from elsewhere.findings import Finding, is_refusal
 from elsewhere.metrics.intervals import critical_value
@@ -80,6 +80,10 @@ def estimate(
             continue
         shared = [*site.findings, *(() if is_refusal(site.findings) else assumptions(target))]
         findings += (replace(finding, site=target.site) for finding in shared if target is site.whole)
+        if not is_refusal(shared):
+            sized = list(size_findings(target))
+            findings += (replace(finding, site=target.site) for finding in sized)
+            shared += sized
         for model in cohort.predictions:
             found = assess(populations[target.subgroup].fitter, target, model, settings, shared)
             own = found.findings[len(shared) :]

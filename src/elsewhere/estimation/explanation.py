@@ -10,9 +10,9 @@ import numpy as np
 from elsewhere.arrays import Floats
 from elsewhere.estimation.assessment import Assessment, Measures
 from elsewhere.estimation.fitting import Fitter
+from elsewhere.estimation.intervals import Explained
 from elsewhere.estimation.problems import CLASSES
 from elsewhere.estimation.targets import variables_of
-from elsewhere.estimation.uncertainty import Unexplained
 from elsewhere.metrics.intervals import critical_value
 from elsewhere.metrics.registry import Metric
 from elsewhere.metrics.sample import Weighted
@@ -48,12 +48,10 @@ class Explanation:
     def drivers(self, most: int) -> Iterator[dict[str, object]]:
         """The estimate again without each of the variables that a linear reckoning puts first."""
         posed, pulls = self._measures.fit.posed, defaultdict[str, float](float)
-        for part in self._measures.unexplained:
-            start, problem = part.footing.start, part.problem
+        for part in self._measures.explained:
+            start, problem = part.part.footing.start, part.part.problem
             shifts = (np.clip(start.mean, problem.low, problem.high) - start.mean) / start.scale
-            for statistic, pull in zip(
-                problem.statistics, shifts * part.coefficients[:, 0] * problem.mass, strict=False
-            ):
+            for statistic, pull in zip(problem.statistics, shifts * part.coefficients[:, 0], strict=False):
                 for variable in set(variables_of(statistic)):
                     pulls[variable] += pull
         for variable in sorted(pulls, key=lambda name: -abs(pulls[name]))[:most]:
@@ -77,8 +75,9 @@ class Explanation:
 
     def bounds(self, shifts: Floats) -> Iterator[dict[str, object]]:
         """If, in each class, some unreported trait differed by `shift` standard deviations, in the worst direction."""
-        reach = sum(np.sqrt(part.mean_square[0]) for part in self._measures.unexplained)
-        error = np.sqrt(np.delete(self.assessment.variances[:, 0], 2).sum())
+        variance = self.assessment.variance
+        reach = sum(np.sqrt(part.mean_square[0]) for part in self._measures.explained)
+        error = np.sqrt((variance.about_population - variance.unseen_shift)[0])
         for shift in shifts:
             ends = np.clip([self._value - shift * reach, self._value + shift * reach], *self.metric.range)
             lower, upper = (
@@ -89,15 +88,13 @@ class Explanation:
     def next_statistics(self, most: int) -> Iterator[dict[str, object]]:
         """The new statistics that would explain most of what is left, with the half-width that would remain."""
         variance, z = float(self.assessment.errors[0] ** 2), critical_value(self.confidence_level)
-        gains = sorted(
-            (found for part in self._measures.unexplained for found in self._gains(part)), key=lambda f: -f[0]
-        )
+        gains = sorted((found for part in self._measures.explained for found in self._gains(part)), key=lambda f: -f[0])
         for gain, statistic in gains[:most]:
             narrowed = z * np.sqrt(max(variance - gain, 0))
             yield {"statistic": statistic.name, "half_width": z * np.sqrt(variance), "half_width_after": narrowed}
 
-    def _gains(self, part: Unexplained) -> Iterator[tuple[float, Statistic]]:
-        footing, layout = part.footing, part.problem.layout
+    def _gains(self, part: Explained) -> Iterator[tuple[float, Statistic]]:
+        footing, layout = part.part.footing, part.part.problem.layout
         rows, place = np.unique(layout.rows[footing.probe], return_inverse=True)
         sample = self.fitter.cohort.take(rows)
         terms: list[Term] = []
@@ -110,8 +107,11 @@ class Explanation:
             if feature.kind == "numeric":
                 terms += (Band(feature.name, cut) for cut in feature.cuts(np.linspace(0.1, 0.9, 5)))
         values = Evaluator(sample, {}).values(terms).values.rows(place)
-        weights, residuals = part.probe_weights, part.residuals[:, 0]
-        given = {(statistic.term, statistic.among) for statistic in part.problem.statistics}
+        weights, residuals = part.weights, part.residuals[:, 0]
+        # One more statistic leaves the site's own sampling as it is.
+        variance, left = self.assessment.variance, sum(each.mean_square[0] for each in self._measures.explained)
+        reducible = (variance.internal_sample + variance.unseen_shift)[0] * part.mean_square[0] / (left + 1e-300)
+        given = {(statistic.term, statistic.among) for statistic in part.part.problem.statistics}
         for among in CLASSES if layout.among == "all" else (layout.among,):
             columns = values.masked(layout.outcome[footing.probe] == (among == "cases"))
             spread = moments(columns, weights)[1]
@@ -120,13 +120,13 @@ class Explanation:
             chosen = np.argsort(-promise, kind="stable")[: min(SCREENED, np.count_nonzero(fresh))]
             shares = self._explained(part, columns.select(chosen))
             for at, share in zip(chosen, shares, strict=True):
-                yield float(share * part.variances()[:3].sum()), Statistic(terms[at], among, 0, 0)
+                yield float(share * reducible), Statistic(terms[at], among, 0, 0)
 
-    def _explained(self, part: Unexplained, candidates: Columns) -> Floats:
+    def _explained(self, part: Explained, candidates: Columns) -> Floats:
         """The share of the residual variance that each would explain, beyond what the given statistics do."""
-        values, weights, residuals = candidates.dense(), part.probe_weights, part.residuals[:, 0]
+        values, weights, residuals = candidates.dense(), part.weights, part.residuals[:, 0]
         whole = weights @ (values - weights @ values) ** 2
-        values -= part.footing.covariance.predict(part.footing.regress(values))
+        values -= part.part.footing.covariance.predict(part.part.footing.regress(values))
         values -= weights @ values
         return ((weights * residuals) @ values) ** 2 / (
             (weights @ values**2 + 1e-3 * whole) * (weights @ residuals**2) + 1e-300

@@ -174,10 +174,14 @@ class Footing:
         return values, self.regress(values)
 
     @cached_property
+    def unexplained_log_odds(self) -> Floats:
+        values, coefficients = self._followed
+        return np.asarray(values[:, 0] - self.covariance.predict(coefficients[:, 0]))
+
+    @cached_property
     def explained(self) -> float:
         """The share of the variance of the model's log odds that the columns explain."""
-        values, coefficients = self._followed
-        return 1 - float(self.covariance.weights @ (values[:, 0] - self.covariance.predict(coefficients[:, 0])) ** 2)
+        return 1 - float(self.covariance.weights @ self.unexplained_log_odds**2)
 
     @cached_property
     def directions(self) -> Floats:

@@ -13,11 +13,12 @@ import numpy as np
 from elsewhere.arrays import Bools, Floats, Indices
 from elsewhere.estimation.space import Space, filled
 from elsewhere.findings import Finding
-from elsewhere.summaries.summary import Among, Range, Statistic
+from elsewhere.summaries.summary import Among, EffectiveSize, Range, Statistic
 from elsewhere.summaries.terms import Band, Risk, Scores, Square, factors_of, has_risk
 from elsewhere.weighting.columns import Columns
 
 CLASSES: tuple[Among, Among] = ("cases", "non_cases")
+ASSUMED_IN_CLASS = 50  # In the smaller class of a site whose size is unknown: half the usual minimum for a validation.
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,14 +84,13 @@ class Layout:
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """The layout's column means are to lie in [low, high]. Its points share `mass` of the site, or `people`."""
+    """The layout's column means are to lie in [low, high]. Its points share `mass` of the site."""
 
     layout: Layout
     statistics: tuple[Statistic, ...]
     low: Floats
     high: Floats
     mass: float
-    people: float | None
 
     @property
     def names(self) -> list[str]:
@@ -107,6 +107,7 @@ class Target:
     outcome_rate: Range | None
     statistics: tuple[Statistic, ...]
     scores: Scores
+    effective_size: EffectiveSize | None
 
     def observed_in(self, space: Space) -> tuple["Target", list[Finding]]:
         """Without the statistics of columns that are missing throughout their internal group."""
@@ -136,6 +137,12 @@ class Target:
         return any(statistic.among != "all" for statistic in self.statistics)
 
     @property
+    def split_share(self) -> float:
+        """The share of the terms that have a statistic within a class."""
+        terms = {statistic.term for statistic in self.statistics}
+        return len({statistic.term for statistic in self.statistics if statistic.among != "all"}) / max(len(terms), 1)
+
+    @property
     def separable(self) -> bool:
         return all(statistic.among != "all" for statistic in self.statistics) and (
             self.split or bool(self.outcome_rate)
@@ -148,8 +155,13 @@ class Target:
     def share(self, among: Among, space: Space) -> float:
         return 1.0 if among == "all" else self.rate(space) if among == "cases" else 1 - self.rate(space)
 
-    def people(self, among: Among, space: Space) -> float | None:
-        return None if self.size is None else self.size * self.share(among, space)
+    def person_share(self, space: Space) -> Floats:
+        """The share of the site that one effective non-case stands for, and one effective case."""
+        rate, effective = self.rate(space), self.effective_size
+        if effective is not None and effective.cases and effective.non_cases:
+            return np.array([(1 - rate) / effective.non_cases, rate / effective.cases])
+        size = self.size if effective is None else effective.all
+        return np.full(2, 1 / size if size else (min(rate, 1 - rate) or 1) / ASSUMED_IN_CLASS)
 
 
 def ranges(statistics: Sequence[Statistic]) -> tuple[Floats, Floats]:
@@ -188,4 +200,4 @@ def _problem(space: Space, target: Target, among: Among, lenders: frozenset[Amon
         low, high = np.append(low, ends.low), np.append(high, ends.high)
     key = among, positions.tobytes(), amongs, fills.tobytes(), with_outcome, lenders
     layout = space.layouts(key, lambda: Layout(space, among, positions, amongs, fills, with_outcome, lenders))
-    return Problem(layout, statistics, low, high, target.share(among, space), target.people(among, space))
+    return Problem(layout, statistics, low, high, target.share(among, space))

@@ -26,7 +26,10 @@ from elsewhere.metrics.sample import Weighted
 from elsewhere.results import Printed, frame
 from elsewhere.summaries.summary import Summary
 
-COLUMNS = "site$ model$ metric$ estimate lower upper internal verdict$ standard_error basis$ threshold subgroup$"
+COLUMNS = (
+    "site$ model$ metric$ estimate lower upper internal verdict$ standard_error basis$ threshold subgroup$ "
+    "sample_lower sample_upper"
+)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -57,7 +60,9 @@ class Estimate(Printed, Pictures):
         )
 
     def table(self, *, subgroups: bool = False) -> pl.DataFrame:
-        """`basis` says whether a figure was `estimated`, `given` by the site, or rests on an `assumed` outcome rate.
+        """`lower`, `upper` and `standard_error` are about the site's patients at large. `sample_lower` and
+        `sample_upper` bound what a validation on the summarised rows would give.
+        `basis` says whether a figure was `estimated`, `given` by the site, or rests on an `assumed` outcome rate.
         With `subgroups`, rows for those follow each site's."""
         chosen = self.assessments if subgroups else self._chosen()
         return frame([row for assessment in chosen for row in self._rows(assessment)], COLUMNS).fill_nan(None)
@@ -67,10 +72,16 @@ class Estimate(Printed, Pictures):
 
     def _rows(self, found: Assessment) -> Iterator[dict[str, object]]:
         internal = self.populations[found.target.subgroup].values(found.model)
-        for metric, value, error, before in zip(
-            self.settings.metrics, found.values, found.errors, internal, strict=True
-        ):
-            lower, upper = (None, None) if isnan(error) else metric.interval(value, error, self.confidence_level)
+        level, sample_errors = self.confidence_level, np.sqrt(found.variance.about_sample)
+        for at, metric in enumerate(self.settings.metrics):
+            value, error, before = found.values[at], found.errors[at], internal[at]
+            lower = upper = sample_lower = sample_upper = None
+            if not isnan(error):
+                centre = float(np.clip(value + found.sample_offsets[at], *metric.range))
+                ends = metric.interval(centre, sample_errors[at], level)
+                sample_lower, sample_upper = min(ends[0], value), max(ends[1], value)
+                ends = metric.interval(value, error, level, found.people[at])
+                lower, upper = min(ends[0], sample_lower), max(ends[1], sample_upper)
             yield labels(found) | {
                 "metric": metric.name,
                 "estimate": value,
@@ -81,6 +92,8 @@ class Estimate(Printed, Pictures):
                 "standard_error": error,
                 "basis": None if isnan(value) else basis(found, metric),
                 "threshold": metric.threshold,
+                "sample_lower": sample_lower,
+                "sample_upper": sample_upper,
             }
 
     def balance(self) -> pl.DataFrame:
@@ -140,18 +153,20 @@ class Estimate(Printed, Pictures):
     def covariance(self, metric: str, model: str) -> Floats:
         """Of one model's estimates over the sites that have one, in the table's order."""
         settings, found = self._narrowed(metric, None, model)
-        return comparison.covariance(self.populations[None].fitter, found, settings)[0]  # type: ignore[no-any-return]
+        matrix: Floats = comparison.covariance(self.populations[None].fitter, found, settings)[0]
+        np.fill_diagonal(matrix, [each.variance.about_population[0] for each in found])
+        return matrix
 
     def ranking(self, metric: str = "auroc") -> pl.DataFrame:
-        """The models, best first by their mean over the sites that answered for all of them."""
+        """The models, best first by their mean over the sites that answered for all of them. `tied_with` names the
+        models that the data cannot tell from this one."""
         settings, found = self._narrowed(metric, None, None)
         if settings.metrics[0].ideal is None:
             raise UsageError(f"{metric} describes a site and ranks no model. Choose a measure of performance.")
         models, sites = list(self.cohort.predictions), [each.target.site for each in found]
         found = [each for each in found if sites.count(each.target.site) == len(models)]
-        groups = ([each for each in found if each.model == model] for model in models)
-        rows = [comparison.standing(self.populations[None].fitter, group, settings) for group in groups if group]
-        table = frame(rows, "model$ mean lower upper worst worst_site$ sites# rank_by_mean rank_by_worst")
+        rows = list(comparison.ranking(self.populations[None].fitter, found, settings))
+        table = frame(rows, "model$ mean lower upper worst worst_site$ sites# rank_by_mean rank_by_worst tied_with$")
         return table.with_columns(pl.col("^rank_.*$").rank("min")).sort("rank_by_mean", maintain_order=True)
 
     def drivers(
@@ -227,7 +242,7 @@ class Estimate(Printed, Pictures):
         key = select_metrics(metric)[0].key
         check_choice("metric of this estimate", key, keys)
         at = [keys.index(key)]
-        found = [replace(a, values=a.values[at], variances=a.variances[:, at]) for a in self._answered(site, model)]
+        found = [replace(a, values=a.values[at], variance=a.variance.of(at)) for a in self._answered(site, model)]
         return replace(self.settings, metrics=(self.settings.metrics[at[0]],)), [
             a for a in found if not isnan(a.values[0])
         ]

@@ -10,8 +10,9 @@ import numpy as np
 
 from elsewhere.data.cohort import Cohort
 from elsewhere.errors import DataError, UsageError, abridged, suggest
-from elsewhere.estimation.problems import Target
+from elsewhere.estimation.problems import ASSUMED_IN_CLASS, Target
 from elsewhere.findings import Finding, is_refusal
+from elsewhere.metrics.sample_size import check_size
 from elsewhere.summaries.matching import match
 from elsewhere.summaries.summary import Statistic, Subgroup, Summary
 from elsewhere.summaries.terms import Missing, Risk, Term, check_terms, columns_of, factors_of
@@ -98,10 +99,24 @@ def _site(summary: Summary, cohort: Cohort, unwanted: set[str]) -> Site:
         ]
         return _merged(kept, summary.site)
 
-    whole = Target(summary.site, None, summary.size, summary.outcome_rate, usable(summary.statistics), summary.scores)
+    whole = Target(
+        summary.site,
+        None,
+        summary.size,
+        summary.outcome_rate,
+        usable(summary.statistics),
+        summary.scores,
+        summary.effective_size,
+    )
     subgroups = {
         g.condition: Target(
-            summary.site, str(g.condition), g.size, g.outcome_rate, usable(g.statistics), summary.scores
+            summary.site,
+            str(g.condition),
+            g.size,
+            g.outcome_rate,
+            usable(g.statistics),
+            summary.scores,
+            g.effective_size,
         )
         for g in summary.subgroups
         if not lacks(g.condition)
@@ -138,6 +153,11 @@ def _validate(summary: Summary, cohort: Cohort) -> None:
             raise DataError(
                 f"{summary.site} has {group.size} people and an outcome rate of {rate}. Give a positive number of "
                 "people, and the rate as a proportion from 0 to 1."
+            )
+        if group.effective_size and not 1 <= group.effective_size.all <= (group.size or MOST_PEOPLE):
+            raise DataError(
+                f"{summary.site} has an effective size of {group.effective_size.all}. Give one from 1 to its number "
+                "of people."
             )
         for s in group.statistics:
             if not -np.inf < s.low <= s.high < np.inf:
@@ -181,5 +201,30 @@ def assumptions(target: Target) -> Iterator[Finding]:
             "Ask for the number of cases.",
         )
     if target.size is None:
-        message = "The site's size is unknown, so the interval leaves out its sampling error."
-        yield Finding("no_size", "note", message, "Ask for the number of people.")
+        yield Finding(
+            "no_size",
+            "caution",
+            f"The site's size is unknown. The intervals are those of a site with {ASSUMED_IN_CLASS} in its smaller "
+            "class, and are too narrow if it has fewer.",
+            "Ask for the number of people.",
+        )
+
+
+def size_findings(target: Target) -> Iterator[Finding]:
+    """As for a validation on the site's rows."""
+    size, rate, effective = target.size, target.outcome_rate, target.effective_size
+    if size is None:
+        return
+    # Where the rate is a range or unknown, these are the most that the classes can have.
+    low, high = (0.0, 1.0) if rate is None else (rate.low, rate.high)
+    people = size if effective is None else effective.all
+    cases, non_cases, exact = people * high, people * (1 - low), (high - low) * people < 1
+    if effective is not None and effective.cases is not None and effective.non_cases is not None:
+        cases, non_cases, exact = effective.cases, effective.non_cases, True
+    fewest, rarer = min((cases, "cases"), (non_cases, "non-cases"))
+    held = f"{fewest:,.0f} {rarer}" if exact else f"fewer than {round(fewest) + 1:,} {rarer}"
+    if effective is not None:
+        held = f"the equivalent of {held}, given the weights"
+    yield from check_size(
+        "The site" if target.subgroup is None else "The subgroup", held, fewest, size, target.subgroup
+    )

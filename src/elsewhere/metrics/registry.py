@@ -11,6 +11,12 @@ import numpy as np
 from elsewhere.arrays import Floats
 from elsewhere.errors import UsageError, check_choice
 from elsewhere.metrics import accuracy, calibration, classification, discrimination, smooth
+from elsewhere.metrics.finite_sample import (
+    FiniteSample,
+    auroc_in_sample,
+    average_precision_in_sample,
+    largest_error_in_sample,
+)
 from elsewhere.metrics.intervals import Scale, critical_value, interval
 from elsewhere.metrics.measured import Measured, Undefined
 from elsewhere.metrics.sample import Weighted
@@ -23,7 +29,8 @@ UNIT, POSITIVE, TO_ONE, ANY = (0.0, 1.0), (0.0, math.inf), (-math.inf, 1.0), (-m
 class Metric:
     """`ideal` is the value to be closest to, or None for a figure that only describes the sample.
 
-    A metric that is `within_class` does not change with the outcome's prevalence.
+    A metric that is `within_class` does not change with the outcome's prevalence. `finite_sample` is for a metric whose
+    value on a sample depends on that sample's size.
     """
 
     formula: Callable[..., Measured] = field(repr=False)
@@ -34,6 +41,7 @@ class Metric:
     scale: Scale
     within_class: bool = False
     threshold: float | None = None
+    finite_sample: FiniteSample | None = field(default=None, repr=False)
 
     @property
     def key(self) -> str:
@@ -55,8 +63,16 @@ class Metric:
 
 
 _OVERALL = (
-    Metric(discrimination.auroc, "auroc", "AUROC", 1, UNIT, "logit", within_class=True),
-    Metric(discrimination.average_precision, "average_precision", "Average precision", 1, UNIT, "logit"),
+    Metric(discrimination.auroc, "auroc", "AUROC", 1, UNIT, "logit", within_class=True, finite_sample=auroc_in_sample),
+    Metric(
+        discrimination.average_precision,
+        "average_precision",
+        "Average precision",
+        1,
+        UNIT,
+        "logit",
+        finite_sample=average_precision_in_sample,
+    ),
     Metric(accuracy.brier, "brier", "Brier score", 0, UNIT, "logit"),
     Metric(accuracy.scaled_brier, "scaled_brier", "Scaled Brier (on mean prediction)", 1, TO_ONE, "linear"),
     Metric(
@@ -90,7 +106,15 @@ _OVERALL = (
     Metric(
         smooth.calibration_error_p90, "calibration_error_p90", "Calibration error, 90th percentile", 0, UNIT, "distance"
     ),
-    Metric(smooth.calibration_error_max, "calibration_error_max", "Largest calibration error", 0, UNIT, "distance"),
+    Metric(
+        smooth.calibration_error_max,
+        "calibration_error_max",
+        "Largest calibration error",
+        0,
+        UNIT,
+        "distance",
+        finite_sample=largest_error_in_sample,
+    ),
 )
 _AT_THRESHOLD = (
     Metric(classification.error_rate, "error_rate", "Error rate", 0, UNIT, "proportion"),

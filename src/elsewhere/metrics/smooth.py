@@ -39,7 +39,7 @@ def fit_curve(weighted: Weighted) -> Fit:
 
 def calibration_error_mean(weighted: Weighted) -> Measured:
     """The mean distance between curve and prediction: the integrated calibration index."""
-    errors = weighted.shared(_errors)
+    errors = weighted.shared(calibration_errors)
     value = float(weighted.both @ errors)
     logits, mass = weighted.shared(all_points)
     return _through_curve(weighted, value, _gradients(weighted, logits) @ mass, errors, value)
@@ -47,7 +47,7 @@ def calibration_error_mean(weighted: Weighted) -> Measured:
 
 def calibration_error_p90(weighted: Weighted) -> Measured:
     """The distance between curve and prediction that nine rows in ten stay within."""
-    errors = weighted.shared(_errors)
+    errors = weighted.shared(calibration_errors)
     value = _quantile(errors, weighted.both, 0.9)
     # A quantile's influence needs the density there, which is read from the rows between its neighbours.
     logits, mass = weighted.shared(all_points)
@@ -61,7 +61,7 @@ def calibration_error_p90(weighted: Weighted) -> Measured:
 
 def calibration_error_max(weighted: Weighted) -> Measured:
     """The largest distance between curve and prediction at any row."""
-    errors = weighted.shared(_errors)
+    errors = weighted.shared(calibration_errors)
     worst = int(np.argmax(errors * (weighted.both > 0)))
     gradient = _gradients(weighted, weighted.sample.logits[[worst]])[:, 0]
     return _through_curve(weighted, float(errors[worst]), gradient, None, 0.0)
@@ -77,7 +77,8 @@ def _spline(knots: Floats, logits: Floats) -> Floats:
     return np.vstack([np.ones(logits.size), position, pieces[:-1] - pieces[-1]])
 
 
-def _errors(weighted: Weighted) -> Floats:
+def calibration_errors(weighted: Weighted) -> Floats:
+    """The distance between curve and prediction at each level."""
     sample, fit = weighted.sample, weighted.shared(fit_curve)
     blocks = (slice(start, start + BLOCK) for start in range(0, sample.levels.size, BLOCK))
     return np.concatenate([np.abs(fit.risk(sample.logits[block]) - sample.levels[block]) for block in blocks])

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from elsewhere.estimation.assessment import Assessment
+from elsewhere.estimation.problems import ASSUMED_IN_CLASS
 from elsewhere.report.estimate_view import EstimateView
 from elsewhere.report.wording import WHO, listed, plural
 from elsewhere.summaries.terms import has_risk
@@ -85,19 +86,23 @@ def _intervals(view: EstimateView) -> Iterator[str]:
         return
     if settings.method != "paper":
         yield (
-            f"The {level} intervals are for the figure that a validation on the site's own rows would give. They come "
-            "from influence functions, and allow for the sampling of the internal rows and of the site, for statistics "
+            f"The {level} intervals are for the site's patients at large, like those of a validation. They come from "
+            "influence functions, and allow for the sampling of the site and of the internal rows, for statistics "
             "known only as ranges, and for differences that no statistic shows, in proportion to those that are seen."
         )
-        if at := _at(view, lambda a: a.target.size is None, answered=True):
-            yield f"The size of {at} was unknown, so its sampling is not allowed for."
     elif settings.resamples > 1:
         yield (
-            f"The {level} intervals come from {settings.resamples:,} bootstrap resamples of the internal rows (seed "
-            f"{settings.seed}). They leave out the site's own sampling and any unseen shift, and so may be too narrow."
+            f"The {level} intervals add the site's own sampling to the spread over {settings.resamples:,} bootstrap "
+            f"resamples of the internal rows (seed {settings.seed}). They leave out any unseen shift, and so may be "
+            "too narrow."
         )
     else:
         yield "No intervals were computed."
+        return
+    if at := _at(view, lambda a: a.target.size is None, answered=True):
+        yield f"The size of {at} was unknown, and it was taken to have {ASSUMED_IN_CLASS} in its smaller class."
+    if at := _at(view, lambda a: a.target.effective_size is not None, answered=True):
+        yield f"The survey weights of {at} were allowed for through its effective size."
 
 
 def _assumptions(view: EstimateView) -> Iterator[str]:

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from elsewhere.arrays import Bools, Floats
-from elsewhere.metrics.sample import TIE
+from elsewhere.metrics.sample import lowest_equal
 from elsewhere.summaries.disclosure import is_small
 
 MOST_POINTS = 120
@@ -25,7 +25,9 @@ class Steps:
 
     def flagged(self, thresholds: Floats) -> Floats:
         """Shape (thresholds, 2): the cases and the non-cases at or above each."""
-        return np.column_stack([len(found) - np.searchsorted(found, thresholds * (1 - TIE)) for found in self._classes])
+        return np.column_stack(
+            [len(found) - np.searchsorted(found, lowest_equal(thresholds)) for found in self._classes]
+        )
 
     def stepped(self, curve: pl.DataFrame) -> pl.DataFrame:
         """The points that leave no small group of either class between them, or beyond them."""

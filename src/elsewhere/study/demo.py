@@ -47,11 +47,14 @@ class Demo:
     table: pl.DataFrame
 
     def __repr__(self) -> str:
-        shown = self.table.select("model", "metric", "internal", "estimate", "lower", "upper", "true", "verdict")
+        shown = self.table.select(
+            "model", "metric", "internal", "estimate", "sample_lower", "sample_upper", "true", "verdict"
+        )
         lines = [
             f"Simulated data. Two models were fitted at a source of all ages, and tested on {INTERNAL_ROWS:,} more of "
             "its patients.",
             f"A site of {SITE_ROWS:,} retirees shared only summary statistics. 'true' is what its own rows show.",
+            "The intervals here bound that figure. Those in the report are wider: they are for its patients at large.",
             "",
             text_table(shown),
         ]

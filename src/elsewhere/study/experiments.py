@@ -210,7 +210,13 @@ def _estimates(internal: Cohort, summaries: Sequence[Summary], method: Method, s
         if row["estimate"] is None:
             refusals = (f for f in result.findings if f.severity == "refusal" and f.site in (None, row["site"]))
             reason = next((f"{f.code}: {f.message}" for f in refusals), "The metric is undefined on the weighted rows.")
-        kept = {name: row[name] for name in ("estimate", "lower", "upper", "verdict")}
+        # The truth here is the figure on the site's own rows, which the sample interval bounds.
+        kept = {
+            "estimate": row["estimate"],
+            "lower": row["sample_lower"],
+            "upper": row["sample_upper"],
+            "verdict": row["verdict"],
+        }
         answers[row["site"], row["metric"]] = kept | {"reason": reason}
     return answers
 

@@ -1,7 +1,7 @@
 """From tallies to a summary: choose the groups that may be described, and turn their releases into statistics."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from math import isnan
 from operator import add
@@ -14,7 +14,7 @@ from elsewhere.findings import Finding
 from elsewhere.summaries.cells import Plan
 from elsewhere.summaries.disclosure import Release, is_small, release, release_counts
 from elsewhere.summaries.request import Request
-from elsewhere.summaries.summary import Among, Range, Statistic, Subgroup, Summary
+from elsewhere.summaries.summary import Among, EffectiveSize, Range, Statistic, Subgroup, Summary
 from elsewhere.summaries.terms import Missing, Term, has_risk
 
 DIGITS = 12  # Far more than any estimate needs, and few enough that the order of addition seldom shows.
@@ -26,12 +26,14 @@ class Tallies:
 
     A stratum is a set of people who are in the same subgroups, as `membership` (strata, subgroups) says.
     `plain` (strata, 2, 1 + terms) holds the plan's tallies for its non-cases and its cases, and `weighted` the same
-    with survey weights. Where the site has no outcome, everyone is tallied as a non-case.
+    with survey weights, whose squares add up to `squared_weights` (strata, 2). Where the site has no outcome,
+    everyone is tallied as a non-case.
     """
 
     membership: Bools
     plain: Floats
     weighted: Floats | None = None
+    squared_weights: Floats | None = None
     has_outcome: bool = True
 
 
@@ -60,6 +62,15 @@ def summary_from_tallies(request: Request, plan: Plan, tallies: Tallies, *, min_
     def combined(chosen: Sequence[int]) -> dict[Among, Release]:
         return {among: reduce(add, (releases[at][among] for at in chosen)) for among in groups}
 
+    def effective_size(members: Bools) -> EffectiveSize | None:
+        if tallies.squared_weights is None:
+            return None
+        sums, squares = totals[members].sum(0), tallies.squared_weights[members].sum(0)
+        everyone = _kish(sums.sum(), squares.sum())
+        if not tallies.has_outcome or is_small(sizes[members].sum(0), min_cell).any():
+            return EffectiveSize(everyone)
+        return EffectiveSize(everyone, cases=_kish(sums[1], squares[1]), non_cases=_kish(sums[0], squares[0]))
+
     subgroups = []
     for condition, members in zip(request.subgroups, tallies.membership.T, strict=True):
         touched = [at for at, pool in enumerate(pools) if members[pool].any()]
@@ -71,10 +82,17 @@ def summary_from_tallies(request: Request, plan: Plan, tallies: Tallies, *, min_
             share = totals[members, 1].sum() / totals[members].sum()
             found = statistics_from(request, plan, combined(touched))
             subgroup_rate = _range(share, share) if tallies.has_outcome else None
-            subgroups.append(Subgroup(condition, round(sizes[members].sum()), subgroup_rate, found))
-    return summary_from_releases(
+            people = round(sizes[members].sum())
+            subgroups.append(Subgroup(condition, people, subgroup_rate, found, effective_size(members)))
+    summary = summary_from_releases(
         request, plan, combined(range(len(pools))), rate, min_cell=min_cell, site=site, subgroups=tuple(subgroups)
     )
+    return replace(summary, effective_size=effective_size(np.ones(len(sizes), dtype=bool)))
+
+
+def _kish(total: float, squares: float) -> int:
+    """Rounded, so that the sum of the squared weights does not follow from it."""
+    return round(total**2 / squares) if squares else 0
 
 
 def summary_from_releases(

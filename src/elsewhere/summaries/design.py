@@ -12,6 +12,7 @@ from elsewhere.data.cohort import Cohort
 from elsewhere.data.load import as_cohort, read_frame
 from elsewhere.errors import DataError, UsageError, check_choice
 from elsewhere.files import PathLike
+from elsewhere.precision import widen
 from elsewhere.summaries.cells import plan_cells
 from elsewhere.summaries.choice import Chooser
 from elsewhere.summaries.exclusive import exclusive_sets
@@ -115,7 +116,7 @@ def _conditions(cohort: Cohort, wanted: Iterable[str] | Mapping[str, Sequence[fl
     conditions: list[Condition] = []
     for name, given in cuts.items():
         (feature,) = named_features(cohort, [name])
-        places = [] if given is None else np.unique(np.asarray(given, dtype=float)).tolist()
+        places = [] if given is None else np.unique(widen(given)).tolist()
         if not np.isfinite(places).all():
             raise UsageError(f"The cuts of {name!r} are {places}. Give finite numbers.")
         if places and feature.kind != "numeric":

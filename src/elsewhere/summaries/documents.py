@@ -1,6 +1,7 @@
 """Versioned JSON files that a person can read. Loading one checks it against its record type and runs no code."""
 
 import json
+from collections.abc import Callable, Mapping
 from dataclasses import MISSING, fields, is_dataclass
 from functools import cache
 from typing import Any, TypeVar
@@ -12,6 +13,7 @@ from elsewhere.errors import FileError, UsageError, check_version
 from elsewhere.files import PathLike, as_path, write_text
 
 Record = TypeVar("Record")
+Upgrade = Callable[[dict[str, Any]], dict[str, Any]]
 
 MAX_BYTES = 200_000_000
 TABLE_SUFFIXES = {".csv", ".tsv", ".xlsx", ".xls", ".parquet", ".arrow", ".feather", ".gz", ".zip", ".duckdb"}
@@ -24,7 +26,10 @@ def save_document(path: PathLike, name: str, version: int, record: object) -> No
     write_text(path, _layout({"format": f"elsewhere-{name}", "version": version, **plain(record)}, 0) + "\n")
 
 
-def load_document(path: PathLike, name: str, version: int, record_type: type[Record]) -> Record:
+def load_document(
+    path: PathLike, name: str, version: int, record_type: type[Record], upgrades: Mapping[int, Upgrade] | None = None
+) -> Record:
+    """`upgrades` holds, for each earlier version, the step that turns a file's content into that of the next."""
     from pydantic import TypeAdapter, ValidationError
 
     path = as_path(path, f"A {name} or its file")
@@ -39,7 +44,10 @@ def load_document(path: PathLike, name: str, version: int, record_type: type[Rec
     if found != f"elsewhere-{name}":
         what = f"an {found.replace('-', ' ')}" if isinstance(found, str) and found.startswith("elsewhere-") else "not"
         raise FileError(f"{path} should be an Elsewhere {name}, but is {what}. Check the order of the files.")
-    check_version(path, name, content.pop("version", None), version)
+    stated = content.pop("version", None)
+    while upgrades and isinstance(stated, int) and stated in upgrades:
+        content, stated = upgrades[stated](content), stated + 1
+    check_version(path, name, stated, version)
     try:
         return TypeAdapter(record_type).validate_python(content, extra="forbid")  # A misspelt key must not be skipped.
     except ValidationError as error:

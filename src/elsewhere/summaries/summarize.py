@@ -74,18 +74,23 @@ def tally(batches: Iterable[Cohort], request: Request, plan: Plan) -> Tallies:
             collect(BATCHES_AT_ONCE - 1)
         collect(0)
     keys = sorted(strata)
-    stacked = np.array([strata[key] for key in keys]).reshape(len(keys), -1, 1 + len(plan.terms))
+    stacked = np.array([strata[key] for key in keys]).reshape(len(keys), -1, 2 + len(plan.terms))
+    sums, squares = stacked[:, :, :-1], stacked[:, :, -1]
     membership_table = np.array(keys, dtype=bool).reshape(len(keys), len(request.subgroups))
-    return Tallies(membership_table, stacked[:, :2], stacked[:, 2:] if stacked.shape[1] > 2 else None, has_outcome)
+    if stacked.shape[1] == 2:
+        return Tallies(membership_table, sums, has_outcome=has_outcome)
+    return Tallies(membership_table, sums[:, :2], sums[:, 2:], squares[:, 2:], has_outcome)
 
 
 def _tally_batch(cohort: Cohort, outcome: Bools, request: Request, plan: Plan) -> dict[tuple[bool, ...], Floats]:
-    """For each stratum, a row of tallies for non-cases and one for cases, and both again with any survey weights."""
+    """For each stratum, a row of tallies for non-cases and one for cases, and both again with any survey weights.
+    Each row ends with the sum of the squared weights."""
     evaluator, found = Evaluator(cohort, request.scores), {}
     for membership, members in evaluator.strata(request.subgroups):
         # A row without weight adds to no sum, so it must not make a group look large enough to describe.
         counted = members if cohort.weights is None else members & (cohort.weights > 0)
         groups = np.array([counted & ~outcome, counted & outcome], dtype=np.float64)
         groups = (groups if cohort.weights is None else np.vstack([groups, groups * cohort.weights])).T
-        found[membership] = np.vstack([groups.sum(axis=0), evaluator.sums(plan.terms, groups)]).T
+        squares = np.einsum("ij,ij->j", groups, groups)
+        found[membership] = np.vstack([groups.sum(axis=0), evaluator.sums(plan.terms, groups), squares]).T
     return found

@@ -1,6 +1,7 @@
 """What is known of a site. Whatever its source, a statistic says: this term's mean lies in [low, high]."""
 
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import polars as pl
 
@@ -12,7 +13,7 @@ from elsewhere.summaries.printed import Among as Among
 from elsewhere.summaries.printed import Printed, lines_text
 from elsewhere.summaries.terms import Score, Term
 
-VERSION = 1
+VERSION = 2
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,16 @@ class Statistic:
 
 
 @dataclass(frozen=True)
+class EffectiveSize:
+    """For a site with survey weights, how many equally weighted people would give a mean of the same precision
+    (Kish's effective size). Those of the classes are None where a class is too small to describe."""
+
+    all: int
+    cases: int | None = None
+    non_cases: int | None = None
+
+
+@dataclass(frozen=True)
 class Subgroup:
     """The statistics of the people for whom the indicator `condition` is 1."""
 
@@ -59,6 +70,7 @@ class Subgroup:
     size: int
     outcome_rate: Range | None
     statistics: tuple[Statistic, ...]
+    effective_size: EffectiveSize | None = None
 
 
 @dataclass(frozen=True, repr=False)
@@ -67,6 +79,7 @@ class Summary:
 
     `scores` defines the scores that the terms name, and `min_cell` is the smallest count that `summarize` released.
     A summary read from a table or an export holds `printed` figures, which `match` turns into statistics.
+    `effective_size` is None unless the site has survey weights.
     """
 
     site: str
@@ -79,6 +92,7 @@ class Summary:
     findings: tuple[Finding, ...] = ()
     scores: dict[str, Score] = field(default_factory=dict)
     printed: Printed | None = None
+    effective_size: EffectiveSize | None = None
 
     def save(self, path: PathLike) -> None:
         record = plain(replace(self, printed=None))
@@ -88,7 +102,7 @@ class Summary:
 
     @classmethod
     def load(cls, path: PathLike) -> "Summary":
-        return load_document(path, "summary", VERSION, cls)
+        return load_document(path, "summary", VERSION, cls, {1: _from_version_1})
 
     def table(self) -> pl.DataFrame:
         """Every statistic that the summary holds or, until they are matched, its printed figures."""
@@ -102,8 +116,14 @@ class Summary:
     @property
     def headline(self) -> str:
         size = "an unknown number of" if self.size is None else f"{self.size:,}"
+        people = f"{size} people"
+        if (effective := self.effective_size) is not None:
+            classes = (
+                "" if effective.cases is None else f": {effective.cases:,} cases, {effective.non_cases:,} non-cases"
+            )
+            people += f" (weighted, effective size {effective.all:,}{classes})"
         cases = f" ({self.outcome})" if self.outcome else ""
-        return f"Summary of {self.site}: {size} people, outcome rate {self.outcome_rate or 'unknown'}{cases}"
+        return f"Summary of {self.site}: {people}, outcome rate {self.outcome_rate or 'unknown'}{cases}"
 
     def __repr__(self) -> str:
         if self.printed:
@@ -111,3 +131,19 @@ class Summary:
         else:
             table = text_table(self.table() if self.subgroups else self.table().drop("subgroup"))
         return "\n".join([self.headline, table, *map(str, self.findings)])
+
+
+def _from_version_1(content: dict[str, Any]) -> dict[str, Any]:
+    """Version 1 has no effective size. Its survey weights show only in a number of cases that is not whole."""
+    match content:
+        case {"size": int(size), "outcome_rate": {"low": float(low), "high": float(high)}, "min_cell": int()}:
+            if low == high and abs(size * low - round(size * low)) > 1e-3:
+                finding = Finding(
+                    "no_effective_size",
+                    "caution",
+                    "The site has survey weights, but its summary gives no effective size. The intervals count its "
+                    "patients as equally weighted, and so are too narrow.",
+                    "Ask the site to answer again, with this release.",
+                )
+                return content | {"findings": [*content.get("findings", []), plain(finding)]}
+    return content

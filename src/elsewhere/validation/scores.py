@@ -4,17 +4,14 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from elsewhere.findings import Finding, Severity
+from elsewhere.findings import Finding
 from elsewhere.metrics.intervals import ROUNDING, critical_value
 from elsewhere.metrics.registry import Metric
 from elsewhere.metrics.sample import Weighted
+from elsewhere.metrics.sample_size import check_size
 from elsewhere.metrics.sampling import Sampling
 
 Intervals = Literal["scaled", "wald"]
-
-MIN_ROWS = 20  # Schwarzer and others (2000) fault test sets smaller than this.
-MIN_IN_CLASS = 10  # With fewer, the standard errors themselves cannot be trusted.
-ADVISED_IN_CLASS = 100  # The usual minimum for a validation study (Vergouwe and others, 2005).
 
 
 @dataclass(frozen=True)
@@ -73,18 +70,9 @@ def size_findings(sampling: Sampling, subgroup: str | None = None) -> Iterator[F
     held = f"{fewest:,.0f} {rarer} in {sum(sampling.counts):,} rows"
     if sampling.weights is not None:
         held = f"the equivalent of {held}, given the weights"
-    severity: Severity
-    if round(fewest) < MIN_IN_CLASS or sampling.units < MIN_ROWS:
-        if sampling.clusters is not None:
-            held += f", from {sampling.units:,} clusters"
-        code, severity = "test_set_too_small", "caution"
-        message = f"The test set is too small to say anything: it has {held}. Even the intervals are unreliable."
-    elif round(fewest) < ADVISED_IN_CLASS and subgroup is None:
-        code, severity = "test_set_small", "note"
-        message = f"The test set has {held}, where {ADVISED_IN_CLASS} are the usual minimum for a validation."
-    else:
-        return
-    yield Finding(code, severity, message, "Judge by the intervals, and gather more rows.", subgroup=subgroup)
+    if sampling.clusters is not None:
+        held += f", from {sampling.units:,} clusters"
+    return check_size("The test set", held, fewest, sampling.units, subgroup)
 
 
 def undefined_findings(scores: Iterable[Score], model: str, subgroup: str | None = None) -> Iterator[Finding]:

@@ -75,11 +75,14 @@ class Table:
         singles = frozenset(column for column, type_name in types.items() if type_name.lower() in _SINGLES)
         return cls(name, reference, {column: kind_of(type_name) for column, type_name in types.items()}, singles)
 
+    def is_single(self, name: str) -> bool:
+        return bool(self.columns and self.singles) and same_name(name, self.columns or (), self.name) in self.singles
+
     def double(self, name: str) -> str:
         """A column of numbers or booleans as a double. As in memory, a single is the decimal that it prints as."""
         stored, kind = self.column(name)
         cast = f"CAST({f'CAST({stored} AS INT)' if kind == 'boolean' else stored} AS DOUBLE)"
-        if self.columns is None or not self.singles or same_name(name, self.columns, self.name) not in self.singles:
+        if not self.is_single(name):
             return cast
         # Text is slow, and flags do not need it.
         return f"CASE WHEN {stored} = 0 OR {stored} = 1 THEN {cast} ELSE CAST(CAST({stored} AS TEXT) AS DOUBLE) END"

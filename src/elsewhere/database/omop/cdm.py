@@ -32,6 +32,8 @@ def _typed(table: Table, name: str) -> str:
     elif name.endswith(_WHOLE) and name not in _TEXT_IDS and not name.endswith("_source_id"):
         target, right = "BIGINT", kind in ("integer", "unknown")
     elif name in _REAL:
+        if table.is_single(name):
+            return table.double(name)
         target, right = "DOUBLE", kind in ("integer", "number", "unknown")
     else:
         target, right = "TEXT", kind in ("text", "unknown")

@@ -1,0 +1,66 @@
+"""Metrics whose value on a sample depends on the sample's size, which influence values do not show.
+
+Each function takes weighted rows that stand for a sample of `size` people. It gives how far the metric on that sample
+is expected to lie from the metric on the weighted rows, and the variance that this adds.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from elsewhere.arrays import Floats
+from elsewhere.metrics.discrimination import TINY, auroc
+from elsewhere.metrics.sample import Weighted
+from elsewhere.metrics.smooth import calibration_errors
+from elsewhere.weighting.covariance import effective_size
+
+FiniteSample = Callable[[Weighted, float], tuple[float, float]]
+
+# Rows weighted to a sample's statistics already have up to half of its excess. The rest, and its standard deviation
+# as a share of the excess, were fitted on simulated and real sites.
+EXCESS_LEFT, EXCESS_SPREAD = 0.6, 0.25
+# The share of A (1 - A) / (cases * non-cases) that is left of the AUROC's second-order variance when a dozen steps
+# along the score are matched. With fewer statistics more is left, but the first-order variance is then far larger.
+PAIRS_LEFT = 0.06
+
+
+def auroc_in_sample(weighted: Weighted, size: float) -> tuple[float, float]:
+    """Statistics do not say how neighbouring cases and non-cases interleave."""
+    value, pairs = auroc(weighted).value, size**2 * weighted.prevalence * weighted.control_share
+    assert value is not None
+    return 0.0, PAIRS_LEFT * value * (1 - value) / max(pairs, 1)
+
+
+def average_precision_in_sample(weighted: Weighted, size: float) -> tuple[float, float]:
+    """A case counts towards its own precision, which raises average precision most where few people are flagged."""
+    assert weighted.ordered_weights is not None
+    sample, shares = weighted.sample, weighted.ordered_weights / weighted.total
+    squares = np.bincount(sample.ordered_level, shares**2 * sample.ordered_outcome)
+    in_sample, in_rows = _excess(weighted, 1 / size), _excess(weighted, squares / (weighted.cases + TINY))
+    return EXCESS_LEFT * (in_sample - in_rows), (EXCESS_SPREAD * in_sample) ** 2
+
+
+def _excess(weighted: Weighted, one_case: Floats | float) -> float:
+    """The bias of average precision where a case has the share `one_case` of the weight. With a Poisson number of
+    others flagged, of mean m, a case's precision exceeds the true one, p, by (1 - p) (1 - exp(-m)) / m."""
+    flagged = weighted.true_positives + weighted.false_positives + TINY
+    others = flagged / (one_case + TINY)
+    excess = weighted.false_positives / flagged * -np.expm1(-others) / others
+    return float(weighted.cases @ excess) / weighted.prevalence
+
+
+def largest_error_in_sample(weighted: Weighted, size: float) -> tuple[float, float]:
+    """The largest calibration error is that of one extreme person, whom a sample may lack or go beyond."""
+    assert weighted.ordered_weights is not None
+    errors = weighted.shared(calibration_errors)
+    order = np.argsort(errors)
+    rising, below = errors[order], np.minimum(np.cumsum(weighted.both[order]), 1)
+    largest = rising[weighted.both[order] > 0][-1]
+
+    def shortfall(people: float) -> tuple[float, float]:
+        """The mean and mean square of the greatest error among so many people, less the greatest of all."""
+        chances = np.diff(below**people, prepend=0)
+        return float(chances @ (rising - largest)), float(chances @ (rising - largest) ** 2)
+
+    in_sample, in_rows = shortfall(size), shortfall(effective_size(weighted.ordered_weights))
+    return in_sample[0] - in_rows[0], in_sample[1] + in_rows[1]
