@@ -12,7 +12,7 @@ from scipy import sparse
 
 from benchmarks.harness import Comparison, measure
 from elsewhere.data.load import as_cohort
-from elsewhere.summaries.readers.ohdsi.read import read_export
+from elsewhere.published.ohdsi.read import read_export
 
 EXPORT_TARGET = "at most 5 times"
 

@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -18,6 +19,16 @@ def shared():
     if not folder.is_dir():
         pytest.skip("the real studies and exports are not beside this checkout")
     return folder
+
+
+@pytest.fixture(scope="session")
+def demo(tmp_path_factory):
+    """A folder with the demo's files and the examples, in which the manual's and the docstrings' examples run."""
+    from elsewhere.cli.main import main
+
+    folder = tmp_path_factory.mktemp("demo")
+    assert main(["demo", "--out", str(folder)]) == 0
+    return shutil.copytree(Path(__file__).parents[1] / "examples", folder, dirs_exist_ok=True)
 
 
 def pytest_addoption(parser):

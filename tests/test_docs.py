@@ -59,14 +59,6 @@ def broken_links(page):
                 yield link
 
 
-@pytest.fixture(scope="session")
-def demo(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("demo")
-    done = run("```sh\nelsewhere demo --out .\n```", folder)
-    assert done.stdout.strip().endswith("report.html"), done.stderr
-    return shutil.copytree(ROOT / "examples", folder, dirs_exist_ok=True)
-
-
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_examples_run(page, demo, tmp_path):
     done = run(page.read_text(encoding="utf-8"), shutil.copytree(demo, tmp_path / "work"))

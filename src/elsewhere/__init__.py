@@ -1,56 +1,82 @@
 """Estimate how a prediction model will perform at another site, from that site's summary statistics."""
 
-from importlib import import_module
 from typing import TYPE_CHECKING
+
+from elsewhere.exports import load
 
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
     from elsewhere.data.cohort import Cohort as Cohort
+    from elsewhere.errors import DatabaseError as DatabaseError
+    from elsewhere.errors import DataError as DataError
     from elsewhere.errors import ElsewhereError as ElsewhereError
+    from elsewhere.errors import FileError as FileError
+    from elsewhere.errors import LimitError as LimitError
+    from elsewhere.errors import UsageError as UsageError
+    from elsewhere.errors import WorkerError as WorkerError
     from elsewhere.estimation.estimate import estimate as estimate
+    from elsewhere.estimation.result import Estimate as Estimate
     from elsewhere.findings import Finding as Finding
+    from elsewhere.metrics.recalibration import Recalibration as Recalibration
+    from elsewhere.published.read import read_summaries as read_summaries
+    from elsewhere.published.read import read_summary as read_summary
+    from elsewhere.requests.design import request as request
     from elsewhere.study.benchmark import benchmark as benchmark
-    from elsewhere.summaries.design import request as request
-    from elsewhere.summaries.readers.read import read_summaries as read_summaries
-    from elsewhere.summaries.readers.read import read_summary as read_summary
+    from elsewhere.study.result import Benchmark as Benchmark
     from elsewhere.summaries.request import Request as Request
     from elsewhere.summaries.summarize import summarize as summarize
     from elsewhere.summaries.summary import Summary as Summary
+    from elsewhere.validation.assessment import Assessment as Assessment
     from elsewhere.validation.assessment import assess as assess
+    from elsewhere.validation.comparison import Comparison as Comparison
     from elsewhere.validation.comparison import compare as compare
+    from elsewhere.validation.evaluation import Evaluation as Evaluation
     from elsewhere.validation.evaluation import evaluate as evaluate
     from elsewhere.validation.methods import compare_methods as compare_methods
+    from elsewhere.validation.pooling import Pooled as Pooled
     from elsewhere.validation.pooling import pool as pool
+    from elsewhere.validation.selection import Selection as Selection
     from elsewhere.validation.selection import select as select
 
-# Names load on first use, so that the command line starts without NumPy.
 _HOMES = {
+    "Assessment": "validation.assessment",
+    "Benchmark": "study.result",
     "Cohort": "data.cohort",
+    "Comparison": "validation.comparison",
+    "DataError": "errors",
+    "DatabaseError": "errors",
     "ElsewhereError": "errors",
+    "Estimate": "estimation.result",
+    "Evaluation": "validation.evaluation",
+    "FileError": "errors",
     "Finding": "findings",
+    "LimitError": "errors",
+    "Pooled": "validation.pooling",
+    "Recalibration": "metrics.recalibration",
     "Request": "summaries.request",
+    "Selection": "validation.selection",
     "Summary": "summaries.summary",
-    "estimate": "estimation.estimate",
-    "read_summaries": "summaries.readers.read",
-    "read_summary": "summaries.readers.read",
-    "request": "summaries.design",
-    "summarize": "summaries.summarize",
+    "UsageError": "errors",
+    "WorkerError": "errors",
     "assess": "validation.assessment",
     "benchmark": "study.benchmark",
     "compare": "validation.comparison",
     "compare_methods": "validation.methods",
+    "estimate": "estimation.estimate",
     "evaluate": "validation.evaluation",
     "pool": "validation.pooling",
+    "read_summaries": "published.read",
+    "read_summary": "published.read",
+    "request": "requests.design",
     "select": "validation.selection",
+    "summarize": "summaries.summarize",
 }
 __all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> object:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    return load(__name__, _HOMES, name)
 
 
 def __dir__() -> list[str]:

@@ -25,6 +25,14 @@ class UsageError(ElsewhereError):
     """An argument is unknown, out of range or at odds with another."""
 
 
+class DatabaseError(ElsewhereError):
+    """A database cannot be reached, lacks something, or stopped a query."""
+
+
+class WorkerError(ElsewhereError):
+    """A worker or the cluster was lost, or could not be used."""
+
+
 def abridged(names: Iterable[str], most: int, end: str = "") -> str:
     """The first `most` names with commas between, and then dots if there are more, or else `end`."""
     found = list(names)

@@ -13,7 +13,7 @@ from scipy import sparse
 import elsewhere as ew
 from elsewhere.data.load import as_cohort
 from elsewhere.metrics.sample import Sample
-from elsewhere.summaries.features import Feature
+from elsewhere.requests.features import Feature
 from elsewhere.summaries.request import Request
 from elsewhere.summaries.terms import Band, Level, Value
 

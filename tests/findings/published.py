@@ -12,8 +12,8 @@ from pytest import approx
 import elsewhere as ew
 from elsewhere.cli.main import main
 from tests.findings.scenario import Scenarios
+from tests.published.ohdsi.exports import characterization, covariate_summary, patients, write
 from tests.simulated import rows
-from tests.summaries.readers.ohdsi.exports import characterization, covariate_summary, patients, write
 
 SCENARIOS = Scenarios()
 gives = SCENARIOS.gives

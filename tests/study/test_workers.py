@@ -12,9 +12,9 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import elsewhere as ew
+from elsewhere.errors import WorkerError
 from elsewhere.study import cluster, workers
 from elsewhere.study.cache import Cache
-from elsewhere.study.workers import WorkerError
 
 SETTINGS = {"models": ["lr_small", "lr_large"], "methods": "auto_table1", "experiments": []}
 pytestmark = pytest.mark.usefixtures("no_figures")

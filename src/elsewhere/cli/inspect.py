@@ -22,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from elsewhere.cli.output import emit
     from elsewhere.data.load import as_cohort
-    from elsewhere.summaries.matching.inspection import inspect
+    from elsewhere.published.matching.inspection import inspect
 
     if args.internal is None and (args.outcome or args.event or args.long_features):
         raise UsageError("--outcome, --event and --long-features describe the internal rows. Give --internal too.")

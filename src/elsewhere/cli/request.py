@@ -49,8 +49,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from elsewhere.display import printable
-    from elsewhere.summaries.design import request
-    from elsewhere.summaries.readers.blank import SUFFIXES, write_blank
+    from elsewhere.published.sheet import SUFFIXES, write_blank
+    from elsewhere.requests.design import request
 
     by_hand = Path(args.output).suffix.lower() in SUFFIXES
     asked = request(

@@ -60,7 +60,7 @@ def _database_rows(args: argparse.Namespace) -> "TableRows | StudyRows":
 
 
 def _summary(args: argparse.Namespace, min_cell: int) -> "Summary":
-    from elsewhere.summaries.readers.sql_result import is_sql_result, read_sql_result
+    from elsewhere.summaries.query_result import is_sql_result, read_sql_result
     from elsewhere.summaries.summarize import summarize
 
     if args.source is None:

@@ -37,7 +37,7 @@ def _choice(text: str) -> tuple[str, str]:
 
 
 def summaries_from(paths: Iterable[str], args: argparse.Namespace) -> list["Summary"]:
-    from elsewhere.summaries.readers.read import read_summaries
+    from elsewhere.published.read import read_summaries
 
     options = {"cases": args.cases, "mapping": args.mapping, "site": args.site, "select": dict(args.select)}
     return [summary for path in paths for summary in read_summaries(path, request=args.request, **options)]

@@ -11,13 +11,14 @@ import numpy as np
 import polars as pl
 
 from elsewhere.arrays import Bools, Floats, Matrix
-from elsewhere.data.cells import fold
 from elsewhere.data.column import Column, Kind, NumberColumn, numbers_of
 from elsewhere.data.convert import as_column, as_polars, is_pandas, refuse_duplicates
 from elsewhere.data.roles import read_outcome, read_prediction, read_weights
+from elsewhere.data.spellings import fold
 from elsewhere.data.stores import FrameStore, SparseStore, Store, name_column
 from elsewhere.errors import DataError, UsageError, suggest
 from elsewhere.findings import Finding
+from elsewhere.outcomes import Binary, Classes, Outcome
 from elsewhere.precision import widen
 
 # A small number, a decimal or a date. The long whole numbers that name OMOP covariates are not among them.
@@ -48,9 +49,9 @@ class Cohort:
         self.source = source
         self.outcome_name = "outcome"
         self.predictions: dict[str, Floats] = {}
-        self.weights: Floats | None = None
+        self.survey_weights: Floats | None = None
         self.labels_of: dict[str, str] = {}
-        self._outcome: Bools | None = None
+        self._outcome: Outcome | None = None
         self._findings: tuple[Finding, ...] = ()
         self._stores = [_store(features, names, source)]
         self.size = self._stores[0].size
@@ -59,11 +60,21 @@ class Cohort:
         self._places = {name: (0, position) for position, name in enumerate(self._stores[0].names)}
         self._assign(outcome, predictions, weights, event)
 
-    @property
-    def outcome(self) -> Bools:
+    @cached_property
+    def classes(self) -> Classes:
         if self._outcome is None:
             raise UsageError(f"No outcome is named for {self.source}. Pass outcome= (--outcome on the command line).")
-        return self._outcome
+        return self._outcome.classes(self.survey_weights)
+
+    @property
+    def outcome(self) -> Bools:
+        """Whether each row is a case."""
+        return self.classes.is_case
+
+    @property
+    def weights(self) -> Floats | None:
+        """Each row's weight, or None where all count alike."""
+        return self.classes.weights if self.has_outcome else self.survey_weights
 
     @property
     def has_outcome(self) -> bool:
@@ -142,9 +153,9 @@ class Cohort:
         part = self._copy()
         part.size = len(rows)
         part._stores = [store.take(rows) for store in self._stores]
-        part._outcome = None if self._outcome is None else self._outcome[rows]
+        part._outcome = None if self._outcome is None else self._outcome.take(rows)
         part.predictions = {name: values[rows] for name, values in self.predictions.items()}
-        part.weights = None if self.weights is None else self.weights[rows]
+        part.survey_weights = None if self.survey_weights is None else self.survey_weights[rows]
         return part
 
     def with_roles(
@@ -179,7 +190,7 @@ class Cohort:
         return noted
 
     def __repr__(self) -> str:
-        cases = "no outcome" if self._outcome is None else f"{np.count_nonzero(self._outcome):,} cases"
+        cases = "no outcome" if self._outcome is None else f"{np.count_nonzero(self.outcome):,} cases"
         models = f", predictions {', '.join(self.predictions)}" if self.predictions else ""
         return f"Cohort of {self.size:,} rows, {cases}, {len(self._places):,} features{models}"
 
@@ -187,11 +198,11 @@ class Cohort:
         twin = copy.copy(self)
         twin._places = dict(self._places)
         twin.labels_of = dict(self.labels_of)
-        twin._forget_names()
+        twin._forget_derived()
         return twin
 
-    def _forget_names(self) -> None:
-        for cached in ("names", "_by_folded"):
+    def _forget_derived(self) -> None:
+        for cached in ("names", "_by_folded", "classes"):
             self.__dict__.pop(cached, None)
 
     @cached_property
@@ -235,9 +246,9 @@ class Cohort:
 
         if outcome is not None:
             name, column = claim(outcome, "outcome")
-            self.outcome_name, self._outcome = name or "outcome", read_outcome(column, event)
+            self.outcome_name, self._outcome = name or "outcome", Binary(read_outcome(column, event))
         if weights is not None:
-            self.weights = read_weights(claim(weights, "weights")[1])
+            self.survey_weights = read_weights(claim(weights, "weights")[1])
         if predictions is not None:
             claimed = [(name, *claim(given, "prediction", name)) for name, given in _named(predictions)]
             self.predictions = {
@@ -245,7 +256,7 @@ class Cohort:
             }
         for name in (*roles, *self.predictions):
             self._places.pop(name, None)
-        self._forget_names()
+        self._forget_derived()
 
 
 def _named(predictions: Any) -> list[tuple[object, Any]]:

@@ -9,7 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from elsewhere.arrays import Bools, Floats, Indices
-from elsewhere.data import cells
+from elsewhere.data import spellings
 from elsewhere.errors import DataError
 from elsewhere.findings import Finding
 from elsewhere.precision import widen
@@ -110,7 +110,7 @@ class NumberColumn:
     def labels(self) -> pl.Series:
         values = self.values()
         values = widen(values) if values.dtype.kind == "f" else values
-        return cells.number_labels(pl.Series(values.view(np.uint8) if values.dtype == np.bool_ else values))
+        return spellings.number_labels(pl.Series(values.view(np.uint8) if values.dtype == np.bool_ else values))
 
     def take(self, rows: Indices) -> "NumberColumn":
         return NumberColumn(self.values()[rows], self.where)
@@ -131,21 +131,21 @@ class TextColumn:
     def _distinct(self) -> pl.DataFrame:
         """For each distinct `text`: its `count`, its trimmed `label` and the `number` that it spells."""
         table = self._text.rename("text").drop_nulls().value_counts()
-        label = cells.trimmed(table["text"])
+        label = spellings.trimmed(table["text"])
         number = label.cast(pl.Float64, strict=False)
         if number.null_count() > label.null_count():
             number = self._spelled_numbers(label)
         return table.with_columns(label=label, number=number).drop_nulls("label")
 
     def _spelled_numbers(self, label: pl.Series) -> pl.Series:
-        marks = cells.decimal_marks(label)
-        number = cells.read_numbers(label, decimal_comma=marks == {","})
+        marks = spellings.decimal_marks(label)
+        number = spellings.read_numbers(label, decimal_comma=marks == {","})
         if not marks:
             number = number.set(label.str.contains(",", literal=True).fill_null(False), None)
         elif len(marks) == 2:
-            either = cells.read_numbers(label, decimal_comma=True)
+            either = spellings.read_numbers(label, decimal_comma=True)
             number = number.fill_null(either).set((number != either).fill_null(False), None)
-        answers = cells.yes_no(label)
+        answers = spellings.yes_no(label)
         return number.fill_null(answers) if number.drop_nulls().is_in([0.0, 1.0]).all() else number
 
     @cached_property
@@ -153,7 +153,7 @@ class TextColumn:
         """The distinct cells that spell no number, the commonest first."""
         words = self._distinct.filter(pl.col("number").is_null())
         if len(words) < len(self._distinct):
-            words = words.filter(~pl.col("label").str.to_lowercase().is_in(cells.MISSING_AMONG_NUMBERS))
+            words = words.filter(~pl.col("label").str.to_lowercase().is_in(spellings.MISSING_AMONG_NUMBERS))
         return words.sort("count", "text", descending=[True, False])
 
     @cached_property
@@ -165,7 +165,7 @@ class TextColumn:
             return "categorical" if self._declared else self.as_numbers().kind
         if self._declared:
             return "categorical"
-        unclear = cells.read_numbers(self._words["label"], decimal_comma=False).is_not_null().all()
+        unclear = spellings.read_numbers(self._words["label"], decimal_comma=False).is_not_null().all()
         mostly = 2 * self._words["count"].sum() < self._distinct["count"].sum()
         measured = len(numbers) > FEW_VALUES or (mostly and (numbers != numbers.round()).any())
         if unclear or (measured and len(self._words) <= FEW_VALUES):
@@ -179,7 +179,7 @@ class TextColumn:
                 "so each of its values is taken as a category.",
                 "If it is a measurement or a yes/no answer, correct those cells or leave them empty.",
             )
-        return "other" if self._words["label"].str.contains(cells.DATE).all() else "categorical"
+        return "other" if self._words["label"].str.contains(spellings.DATE).all() else "categorical"
 
     @property
     def _first_word_row(self) -> int:
@@ -188,7 +188,7 @@ class TextColumn:
     def _not_numbers(self) -> DataError:
         word = self._words["label"][0]
         found = f"{self.where} holds {word[:40]!r} in row {self._first_word_row:,}"
-        if cells.read_numbers(pl.Series([word]), decimal_comma=False)[0] is not None:
+        if spellings.read_numbers(pl.Series([word]), decimal_comma=False)[0] is not None:
             return DataError(
                 f"{found}, whose mark may stand before the decimals or between the thousands. "
                 "Save the numbers with a decimal point and no thousands separator."
@@ -215,8 +215,8 @@ class TextColumn:
         if self._words.is_empty():
             # A leading zero or a great length marks a code. Yes and no stay as spelled; true and false are booleans.
             spelled = label.str.contains(r"(?i)^([+\-−]?([1-9]|0?[.,]|0$)|true|false)")
-            measured = spelled & ~label.str.contains(cells.CODE)
-            label = cells.number_labels(self._distinct["number"]).zip_with(measured, label)
+            measured = spelled & ~label.str.contains(spellings.CODE)
+            label = spellings.number_labels(self._distinct["number"]).zip_with(measured, label)
         return self._looked_up(label)
 
     def take(self, rows: Indices) -> "TextColumn":

@@ -10,7 +10,7 @@ from typing import Any
 
 import polars as pl
 
-from elsewhere.data import cells
+from elsewhere.data import spellings
 from elsewhere.data.grid import SAMPLE_LINES, find_separator, split_lines
 from elsewhere.data.layout import NUMBER_LIKE, Records, find_header, tidy
 from elsewhere.data.opening import check_size, decode, not_text
@@ -82,7 +82,7 @@ def _guess_types(head: Head) -> tuple[list[Any], list[str]]:
     width = len(head.header)
     seen = [set(column) for column in zip(*(row for row in head.rows if len(row) == width), strict=True)]
     every = set().union(*seen)
-    missing = {cell for cell in every if cell.strip().lower() in cells.MISSING}
+    missing = {cell for cell in every if cell.strip().lower() in spellings.MISSING}
     # Where a comma may be the decimal mark, or semicolons hint at it, "1.234" cannot be read alone.
     pointed = head.separator != ";" and not any("," in cell and NUMBER_LIKE.match(cell) for cell in every)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from elsewhere.data import cells
+from elsewhere.data import spellings
 from elsewhere.data.convert import refuse_duplicates
 from elsewhere.errors import FileError
 from elsewhere.findings import Finding
@@ -91,12 +91,12 @@ def _read_numbers(frame: pl.DataFrame, text: dict[str, str], source: str, separa
     """The columns of text that hold numbers. One that proves a decimal mark settles `1,234` and `1.234` in the rest."""
     distinct: dict[str, pl.Series] = {}
     for name in text:
-        sample = cells.trimmed(frame[name].drop_nulls().head(500)).drop_nulls()
-        codes = len(sample) and sample.str.contains(cells.CODE).all()
+        sample = spellings.trimmed(frame[name].drop_nulls().head(500)).drop_nulls()
+        codes = len(sample) and sample.str.contains(spellings.CODE).all()
         if not codes and 2 * sample.str.contains(NUMBER_LIKE.pattern).sum() >= len(sample):
             distinct[name] = frame[name].drop_nulls().unique()
-    labels = {name: cells.trimmed(found) for name, found in distinct.items()}
-    marks = {name: cells.decimal_marks(found) for name, found in labels.items()}
+    labels = {name: spellings.trimmed(found) for name, found in distinct.items()}
+    marks = {name: spellings.decimal_marks(found) for name, found in labels.items()}
     proven = set().union(*marks.values())
     if any(dtype.is_float() for dtype in frame.dtypes):
         proven.add(".")
@@ -105,16 +105,16 @@ def _read_numbers(frame: pl.DataFrame, text: dict[str, str], source: str, separa
         mark = marks[name] or proven
         if len(mark) != 1 and label.str.contains(",", literal=True).any():
             continue
-        numbers = cells.read_numbers(label, decimal_comma=mark == {","})
+        numbers = spellings.read_numbers(label, decimal_comma=mark == {","})
         if separator == ";" and not mark and (dotted := label.filter(label.str.contains(r"^\d+\.\d{3}$"))).len():
             raise FileError(
                 f"Column {text[name]!r} of {source} holds {dotted.sort()[0]!r}, whose point may stand before the "
                 "decimals or between the thousands. Save it with commas between cells and no thousands separator."
             )
-        if numbers.null_count() > label.null_count() or label.str.contains(cells.CODE).any():
+        if numbers.null_count() > label.null_count() or label.str.contains(spellings.CODE).any():
             if not label.str.contains("," if mark != {","} else "[.,]").any():
                 continue
-            numbers = cells.number_labels(numbers).fill_null(label)
+            numbers = spellings.number_labels(numbers).fill_null(label)
         elif (numbers == numbers.round()).all() and (numbers.abs() < 2**53).all():
             numbers = numbers.cast(pl.Int64)
         columns.append(frame[name].replace_strict(distinct[name], numbers, default=None, return_dtype=numbers.dtype))

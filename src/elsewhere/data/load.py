@@ -8,13 +8,13 @@ from typing import Any
 import polars as pl
 
 from elsewhere.data import extract
-from elsewhere.data.cells import holds
 from elsewhere.data.cohort import Cohort
 from elsewhere.data.convert import as_column, as_polars, is_pandas, pandas_to_polars
 from elsewhere.data.long import Lines, add_long_features, long_cohort
 from elsewhere.data.opening import reading
 from elsewhere.data.records import parquet_batches, parquet_columns, read_records, scan_parquet
 from elsewhere.data.roles import read_outcome, refuse_no_weight
+from elsewhere.data.spellings import holds
 from elsewhere.data.stores import name_column
 from elsewhere.errors import DataError, FileError
 from elsewhere.files import as_path
@@ -65,7 +65,7 @@ def as_cohort(
     if outcome_optional and isinstance(outcome, str) and outcome not in cohort:
         outcome = None
     cohort = cohort.with_roles(outcome=outcome, predictions=predictions, weights=weights, event=event)
-    refuse_no_weight(cohort.weights is None or bool(cohort.weights.any()), cohort.source)
+    refuse_no_weight(cohort.survey_weights is None or bool(cohort.survey_weights.any()), cohort.source)
     return cohort
 
 

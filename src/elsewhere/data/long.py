@@ -8,10 +8,10 @@ import numpy as np
 import polars as pl
 
 from elsewhere.arrays import Floats, Indices, Matrix
-from elsewhere.data.cells import fold
 from elsewhere.data.cohort import Cohort
 from elsewhere.data.column import Values
 from elsewhere.data.convert import as_column
+from elsewhere.data.spellings import fold
 from elsewhere.data.stores import name_column
 from elsewhere.errors import DataError, abridged
 from elsewhere.findings import Finding

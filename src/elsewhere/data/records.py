@@ -8,11 +8,11 @@ from typing import Any
 
 import polars as pl
 
-from elsewhere.data.cells import fold, holds
 from elsewhere.data.delimited import read_delimited
 from elsewhere.data.grid import SAMPLE_LINES, Limits, cell_text, sheets
 from elsewhere.data.layout import Records, find_header, tidy
 from elsewhere.data.opening import check_size, first_bytes, is_json, is_workbook, reading
+from elsewhere.data.spellings import fold, holds
 from elsewhere.errors import FileError
 
 FILE_LIMITS = Limits(size=8 * 2**30, cells=4_000_000_000)

@@ -1,11 +1,31 @@
 """Work inside a database: extract an OMOP study, or answer a request there. Needs the extra `omop`."""
 
+from typing import TYPE_CHECKING
+
 from elsewhere.errors import needs_extra
+from elsewhere.exports import load
 
-with needs_extra("omop", "Working with a database"):
-    from elsewhere.database.answer import StudyRows, TableRows, summarize_database, summary_query
-    from elsewhere.database.omop.extract import extract
-    from elsewhere.database.omop.predict import predict
-    from elsewhere.summaries.readers.sql_result import read_sql_result
+if TYPE_CHECKING:
+    from elsewhere.answering.database import StudyRows as StudyRows
+    from elsewhere.answering.database import TableRows as TableRows
+    from elsewhere.answering.database import summarize_database as summarize_database
+    from elsewhere.answering.database import summary_query as summary_query
+    from elsewhere.database.omop.extract import extract as extract
+    from elsewhere.database.omop.predict import predict as predict
+    from elsewhere.summaries.query_result import read_sql_result as read_sql_result
 
-__all__ = ["StudyRows", "TableRows", "extract", "predict", "read_sql_result", "summarize_database", "summary_query"]
+_HOMES = {
+    "StudyRows": "answering.database",
+    "TableRows": "answering.database",
+    "extract": "database.omop.extract",
+    "predict": "database.omop.predict",
+    "read_sql_result": "summaries.query_result",
+    "summarize_database": "answering.database",
+    "summary_query": "answering.database",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> object:
+    with needs_extra("omop", "Working with a database"):
+        return load(__name__, _HOMES, name)

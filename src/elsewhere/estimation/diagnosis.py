@@ -8,9 +8,10 @@ import numpy as np
 from elsewhere.arrays import Floats
 from elsewhere.estimation.fitting import Fit, Posed, Solved
 from elsewhere.estimation.overlap import WHO
-from elsewhere.estimation.problems import CLASSES, ranges
+from elsewhere.estimation.problems import ranges
 from elsewhere.findings import Finding
-from elsewhere.summaries.summary import Among, Statistic
+from elsewhere.outcomes import CLASSES, Among
+from elsewhere.summaries.summary import Statistic
 from elsewhere.weighting.covariance import effective_size
 
 COLLAPSED_ROWS, COLLAPSED_SHARE = 20.0, 0.25  # Fewer effective rows than both this and this share of the start.

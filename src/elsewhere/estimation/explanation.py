@@ -11,14 +11,14 @@ from elsewhere.arrays import Floats
 from elsewhere.estimation.assessment import Assessment, Measures
 from elsewhere.estimation.fitting import Fitter
 from elsewhere.estimation.intervals import Explained
-from elsewhere.estimation.problems import CLASSES
 from elsewhere.estimation.targets import variables_of
 from elsewhere.metrics.intervals import critical_value
 from elsewhere.metrics.registry import Metric
 from elsewhere.metrics.sample import Weighted
-from elsewhere.summaries.features import default_features
+from elsewhere.outcomes import CLASSES
+from elsewhere.requests.features import default_features
+from elsewhere.requests.surrogates.learning import Learner
 from elsewhere.summaries.summary import Statistic
-from elsewhere.summaries.surrogate import Learner
 from elsewhere.summaries.term_values import Evaluator
 from elsewhere.summaries.terms import Band, Term
 from elsewhere.weighting.columns import Columns

@@ -12,11 +12,11 @@ from elsewhere.data.cohort import Cohort
 from elsewhere.estimation import auto, exact, paper
 from elsewhere.estimation.footing import Footing, Model, Start, base_weights, borrowed_share
 from elsewhere.estimation.overlap import check_overlap
-from elsewhere.estimation.problems import CLASSES, Layout, Problem, Target, pose
+from elsewhere.estimation.problems import Layout, Problem, Target, pose
 from elsewhere.estimation.space import Memo, Space
 from elsewhere.findings import Finding, is_refusal
 from elsewhere.metrics.sample import Sample, Weighted
-from elsewhere.summaries.summary import Among
+from elsewhere.outcomes import CLASSES, Among
 from elsewhere.weighting.tilting import Tilt
 
 Method: TypeAlias = Literal["auto", "exact", "paper"]

@@ -7,13 +7,13 @@ from functools import cached_property
 import numpy as np
 
 from elsewhere.arrays import Floats, Indices
-from elsewhere.estimation.problems import CLASSES, Layout
+from elsewhere.estimation.problems import Layout
 from elsewhere.estimation.space import Space
 from elsewhere.metrics.calibration import fit_line
 from elsewhere.metrics.measured import Undefined
 from elsewhere.metrics.sample import Sample
 from elsewhere.metrics.smooth import fit_curve
-from elsewhere.summaries.summary import Among
+from elsewhere.outcomes import CLASSES, Among
 from elsewhere.weighting.columns import Columns
 from elsewhere.weighting.covariance import Covariance, effective_size, moments, scale_of
 from elsewhere.weighting.logistic import LOG_ODDS_LIMIT, expit, logit

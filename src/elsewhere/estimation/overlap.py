@@ -13,8 +13,9 @@ from elsewhere.errors import abridged
 from elsewhere.estimation.problems import Target
 from elsewhere.estimation.space import Space
 from elsewhere.findings import Finding, is_refusal
-from elsewhere.summaries.cells import are_disjoint
-from elsewhere.summaries.summary import Among, Range, Statistic
+from elsewhere.outcomes import Among
+from elsewhere.summaries.plan import are_disjoint
+from elsewhere.summaries.summary import Range, Statistic
 from elsewhere.summaries.terms import Band, Flag, Level, Missing, Square, Term, Value, has_risk
 
 MATERIAL_SHARE = 0.05  # The paper's sources with children have 8% or more of them.

@@ -13,11 +13,11 @@ import numpy as np
 from elsewhere.arrays import Bools, Floats, Indices
 from elsewhere.estimation.space import Space, filled
 from elsewhere.findings import Finding
-from elsewhere.summaries.summary import Among, EffectiveSize, Range, Statistic
+from elsewhere.outcomes import CLASSES, Among
+from elsewhere.summaries.summary import EffectiveSize, Range, Statistic
 from elsewhere.summaries.terms import Band, Risk, Scores, Square, factors_of, has_risk
 from elsewhere.weighting.columns import Columns
 
-CLASSES: tuple[Among, Among] = ("cases", "non_cases")
 ASSUMED_IN_CLASS = 50  # In the smaller class of a site whose size is unknown: half the usual minimum for a validation.
 
 

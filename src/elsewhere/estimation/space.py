@@ -9,8 +9,8 @@ import numpy as np
 
 from elsewhere.arrays import Bools, Floats, Indices
 from elsewhere.data.cohort import Cohort
-from elsewhere.summaries.exclusive import exclusive_sets
-from elsewhere.summaries.summary import Among
+from elsewhere.outcomes import Among
+from elsewhere.requests.exclusive import exclusive_sets
 from elsewhere.summaries.term_values import Evaluator, TermValues
 from elsewhere.summaries.terms import Flag, Scores, Term, is_indicator
 from elsewhere.weighting.columns import Columns

@@ -13,7 +13,7 @@ from elsewhere.errors import DataError, UsageError, abridged, suggest
 from elsewhere.estimation.problems import ASSUMED_IN_CLASS, Target
 from elsewhere.findings import Finding, is_refusal
 from elsewhere.metrics.sample_size import check_size
-from elsewhere.summaries.matching import match
+from elsewhere.published.matching import match
 from elsewhere.summaries.summary import Statistic, Subgroup, Summary
 from elsewhere.summaries.terms import Missing, Risk, Term, check_terms, columns_of, factors_of
 
@@ -46,7 +46,7 @@ def gather(summaries: object) -> list[Summary]:
     found: list[Summary] = []
     for given in listed:
         if isinstance(given, str | os.PathLike):
-            from elsewhere.summaries.readers.read import read_summaries
+            from elsewhere.published.read import read_summaries
 
             found += read_summaries(given)
         elif isinstance(given, Summary):

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from elsewhere.estimation.problems import CLASSES
 from elsewhere.metrics.registry import Metric
+from elsewhere.outcomes import CLASSES
 from elsewhere.report.estimate_view import EstimateView
 from elsewhere.report.page import Cell, Table
 from elsewhere.report.statistics import class_sizes
@@ -29,7 +29,8 @@ def participants(view: EstimateView) -> Table:
             cells = counts_row(sizes["cases"], sizes["non_cases"], view.min_cell, "about " * vague)
         rows.append([site, *cells, f"{len(target.statistics):,}"])
     note = f"A case is a patient with the outcome “{view.result.cohort.outcome_name}”."
-    note += " Internal counts are of rows, without their survey weights." * (view.result.cohort.weights is not None)
+    if view.result.cohort.survey_weights is not None:
+        note += " Internal counts are of rows, without their survey weights."
     return counts_table(rows, note, "Statistics")
 
 

@@ -35,7 +35,7 @@ def methods(view: EstimateView) -> Iterator[str]:
             f"“{cohort.outcome_name}” was estimated at {plural(len(view.sites), 'site')}, without access to patient "
             f"rows there. The {sum(view.sizes()):,} internal rows were reweighted to reproduce {statistics} from "
             f"{'the' if len(view.sites) == 1 else 'each'} site, and each measure was computed on the weighted rows.",
-            *["Weighting started from the rows' own survey weights."] * (cohort.weights is not None),
+            *["Weighting started from the rows' own survey weights."] * (cohort.survey_weights is not None),
             *_design(view),
             WEIGHTING[method],
             *_borrowing(view),

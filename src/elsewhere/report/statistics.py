@@ -8,15 +8,16 @@ import numpy as np
 
 from elsewhere.data.cohort import Cohort
 from elsewhere.estimation.assessment import Assessment
-from elsewhere.estimation.problems import CLASSES, Target
+from elsewhere.estimation.problems import Target
+from elsewhere.outcomes import CLASSES, Among
 from elsewhere.report.page import Cell, Table
 from elsewhere.report.style import short
 from elsewhere.report.withholding import any_small
 from elsewhere.report.wording import HIDDEN, WHO, percent
-from elsewhere.summaries.exclusive import exclusive_sets
+from elsewhere.requests.exclusive import exclusive_sets
 from elsewhere.summaries.request import Request
 from elsewhere.summaries.summarize import summarize
-from elsewhere.summaries.summary import Among, Statistic
+from elsewhere.summaries.summary import Statistic
 from elsewhere.summaries.term_values import Evaluator
 from elsewhere.summaries.terms import (
     Band,

@@ -19,10 +19,13 @@ PACKAGE = Path(elsewhere.__file__).parent
 SIMULATOR_CODE = ("study/published.py", "study/world.py", "study/simulator.py", "study/simulated.py")
 MODEL_CODE = ("study/encoding.py", "study/learners.py", "study/models.py", "study/training.py", "study/design.py")
 ESTIMATOR_CODE = (
+    "*.py",
+    "findings/**/*.py",
     "weighting/**/*.py",
     "metrics/**/*.py",
     "data/**/*.py",
     "summaries/**/*.py",
+    "requests/**/*.py",
     "estimation/**/*.py",
     "study/experiments.py",
 )

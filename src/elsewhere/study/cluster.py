@@ -5,11 +5,11 @@ from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from elsewhere.errors import needs_extra
+from elsewhere.errors import WorkerError, needs_extra
 from elsewhere.study import workers
 from elsewhere.study.cache import ESTIMATOR_CODE, MODEL_CODE, SIMULATOR_CODE, code_digest
 from elsewhere.study.design import Study
-from elsewhere.study.workers import RESUME, Job, Runner, WorkerError
+from elsewhere.study.workers import RESUME, Job, Runner
 
 with needs_extra("dask", "A Dask cluster"):
     import distributed

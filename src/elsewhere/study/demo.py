@@ -14,9 +14,9 @@ from elsewhere.estimation.result import Estimate
 from elsewhere.files import PathLike, write_text
 from elsewhere.metrics.registry import METRICS, PAPER_METRICS
 from elsewhere.metrics.sample import Sample
+from elsewhere.requests.design import request
 from elsewhere.study import world
 from elsewhere.study.simulator import simulate
-from elsewhere.summaries.design import request
 from elsewhere.summaries.summarize import summarize
 from elsewhere.weighting.logistic import expit
 

@@ -14,11 +14,11 @@ from elsewhere.errors import ElsewhereError
 from elsewhere.estimation.estimate import estimate
 from elsewhere.metrics.registry import PAPER_METRICS, select_metrics
 from elsewhere.metrics.sample import Sample
+from elsewhere.requests.design import request
 from elsewhere.study.design import Study
 from elsewhere.study.models import Model, generator, stratified_sample
 from elsewhere.study.settings import Experiment, Method, ModelName
 from elsewhere.study.training import split
-from elsewhere.summaries.design import request
 from elsewhere.summaries.disclosure import DEFAULT_MIN_CELL
 from elsewhere.summaries.summarize import summarize
 from elsewhere.summaries.summary import Summary

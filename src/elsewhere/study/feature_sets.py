@@ -6,12 +6,12 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from elsewhere.data import extract
-from elsewhere.data.cells import fold
 from elsewhere.data.cohort import Cohort
+from elsewhere.data.spellings import fold
 from elsewhere.errors import DataError, abridged
 from elsewhere.findings import Finding
+from elsewhere.requests.features import Feature, default_features, named_features
 from elsewhere.study.settings import FeatureSet, Settings
-from elsewhere.summaries.features import Feature, default_features, named_features
 
 ROLE_NAME = re.compile(r"(is[\W_])?(role|split|fold|partition|subset|set|train(ing)?|test|holdout|validation)")
 ROLE_LEVEL = re.compile(r"(train(ing)?|test(ing)?|val(id(ation)?)?|dev(elopment)?|derivation|hold-?out|(in|ex)ternal)")

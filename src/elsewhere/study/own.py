@@ -96,7 +96,7 @@ def _by_outcome(data: object, settings: Settings, covariates: dict[str, str], fi
             check_choice("outcome", name, folders)
         return {name: read_extract(folders[name]) for name in settings.outcomes or folders}
     cohort = read_extract(data) if is_extract else as_cohort(data)
-    if cohort.weights is not None:
+    if cohort.survey_weights is not None:
         raise UsageError(f"The benchmark does not use survey weights. Pass {cohort.source} without them.")
     names = settings.outcomes or (
         cohort.outcome_name if cohort.has_outcome else _usual(cohort, "outcome", ("y", "outcome")),

@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 
 from threadpoolctl import threadpool_limits
 
-from elsewhere.errors import ElsewhereError
+from elsewhere.errors import WorkerError
 from elsewhere.study.design import Study
 
 # A function that takes the study first, and its other arguments.
@@ -22,10 +22,6 @@ Runner: TypeAlias = Callable[[Mapping[str, Job]], Iterator[tuple[str, Any]]]
 RESUME = "Finished work is kept: run the same command again to do the rest."
 
 held: dict[str, Study] = {}  # In a worker: the studies that it has been sent, by token.
-
-
-class WorkerError(ElsewhereError):
-    """A worker or the cluster was lost, or could not be used."""
 
 
 def perform(token: str, job: Job) -> Any:

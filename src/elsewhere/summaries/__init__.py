@@ -1,1 +1,1 @@
-"""Terms, requests, summaries and disclosure control."""
+"""The protocol between an evaluator and a site: terms, requests, summaries and disclosure control."""

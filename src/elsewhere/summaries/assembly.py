@@ -11,10 +11,11 @@ import numpy as np
 from elsewhere.arrays import Bools, Floats
 from elsewhere.errors import DataError
 from elsewhere.findings import Finding
-from elsewhere.summaries.cells import Plan
+from elsewhere.outcomes import Among
 from elsewhere.summaries.disclosure import Release, is_small, release, release_counts
+from elsewhere.summaries.plan import Plan
 from elsewhere.summaries.request import Request
-from elsewhere.summaries.summary import Among, EffectiveSize, Range, Statistic, Subgroup, Summary
+from elsewhere.summaries.summary import EffectiveSize, Range, Statistic, Subgroup, Summary
 from elsewhere.summaries.terms import Missing, Term, has_risk
 
 DIGITS = 12  # Far more than any estimate needs, and few enough that the order of addition seldom shows.

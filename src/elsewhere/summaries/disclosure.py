@@ -6,7 +6,7 @@ import numpy as np
 
 from elsewhere.arrays import Bools, Floats, Indices
 from elsewhere.errors import UsageError
-from elsewhere.summaries.cells import Plan
+from elsewhere.summaries.plan import Plan
 from elsewhere.summaries.terms import has_risk
 
 DEFAULT_MIN_CELL = 10

@@ -75,7 +75,8 @@ def plain(value: Any) -> Any:
 
 @cache
 def _defaults(record_type: Any) -> list[tuple[str, object]]:
-    ordered = sorted(fields(record_type), key=lambda field: field.name != "kind")
+    """A field that takes no part in comparing records is not stored."""
+    ordered = sorted((field for field in fields(record_type) if field.compare), key=lambda field: field.name != "kind")
     return [(f.name, f.default if f.default_factory is MISSING else f.default_factory()) for f in ordered]
 
 

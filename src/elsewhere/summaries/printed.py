@@ -7,8 +7,8 @@ import polars as pl
 
 from elsewhere.display import text_table
 from elsewhere.findings import Finding, Severity
+from elsewhere.outcomes import Among
 
-Among: TypeAlias = Literal["cases", "non_cases", "all"]
 Measure: TypeAlias = Literal["share", "mean", "sd", "square", "quantile", "missing"]
 
 SHARES = ("share", "missing")

@@ -13,8 +13,8 @@ from elsewhere.data.cohort import Cohort
 from elsewhere.data.load import cohort_batches
 from elsewhere.files import PathLike
 from elsewhere.summaries.assembly import Tallies, summary_from_tallies
-from elsewhere.summaries.cells import Plan, plan_cells
 from elsewhere.summaries.disclosure import DEFAULT_MIN_CELL, check_min_cell
+from elsewhere.summaries.plan import Plan, plan_cells
 from elsewhere.summaries.request import Request, as_request
 from elsewhere.summaries.summary import Summary
 from elsewhere.summaries.term_values import Evaluator

@@ -8,8 +8,8 @@ import polars as pl
 from elsewhere.display import text_table
 from elsewhere.files import PathLike
 from elsewhere.findings import Finding
+from elsewhere.outcomes import Among
 from elsewhere.summaries.documents import load_document, plain, save_document
-from elsewhere.summaries.printed import Among as Among
 from elsewhere.summaries.printed import Printed, lines_text
 from elsewhere.summaries.terms import Score, Term
 

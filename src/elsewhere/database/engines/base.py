@@ -10,7 +10,7 @@ from typing import Any, Literal
 import polars as pl
 
 from elsewhere.database.sql import identifier, render
-from elsewhere.errors import DataError, ElsewhereError, suggest
+from elsewhere.errors import DatabaseError, DataError, suggest
 
 Kind = Literal["integer", "number", "boolean", "date", "text", "other", "unknown"]
 Schema = Mapping[str, type[pl.DataType]]
@@ -23,10 +23,6 @@ _KINDS: dict[Kind, str] = {
     "text": r"varchar|text|string|char(acter( varying)?)?|enum",
 }
 _SINGLES = ("float", "real")  # PostgreSQL describes a column declared as FLOAT as double precision.
-
-
-class DatabaseError(ElsewhereError):
-    """A database cannot be reached, lacks something, or stopped a query."""
 
 
 def kind_of(type_name: str) -> Kind:

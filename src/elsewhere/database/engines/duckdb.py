@@ -14,9 +14,9 @@ import duckdb
 
 from elsewhere.data.grid import find_separator, split_lines
 from elsewhere.data.opening import decode, reading
-from elsewhere.database.engines.base import DatabaseError, Engine, Schema, Table, stopped, unreadable_value
+from elsewhere.database.engines.base import Engine, Schema, Table, stopped, unreadable_value
 from elsewhere.database.sql import identifier, text
-from elsewhere.errors import FileError, UsageError
+from elsewhere.errors import DatabaseError, FileError, UsageError
 
 THREADS_PER_GB = 2  # Each thread of a large join or aggregate holds buffers that cannot be spilled.
 HEADER_BYTES = 1_000_000

@@ -3,8 +3,9 @@
 from collections.abc import Iterable
 from functools import cache
 
-from elsewhere.database.engines.base import DatabaseError, Engine, Script, Table
+from elsewhere.database.engines.base import Engine, Script, Table
 from elsewhere.database.sql import identifier, name_parts
+from elsewhere.errors import DatabaseError
 
 VOCABULARY = ("concept", "concept_ancestor", "concept_relationship")
 # For each table of events: its concept, first day and last day. They are the same in CDM 5.3 and 5.4.

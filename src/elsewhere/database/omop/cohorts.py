@@ -4,12 +4,12 @@ from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 
-from elsewhere.database.engines.base import DatabaseError, Engine
+from elsewhere.database.engines.base import Engine
 from elsewhere.database.omop.atlas import atlas_concepts, atlas_step, read_atlas
 from elsewhere.database.omop.cdm import Cdm, selected
 from elsewhere.database.omop.study import Concepts, Definition
 from elsewhere.database.sql import integers, name_parts, rows_of
-from elsewhere.errors import FileError
+from elsewhere.errors import DatabaseError, FileError
 from elsewhere.findings import Finding
 
 LISTED_IDS = 20

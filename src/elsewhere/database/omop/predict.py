@@ -6,11 +6,10 @@ import numpy as np
 
 from elsewhere.arrays import Floats
 from elsewhere.data.extract import SETTINGS
-from elsewhere.database.engines.base import DatabaseError
 from elsewhere.database.engines.connect import connect
 from elsewhere.database.omop.extract import VERSION, Manifest
 from elsewhere.database.omop.plp import load_plp_model
-from elsewhere.errors import DataError
+from elsewhere.errors import DatabaseError, DataError
 from elsewhere.files import PathLike
 from elsewhere.summaries.documents import load_document
 

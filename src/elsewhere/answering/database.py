@@ -1,0 +1,124 @@
+"""A site answers a request inside its database. Only aggregates come out of it."""
+
+from collections.abc import Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from elsewhere.answering.hiding import released_query
+from elsewhere.answering.rows import Rows, table_rows
+from elsewhere.answering.study_rows import study_rows
+from elsewhere.answering.tallies import fetch_tallies, tally_step
+from elsewhere.database.engines.base import Engine, Script
+from elsewhere.database.engines.connect import connect
+from elsewhere.database.engines.settings import set_statements
+from elsewhere.database.omop.cdm import Cdm
+from elsewhere.database.omop.run import Choices, StudyRun
+from elsewhere.database.sql import DIALECTS, name_parts
+from elsewhere.errors import DatabaseError, UsageError, check_choice
+from elsewhere.files import PathLike
+from elsewhere.summaries.assembly import summary_from_tallies
+from elsewhere.summaries.disclosure import DEFAULT_MIN_CELL, check_min_cell
+from elsewhere.summaries.plan import plan_cells
+from elsewhere.summaries.request import Request, as_request
+from elsewhere.summaries.summary import Summary
+
+
+@dataclass(frozen=True)
+class TableRows:
+    """Any table or view with a row for each patient. `outcome` and `event` are for a site whose own differ."""
+
+    table: str
+    outcome: str | None = None
+    event: str | None = None
+    weights: str | None = None
+
+
+@dataclass(frozen=True)
+class StudyRows:
+    """The patients of an OMOP study file. A study with several outcomes needs one named as `outcome`."""
+
+    study: PathLike
+    outcome: str | None = None
+    features: Sequence[str] = ()
+    models: Sequence[PathLike] = ()
+    schema: str | None = None
+    vocabulary_schema: str | None = None
+
+
+def _rows(script: Script, rows: TableRows | StudyRows, request: Request) -> tuple[Rows, StudyRun | None]:
+    if isinstance(rows, TableRows):
+        table = script.table(name_parts(rows.table))
+        if table is None:
+            raise DatabaseError(f"The database has no table {rows.table}. Give it as table or schema.table.")
+        event = request.event if rows.event is None else str(rows.event)
+        return table_rows(script, table, request, rows.outcome or request.outcome, event, rows.weights), None
+    choices = Choices([rows.outcome] if rows.outcome else (), rows.features, rows.models)
+    run = StudyRun(Cdm(script, rows.schema, rows.vocabulary_schema), rows.study, choices)
+    if run.outcomes[1:]:
+        raise UsageError(f"The study has several outcomes. Name one with --outcome: {', '.join(run.outcomes)}.")
+    return study_rows(run, request.columns), run
+
+
+def summarize_database(
+    source: Any,
+    request: Request | PathLike,
+    rows: TableRows | StudyRows,
+    *,
+    min_cell: int = DEFAULT_MIN_CELL,
+    site: str | None = None,
+    memory_gb: float | None = None,
+) -> Summary:
+    """What `summarize` would give for the same rows.
+
+    `source` is a folder of CSV or Parquet tables, a DuckDB file, a PostgreSQL or Spark URL, or a SparkSession.
+    """
+    check_min_cell(min_cell)
+    asked = as_request(request)
+    plan = plan_cells(asked)
+    with connect(source, memory_gb) as engine:
+        found, run = _rows(engine, rows, asked)
+        tallies = fetch_tallies(engine, found, asked, plan)
+        findings = run.findings(engine) if run else []
+    # A server's address is not the site's to send out by default.
+    name = site or (Path(source).resolve().stem if engine.dialect == "duckdb" else "site")
+    summary = summary_from_tallies(asked, plan, tallies, min_cell=min_cell, site=name)
+    return replace(summary, findings=(*summary.findings, *findings))
+
+
+def summary_query(
+    request: Request | PathLike,
+    rows: TableRows | StudyRows,
+    *,
+    dialect: str | None = None,
+    source: Any = None,
+    min_cell: int = DEFAULT_MIN_CELL,
+) -> str:
+    """One SELECT that answers `request` and hides small cells itself. `read_sql_result` reads what it gives.
+
+    Give the site's `dialect`, or else its database as `source`, whose names and types the query then follows.
+    """
+    check_min_cell(min_cell)
+    asked = as_request(request)
+    if asked.subgroups or (isinstance(rows, TableRows) and rows.weights):
+        raise UsageError(
+            "A printed query cannot hide small cells across subgroups or under survey weights. Leave those out, or "
+            "let the site run `elsewhere summarize` on its database."
+        )
+    if (dialect is None) == (source is None):
+        raise UsageError(f"Give either the database or its --dialect ({', '.join(DIALECTS)}), and not both.")
+    if dialect is not None:
+        check_choice("dialect", dialect, DIALECTS)
+    plan = plan_cells(asked)
+    with connect(source) if dialect is None else nullcontext(Script(dialect)) as script:
+        if isinstance(script, Engine):
+            script.keeps = False
+        found, _ = _rows(script, rows, asked)
+        if found.outcome is None:
+            raise UsageError(f"A printed query needs the outcome {asked.outcome!r}. Name the column with --outcome.")
+        last = released_query(script, tally_step(script, found, asked, plan), asked, plan, min_cell)
+        statements = [*set_statements(script.dialect, one_query=True), script.whole(last, pretty=True)]
+    hides = f"No count from 1 to {min_cell - 1} is in it." if min_cell > 1 else "Small counts are NOT hidden."
+    head = f"-- Elsewhere's query for {script.dialect}. It only reads. Save all of its result as CSV. {hides}"
+    return "\n".join([head, *(f"{statement};" for statement in statements), ""])

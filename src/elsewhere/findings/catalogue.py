@@ -1,0 +1,31 @@
+"""Every entry of the catalogue, and what a report may show of a finding."""
+
+from dataclasses import replace
+
+from elsewhere.findings import estimation, omop, published, requests, rows, study, summaries, validation
+from elsewhere.findings.finding import Entry, Finding
+
+STEPS = (rows, requests, summaries, published, estimation, validation, omop, study)
+ENTRIES = {entry.name: entry for step in STEPS for entry in vars(step).values() if isinstance(entry, Entry)}
+MEANINGS: dict[str, str] = {code: meaning for step in STEPS for code, meaning in step.MEANINGS.items()}
+
+
+def discreet(finding: Finding, min_cell: int) -> Finding:
+    """The finding as it may leave the building: without one patient's value, or a count from 1 to `min_cell - 1`.
+
+    A finding that was read from a file has its sentences but no fields. If its code can hold such a figure, the
+    code's meaning stands in for the message.
+    """
+    entry, message = ENTRIES.get(finding.entry), finding.message
+    if min_cell > 1 and entry is None:
+        if any(other.code == finding.code and other.discreet for other in ENTRIES.values()):
+            message = f"{MEANINGS[finding.code]}."
+    elif min_cell > 1 and entry is not None and entry.discreet and _discloses(finding, entry, min_cell):
+        message = entry.discreet.format(statistic=finding.statistic, **finding.fields | {"min_cell": min_cell})
+    return replace(finding, message=message, statistic=None, internal=None, external=None, fields={})
+
+
+def _discloses(finding: Finding, entry: Entry, min_cell: int) -> bool:
+    """A count of None is one that nobody knows, as at a site of unknown size."""
+    counts = [finding.fields[name] for name in entry.counts]
+    return bool(entry.private) or any(isinstance(count, int | float) and 0 < count < min_cell for count in counts)

@@ -1,0 +1,3 @@
+"""Findings from estimating."""
+
+MEANINGS: dict[str, str] = {}

@@ -1,0 +1,3 @@
+"""Findings from an OMOP study."""
+
+MEANINGS: dict[str, str] = {}

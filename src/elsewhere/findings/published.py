@@ -1,0 +1,3 @@
+"""Findings from reading a published table or an export, and matching it to columns."""
+
+MEANINGS: dict[str, str] = {}

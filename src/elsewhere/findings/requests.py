@@ -1,0 +1,3 @@
+"""Findings from designing a request."""
+
+MEANINGS: dict[str, str] = {}

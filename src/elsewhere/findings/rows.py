@@ -1,0 +1,3 @@
+"""Findings from reading patients' rows."""
+
+MEANINGS: dict[str, str] = {}

@@ -1,0 +1,3 @@
+"""Findings from the benchmark."""
+
+MEANINGS: dict[str, str] = {}

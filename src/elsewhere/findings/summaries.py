@@ -1,0 +1,3 @@
+"""Findings from answering a request."""
+
+MEANINGS: dict[str, str] = {}

@@ -1,0 +1,1 @@
+"""Table 1s and OHDSI exports, and the matching of their rows to columns."""

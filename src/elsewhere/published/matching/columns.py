@@ -1,0 +1,143 @@
+"""Finds internal columns and their levels by the words of a label."""
+
+import re
+from collections.abc import Iterator
+from difflib import get_close_matches
+from functools import cached_property
+from typing import TypeAlias
+
+from elsewhere.data.cohort import Cohort
+from elsewhere.errors import DataError
+from elsewhere.published.labels import FEMALE, MALE, SEX, Label, is_number, joined, key, without_unit, words
+
+Words: TypeAlias = tuple[str, ...]
+
+FILLERS = frozenset({"class", "group", "groups", "category", "categories", "status", "band", "bands", "score", "cat"})
+MOST_LEVELS = 3_000
+MOST_COMPARED = 100_000  # Pairs of a row and a column that are searched for a near match.
+
+
+class NoMatch(Exception):
+    """Why a row cannot be used. `serious` marks a reason that may bias an estimate."""
+
+    def __init__(self, reason: str, *, serious: bool = False) -> None:
+        self.reason, self.serious = reason, serious
+
+
+def sex_of(found: Words, *, letters: bool = False) -> str | None:
+    """Female or male, if the words say that and no more. A lone F or M counts only with `letters`."""
+    rest = [word for word in found if word not in SEX]
+    if len(rest) == 1:
+        letter = rest[0] if letters or len(found) > 1 else ""
+        return "female" if rest[0] in FEMALE or letter == "f" else "male" if rest[0] in MALE or letter == "m" else None
+    return None
+
+
+def spellings(label: Label, marks: str = "") -> Iterator[Words]:
+    """The ways in which a label may spell a column's name, the most literal first."""
+    found = words(label.text)
+    yield found
+    yield (found := without_unit(found)[0])
+    if found[:1] in (("mean",), ("median",), ("average",)) and label.hints:
+        yield (found := found[1:])
+    if len(label.parts) == 2 and _abbreviates(label.parts[1], label.parts[0]):
+        yield from map(words, label.parts)
+    if len(found) > 1 and found[-1] in FILLERS:
+        yield found[:-1]
+    if marks and label.text[-1:] in tuple(marks):
+        yield words(label.text[:-1])
+
+
+def _abbreviates(short: str, long: str) -> bool:
+    letters = iter(long.casefold())
+    is_acronym = sum(map(str.isupper, short)) > 1 and " " not in short and short[0].casefold() == long[0].casefold()
+    return is_acronym and all(letter in letters for letter in short.casefold())
+
+
+class Columns:
+    def __init__(self, cohort: Cohort, *, described: bool) -> None:
+        """With `described`, the columns' descriptions count as names too."""
+        self.cohort, self._described = cohort, described
+        self._compared = 0
+        self._levels: dict[str, list[str]] = {}
+
+    @cached_property
+    def _indexes(self) -> list[dict[str, list[str]]]:
+        """The columns under their exact keys, then under looser ones."""
+        exact: dict[str, list[str]] = {}
+        loose: dict[str, list[str]] = {}
+        for name in self.cohort.names:
+            texts = [] if name.isdigit() else [name]
+            if self._described and (description := self.cohort.labels_of.get(name)):
+                texts += [description, description.rpartition(": ")[2]]
+            for found in map(words, dict.fromkeys(texts)):
+                exact.setdefault(joined(found), []).append(name)
+                loose.setdefault(_loosely(without_unit(found)[0]), []).append(name)
+        return [exact, loose]
+
+    def find(self, found: Words, unit: str | None = None) -> str | None:
+        for index, form in zip(self._indexes, (joined(found), _loosely(found)), strict=True):
+            names = list(dict.fromkeys(index.get(form, ()))) if found else []
+            in_unit = [name for name in names if unit is None or _unit(name) in (None, unit)]
+            if len(in_unit) == 1:
+                return in_unit[0]
+            if in_unit:
+                raise NoMatch(f"it could be any of the columns {', '.join(map(repr, in_unit[:5]))}")
+            if names:
+                raise NoMatch(f"it is in {unit}, but column {names[0]!r} is in {_unit(names[0])}", serious=True)
+        return None
+
+    def kind(self, name: str) -> str:
+        try:
+            return self.cohort.kind(name)
+        except DataError as error:
+            raise NoMatch(f"column {name!r} cannot be read: {str(error).rstrip('.')}", serious=True) from error
+
+    def levels(self, name: str) -> list[str]:
+        if name not in self._levels:
+            found = self.cohort.labels(name).drop_nulls().unique().sort()[:MOST_LEVELS]
+            self._levels[name] = list({level.lower(): level for level in found}.values())
+        return self._levels[name]
+
+    def level(self, name: str, found: Words) -> str | None:
+        """A text column's own spelling of a level."""
+        same = [level for level in self.levels(name) if key(level) == joined(found)]
+        if not same and key(name) in SEX and (sex := sex_of(found, letters=True)):
+            same = [level for level in self.levels(name) if sex_of(words(level), letters=True) == sex]
+        if len(same) > 1:
+            raise NoMatch(f"column {name!r} spells it in several ways: {', '.join(map(repr, same))}", serious=True)
+        return same[0] if same else None
+
+    def nearest(self, *labels: Words) -> str | None:
+        """A column to suggest: one whose name is spelled much like a label, or shares all the words of the shorter."""
+        index = self._indexes[0]
+        self._compared += len(index)
+        if self._compared > MOST_COMPARED:
+            return None
+        for found in filter(None, labels):
+            numbers = set(filter(is_number, found))
+            for near in get_close_matches(joined(found), index, cutoff=0.75):
+                if set(filter(is_number, words(index[near][0]))) in (set(), numbers):
+                    return index[near][0]
+            own = {word for word in found if not is_number(word)}
+            initials = "".join(word[0] for word in found)
+            for names in index.values():
+                theirs = set(words(names[0]))
+                if (own and theirs and (theirs <= own or own | numbers <= theirs)) or (
+                    len(found) > 1 and {initials} == theirs
+                ):
+                    return names[0]
+        return None
+
+
+def _unit(name: str) -> str | None:
+    return without_unit(words(name))[1]
+
+
+def _loosely(found: Words) -> str:
+    """A key that ignores the order of words, and words such as `class`. Numbers keep their order."""
+    kept = ["sex" if word == "gender" else word for word in found if word not in FILLERS] or list(found)
+    if sex := sex_of(tuple(kept)):
+        return sex
+    ordered = [word for word in kept if is_number(word) or re.fullmatch("[lg][te]", word)]
+    return joined([*sorted(word for word in kept if word not in ordered), *ordered])

@@ -1,0 +1,67 @@
+"""Holds a measurement's printed figures against the internal column, for slips that the table alone cannot show."""
+
+from math import sqrt
+
+import numpy as np
+
+from elsewhere.arrays import Floats
+from elsewhere.findings import Finding
+from elsewhere.published.matching.moments import Facts, Sizes
+
+CONVERSIONS = {
+    2.2046: "kg and lb", 2.54: "inches and cm", 7.5: "kPa and mmHg", 7: "weeks and days", 10: "a factor of 10",
+    12: "years and months", 17.1: "bilirubin in mg/dL and µmol/L", 18: "glucose in mmol/L and mg/dL",
+    24: "days and hours", 38.67: "cholesterol in mmol/L and mg/dL", 60: "hours and minutes",
+    88.4: "creatinine in mg/dL and µmol/L", 100: "proportions and percentages, or m and cm",
+    365.25: "years and days", 1000: "a factor of 1,000",
+}  # fmt: skip
+CONVERSION_TOLERANCE = 1.25
+USUAL = (0.01, 0.99)  # A site's centre is expected between these quantiles of the internal rows.
+NARROW = 0.2  # A spread under this share of the internal one is not a spread of people.
+
+
+def check_unit(row: str, column: str, facts: Facts, values: Floats) -> Finding | None:
+    """The figures stay in use: were the site really so different, dropping them would hide it."""
+    low, middle, high = np.quantile(values, [USUAL[0], 0.5, USUAL[1]])
+    centres = [
+        (m, (k.low + k.high) / 2) for (_, m, at), k in facts.items() if m == "mean" or (m, at) == ("quantile", 0.5)
+    ]
+    if not centres or any(low <= centre <= high for _, centre in centres):
+        return None
+    measure, outside = centres[0]
+    inside = float(values.mean() if measure == "mean" else middle)
+    ratio = outside / inside if inside else 0
+    guess = ""
+    if ratio > 0:
+        size = max(ratio, 1 / ratio)
+        factor = min(CONVERSIONS, key=lambda known: abs(np.log(size / known)))
+        if abs(np.log(size / factor)) < np.log(CONVERSION_TOLERANCE):
+            guess = f" For {CONVERSIONS[factor]}, map it to '{column} {'*' if ratio > 1 else '/'} {factor:g}'."
+    if not guess and values.min() <= outside <= values.max():
+        return None
+    message = (
+        f"Row {row!r} centres on {outside:.4g}, but column {column!r} on {inside:.4g}, with nearly all of it from "
+        f"{low:.4g} to {high:.4g}. A change of unit is likely."
+    )
+    return Finding("unit_change", "caution", message, f"Check the units.{guess}", row, inside, outside)
+
+
+def doubtful_spreads(facts: Facts, values: Floats, sizes: Sizes, *, unlabelled: bool) -> tuple[set[str], str]:
+    """The measures to leave out, and why. The largest group decides, as a small one can be odd by chance."""
+    spread, width = float(values.std()), float(np.ptp(values))
+    largest = max((among for among, _, _ in facts), key=lambda among: sizes[among] or 0, default=None)
+    for (among, measure, at), known in facts.items():
+        if among != largest:
+            continue
+        people = known.people or sizes[among]
+        if measure == "sd" and known.low > width:
+            return {"sd"}, f"its SD of {known.low:.3g} is impossible for values that span {width:.3g} internally"
+        if measure == "sd" and people and known.high < NARROW * spread < known.high * sqrt(people) / 2 < spread:
+            return {"sd"}, f"its SD of {known.high:.3g} looks like a standard error, beside {spread:.3g} internally"
+        if unlabelled and at == 0.25 and (upper := facts.get((among, measure, 0.75))):
+            lower_quartile, upper_quartile, low, high = np.quantile(values, [0.25, 0.75, 0.05, 0.95])
+            if known.high < low and upper.low > high:
+                return {"quartile"}, "its two outer numbers look like a range, not quartiles"
+            if upper.high - known.low < NARROW * (upper_quartile - lower_quartile):
+                return {"quartile", "quantile"}, "its numbers look like a confidence interval, not quartiles"
+    return set(), ""

@@ -1,0 +1,204 @@
+"""Each printed row with the term that it stands for, or the reason that it is not used."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+
+from elsewhere.data.cohort import Cohort
+from elsewhere.outcomes import Among
+from elsewhere.published.bands import are_disjoint
+from elsewhere.published.labels import key, read_label
+from elsewhere.published.matching.binding import Binder, Target
+from elsewhere.published.matching.columns import NoMatch
+from elsewhere.summaries.printed import GROUPS, Figure, Figures, Printed
+from elsewhere.summaries.terms import Band, Flag, Level, Value
+
+MOST_NAMED = 2_000  # An export's covariates without a column of their id are matched by name up to this many.
+EXCESS = 0.005  # How far the shares of one variable's levels may pass 1, for unequal denominators.
+UNLISTED = 0.05  # Levels that fall short of everyone by no more than this are taken to leave out missing values.
+
+
+@dataclass(eq=False)
+class Row:
+    """`figures` are those of the reading that suits the target. An unused row has a `reason`."""
+
+    figures: list[Figure]
+    target: Target | None = None
+    reason: str | None = None
+    serious: bool = False
+    contradicts: bool = False
+    is_outcome: bool = False
+    name: str = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.name = self.figures[0].row + (" (missing values)" if self.figures[0].measure == "missing" else "")
+
+    def reject(self, reason: str, *, contradicts: bool = False) -> None:
+        self.reason, self.contradicts = reason, contradicts
+
+    def shares(self, among: Among) -> tuple[float, float] | None:
+        usable = (f for f in self.figures if f.among == among and f.measure in ("share", "missing"))
+        return next(((f.low, f.high) for f in usable if f.low is not None and f.high is not None), None)
+
+    def scale(self, among: Among, low: float, high: float) -> None:
+        self.figures = [
+            f._replace(low=min(f.low * low, 1), high=min(f.high * high, 1), people=None)
+            if f.among == among and f.low is not None and f.high is not None
+            else f
+            for f in self.figures
+        ]
+
+
+def candidates(printed: Printed, cohort: Cohort) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The figures that are worth matching one by one, and the covariates of an export that plainly have no column."""
+    frame = pl.concat([printed.figures.frame, *_absent(printed, cohort)])
+    known = pl.col("id").is_null() | pl.col("id").is_in([*cohort.names, *printed.mapping])
+    if frame.filter(~known)["id"].n_unique() > MOST_NAMED:
+        names = [name.lower().replace("_", " ") for name in (*cohort.names, *printed.mapping)]
+        named = pl.col("label").str.to_lowercase().str.replace(r"^gender = | in years$", "").is_in([*names, "female"])
+        return frame.filter(known | named), frame.filter(~(known | named))
+    return frame, frame.clear()
+
+
+def _absent(printed: Printed, cohort: Cohort) -> Iterator[pl.DataFrame]:
+    """The shares that a format promises of the covariates that it leaves out."""
+    frame, names = printed.figures.frame, pl.Series(cohort.names, dtype=pl.String)
+    for rule in printed.absent:
+        listed = frame.filter(pl.col("among") == rule.among)["id"].drop_nulls().implode()
+        left_out = names.filter(names.str.contains(rule.pattern) & ~names.is_in(listed))
+        share = Figure("", rule.among, "share", 0.0, rule.high, hidden=rule.high > 0, text="no row")
+        yield Figures([share._replace(label=n, id=n) for n in left_out if cohort.kind(n) == "binary"]).frame
+
+
+def bind_rows(frame: pl.DataFrame, binder: Binder) -> list[Row]:
+    grouped: dict[tuple[object, ...], list[Figure]] = defaultdict(list)
+    siblings: dict[str | None, dict[str, None]] = defaultdict(dict)
+    for figure in map(Figure._make, frame.iter_rows()):
+        grouped[figure.section, figure.id or figure.label, figure.measure == "missing"].append(figure)
+        if figure.id is None:
+            siblings[figure.section][figure.label] = None
+    series = {section: list(labels)[:200] for section, labels in siblings.items()}
+    rows = [Row(figures) for figures in grouped.values()]
+    columns: dict[str, str] = {}
+    outcome = key(binder.cohort.outcome_name)
+    for row in rows:
+        first = row.figures[0]
+        try:
+            if first.measure == "missing":
+                row.target = Target(binder.bind_missing(first, columns.get(first.row)))
+            elif all(figure.measure is None for figure in row.figures):
+                raise NoMatch(first.unused or "it has no figures")
+            elif first.id is None and outcome in (
+                key(read_label(first.label).text),
+                key(first.row).removesuffix("yes"),
+            ):
+                row.is_outcome = True
+                raise NoMatch("it is the outcome")
+            else:
+                row.target = binder.bind(first, series.get(first.section, []) if first.id is None else [])
+                columns[first.row] = row.target.term.column
+            _choose_reading(row, row.target)
+        except NoMatch as failure:
+            row.reason, row.serious = failure.reason, failure.serious
+    by_section: dict[str | None, list[Row]] = defaultdict(list)
+    for row in rows:
+        if row.figures[0].id is None and row.figures[0].measure != "missing":
+            by_section[row.figures[0].section].append(row)
+    for section, members in by_section.items():
+        _check_levels(section, members, binder.cohort)
+    for row in rows:
+        if row.figures[0].measure == "missing" and row.target and isinstance(row.target.term, Flag | Level):
+            _count_unknown_as_level(row, by_section.get(row.figures[0].label, []))
+    return rows
+
+
+def _choose_reading(row: Row, target: Target) -> None:
+    """Keeps the shares for a yes/no term, and the other figures for a measurement."""
+    shares = [figure for figure in row.figures if figure.measure in ("share", "missing")]
+    numeric = [figure for figure in row.figures if figure.measure not in ("share", "missing", None)]
+    unread = [figure for figure in row.figures if figure.measure is None]
+    if isinstance(target.term, Value):
+        chosen, wanted = numeric, "holds measurements, but the row gives a share of people"
+    else:
+        # The mean of a yes/no column is its share, where the table says that it is a mean.
+        averaged = [
+            f
+            for f in numeric
+            if f.measure == "mean"
+            and not f.assumed
+            and f.low is not None
+            and f.high is not None
+            and f.low <= 1
+            and f.high >= 0
+        ]
+        means = [f._replace(measure="share", low=max(f.low or 0, 0), high=min(f.high or 0, 1)) for f in averaged]
+        chosen, wanted = shares or means, "holds levels or yes/no values, but the row gives no share of people"
+    if not chosen:
+        raise NoMatch(f"column {target.term.column!r} {wanted}")
+    row.figures = chosen + unread
+    spoiled = next((f for f in chosen if f.contradicts and f.measure != "sd"), None)
+    if spoiled or all(figure.unused for figure in chosen):
+        row.reject(str((spoiled or chosen[0]).unused), contradicts=bool(spoiled))
+
+
+def _count_unknown_as_level(unknown: Row, levels: list[Row]) -> None:
+    """Where the internal data count "unknown" as a level, the other levels' shares are of everyone."""
+    for among in GROUPS:
+        if share := unknown.shares(among):
+            for row in levels:
+                if row.target is None or (row.target.firm and not isinstance(row.target.term, Band | Value)):
+                    row.scale(among, 1 - share[1], 1 - share[0])
+
+
+def _check_levels(section: str | None, members: list[Row], cohort: Cohort) -> None:
+    variables: dict[str | None, list[Row]] = defaultdict(list)
+    for row in members:
+        if row.target and not row.reason and not isinstance(row.target.term, Value):
+            variables[row.target.term.column].append(row)
+    one_hot = [rows[0] for rows in variables.values() if len(rows) == 1 and _is_one_hot(rows[0])]
+    unmatched = [row for row in members if row.target is None and any(row.shares(among) for among in GROUPS)]
+    if section and one_hot and _never_together(one_hot, cohort):
+        variables[None] = one_hot
+        if len(unmatched) == 1 and _add_up_to_everyone([*one_hot, *unmatched]):
+            unmatched[0].reason, unmatched[0].serious = "it is the reference level, which the other levels fix", False
+    for column, rows in variables.items():
+        terms = {row.target.term for row in rows if row.target}
+        bands = [term for term in terms if isinstance(term, Band)]
+        if len(rows) < 2 or len(terms) < len(rows) or not are_disjoint(bands):
+            continue
+        complete = (
+            column
+            and not unmatched
+            and not bands
+            and len(rows) == cohort.labels(column).str.to_lowercase().drop_nulls().n_unique()
+        )
+        for among in GROUPS:
+            shares = [share for row in rows if (share := row.shares(among))]
+            low, high = (sum(share[end] for share in shares) for end in (0, 1))
+            if low > 1 + EXCESS:
+                for row in rows:
+                    row.reject(
+                        f"the levels of {section or column!r} add up to {low:.1%}, which exceeds everyone",
+                        contradicts=True,
+                    )
+            elif complete and len(shares) == len(rows) and 1 - UNLISTED <= high < 1 - 1e-9 and low > 0:
+                for row in rows:
+                    row.scale(among, 1 / high, 1 / low)
+
+
+def _is_one_hot(row: Row) -> bool:
+    return bool(row.target and row.target.firm and isinstance(row.target.term, Flag) and not row.target.term.negated)
+
+
+def _never_together(rows: list[Row], cohort: Cohort) -> bool:
+    return bool(np.max(sum(cohort.numbers(row.target.term.column) == 1 for row in rows if row.target)) <= 1)
+
+
+def _add_up_to_everyone(rows: list[Row]) -> bool:
+    for among in GROUPS:
+        if len(shares := [share for row in rows if (share := row.shares(among))]) == len(rows):
+            return sum(low for low, _ in shares) - EXCESS <= 1 <= sum(high for _, high in shares) + EXCESS
+    return False

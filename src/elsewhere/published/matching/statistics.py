@@ -1,0 +1,184 @@
+"""Turns a summary's printed figures into statistics of the internal columns."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from elsewhere.data.cohort import Cohort
+from elsewhere.findings import Finding, Severity
+from elsewhere.published.matching.binding import Binder, Target, differing_windows
+from elsewhere.published.matching.moments import Conflict, Facts, Known, Sizes, both, means, quantiles, spreads
+from elsewhere.published.matching.plausibility import check_unit, doubtful_spreads
+from elsewhere.published.matching.rows import Row, bind_rows, candidates
+from elsewhere.summaries.printed import Figure, Printed, finding_of
+from elsewhere.summaries.summary import Range, Statistic, Summary
+from elsewhere.summaries.terms import Flag, Term, Value
+
+REMEDY = "If it should count, tie it to a column in a mapping: see 'elsewhere inspect --write-mapping'."
+MOST_LISTED = 20  # An export's unused covariates are named one by one up to this many.
+
+
+def match(summary: Summary, cohort: Cohort) -> Summary:
+    """`summary` with statistics of the cohort's columns, and a finding for each printed row that is not used."""
+    if summary.printed is None:
+        return summary
+    # A table's heading for its cases is no column's name.
+    return replace(match_rows(summary, summary.printed, cohort)[0], outcome=None)
+
+
+def match_rows(summary: Summary, printed: Printed, cohort: Cohort) -> tuple[Summary, list[Row]]:
+    """The matched summary, and what became of each row."""
+    frame, unknown = candidates(printed, cohort)
+    binder = Binder(cohort, printed, described=frame["id"].null_count() > 0)
+    rows = bind_rows(frame, binder)
+    rate = summary.outcome_rate
+    for row in rows:
+        if row.is_outcome and rate is None and (share := row.shares("all")):
+            rate, row.reason = Range(*share), None
+    sizes = _sizes(summary.size, rate)
+    by_term: dict[Term, list[Row]] = defaultdict(list)
+    for row in rows:
+        if row.target and not row.reason:
+            own = row.target.term
+            by_term[Flag(own.column) if isinstance(own, Flag) else own].append(row)
+    statistics, findings = list(summary.statistics), list(_still_relevant(summary.findings, rows))
+    for term, same in by_term.items():
+        try:
+            facts = _facts(same)
+            name = next(row.name for row in same if not row.reason)
+            found = list(_statistics(term, facts, sizes, cohort, same, findings))
+            statistics += [replace(statistic, label=name) for statistic in found]
+        except Conflict as conflict:
+            for row in same:
+                row.reject(row.reason or str(conflict), contradicts=not row.reason)
+    findings += [*_row_findings(rows, unknown), *_window_findings(rows, cohort)]
+    if binder.unmet:
+        names = ", ".join(map(repr, binder.unmet.values()))
+        findings.append(Finding("mapping_unused", "note", f"No row is named {names}.", "Check the mapping's spelling."))
+    if not statistics:
+        message = f"No row of {summary.site} could be used with the columns of {cohort.source}."
+        findings.append(
+            Finding("nothing_matched", "refusal", message, "Run 'elsewhere inspect --internal' to see why.")
+        )
+    found_here = tuple(dict.fromkeys(replace(finding, site=summary.site) for finding in findings))
+    return replace(summary, outcome_rate=rate, statistics=tuple(statistics), findings=found_here, printed=None), rows
+
+
+def _still_relevant(findings: Iterable[Finding], rows: list[Row]) -> Iterator[Finding]:
+    """What the reader said of a row that has no column cannot bias an estimate."""
+    idle = {row.name for row in rows if row.target is None and not row.is_outcome}
+    return (replace(f, severity="note") if f.statistic in idle and f.severity == "caution" else f for f in findings)
+
+
+def _sizes(size: int | None, rate: Range | None) -> Sizes:
+    if size is None or rate is None or (rate.high - rate.low) * size >= 1:
+        return {"all": size, "cases": None, "non_cases": None}
+    return {"all": size, "cases": round(size * rate.middle), "non_cases": size - round(size * rate.middle)}
+
+
+def _facts(rows: list[Row]) -> Facts:
+    """What the rows of one term say together. Where they differ, a row that needs no guess prevails."""
+    if len(rows) == 1:
+        return _merged(rows)
+    direct = [row for row in rows if row.target and not (isinstance(row.target.term, Flag) and row.target.term.negated)]
+    try:
+        facts = _merged(direct)
+    except Conflict:
+        firm = [row for row in direct if row.target and row.target.firm]
+        facts = _merged(firm or direct)
+        for row in direct:
+            if row not in firm:
+                row.reject(f"row {firm[0].name!r} already stands for {firm[0].target}")
+    return _merged([row for row in rows if row not in direct]) | facts
+
+
+def _merged(rows: list[Row]) -> Facts:
+    facts: Facts = {}
+    for row in rows:
+        for figure in row.figures:
+            if row.target and figure.low is not None and figure.high is not None and not figure.unused:
+                measure = "mean" if figure.measure in ("share", "missing") else str(figure.measure)
+                at, low, high = _converted(figure, figure.low, figure.high, row.target)
+                known: Known | None = Known(low, high, figure.people, figure.hidden)
+                if known and (earlier := facts.get((figure.among, measure, at))):
+                    known = both(earlier, known)
+                if known is None:
+                    names = " and ".join(repr(row.name) for row in rows[:3])
+                    raise Conflict(f"{names} {'give' if len(rows) > 1 else 'gives'} differing figures for {row.target}")
+                facts[figure.among, measure, at] = known
+    return facts
+
+
+def _converted(figure: Figure, low: float, high: float, target: Target) -> tuple[float | None, float, float]:
+    """A figure's `at` and range, for the term itself and in the internal unit."""
+    if isinstance(target.term, Flag) and target.term.negated:
+        return None, 1 - high, 1 - low
+    if figure.measure == "square":
+        return ((figure.at or 0) - target.shift) / target.factor, low / target.factor**2, high / target.factor**2
+    shift = 0 if figure.measure == "sd" else target.shift
+    return figure.at, (low - shift) / target.factor, (high - shift) / target.factor
+
+
+def _statistics(
+    term: Term, facts: Facts, sizes: Sizes, cohort: Cohort, rows: list[Row], findings: list[Finding]
+) -> Iterator[Statistic]:
+    centres = means(term, facts, sizes)
+    yield from (Statistic(term, among, *known) for among, known in centres.items())
+    if not isinstance(term, Value):
+        return
+    values, name = cohort.numbers(term.column), rows[0].name
+    values = values[~np.isnan(values)]
+    if len(values) and (finding := check_unit(name, term.column, facts, values)):
+        findings.append(finding)
+    elif len(values):
+        unlabelled = any(f.assumed and f.measure == "quantile" for row in rows for f in row.figures)
+        doubtful, reason = doubtful_spreads(facts, values, sizes, unlabelled=unlabelled)
+        facts = {k: v for k, v in facts.items() if ("quartile" if k[2] in (0.25, 0.75) else k[1]) not in doubtful}
+        if doubtful:
+            findings.append(_partly_unused(name, reason, "caution"))
+    try:
+        squares = list(spreads(term.column, facts, centres, sizes))
+    except Conflict:
+        findings.append(_partly_unused(name, "its overall SD is impossible beside the group's", "caution"))
+    else:
+        yield from (Statistic(square, among, *known) for square, among, known in squares)
+    yield from quantiles(term.column, facts, sizes, values)
+
+
+def _partly_unused(row: str, reason: str, severity: Severity) -> Finding:
+    message = f"Part of row {row!r} is not used: {reason}."
+    return Finding("unused_figure", severity, message, "Check the row against its source.", row)
+
+
+def _row_findings(rows: list[Row], unknown: pl.DataFrame) -> Iterator[Finding]:
+    unnamed = [row for row in rows if row.figures[0].id is not None and row.reason and not row.contradicts]
+    count = len(unnamed) + unknown["id"].n_unique()
+    if count > MOST_LISTED:
+        message = f"{count:,} covariates are not used, nearly always because no internal column has their id."
+        yield Finding("unused_row", "note", message, "'elsewhere inspect --internal' lists them.")
+    skipped = set(unnamed) if count > MOST_LISTED else set()
+    for row in rows:
+        if row.contradicts:
+            yield from filter(None, [finding_of(row.figures[0]._replace(unused=row.reason, contradicts=True))])
+        elif row.reason and row not in skipped:
+            name = row.figures[0].label if row.figures[0].id else row.name
+            message = f"Row {name!r} is not used: {row.reason}{'' if row.reason.endswith('?') else '.'}"
+            remedy = REMEDY if row.serious or row.reason.endswith("?") else ""
+            yield Finding("unused_row", "caution" if row.serious else "note", message, remedy, row.name)
+        elif not row.reason and not row.is_outcome:
+            for figure in row.figures:
+                if figure.unused:
+                    yield _partly_unused(row.name, figure.unused, "caution" if figure.contradicts else "note")
+                elif figure.assumed and (finding := finding_of(figure)):
+                    yield finding
+
+
+def _window_findings(rows: list[Row], cohort: Cohort) -> Iterator[Finding]:
+    for row in rows:
+        if not row.reason and (windows := differing_windows(row.figures[0], cohort)):
+            message = f"Covariates such as {row.name} cover {windows[0]} at the site, but {windows[1]} internally."
+            yield Finding("window_differs", "caution", message, "Extract both with the same windows.", row.name)
+            return

@@ -1,0 +1,1 @@
+"""Published tables, in the layouts of journals and statistical packages."""

@@ -1,0 +1,162 @@
+"""The cells of a published table, such as `682 (37.2%)` or `56·0 (46·0–67·0)`, as numbers with their rounding."""
+
+import re
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import NamedTuple
+
+from elsewhere.errors import DataError
+from elsewhere.published.labels import SIZE, hints_in, split_size, tidy, whole_number
+
+LONGEST_CELL = 120
+STORED_DIGITS = 13  # Digits past these are a spreadsheet's binary noise.
+_BLANK = re.compile(
+    r"[-.·…_/ ]*|n\.?/?[ard]\.?|nan|null|ref\.?|not (?:applicable|available|reported)|<na>|"
+    r"suppressed|redacted|masked|censored|hidden|withheld|\[?[xs]\]?",
+    re.I,
+)
+
+_WORDS = re.compile(r"\b(?:sd|sem?|iqr|range|mean|median|95 ?% ?ci)\b[:=,]? ?", re.I)
+_TRAILING = re.compile(r"(?<=[\d)\]%]) ?(?:[a-z](?:,[a-z])*|years?|yrs|days|kg|cm|mm ?hg|bpm)(?= ?[(\[]|$)")
+_POINT = r"(?:[1-9]\d{0,2}(?:[, '’]\d{3})+(?!\d)|\d+)(?:\.\d+)?|\.\d+"
+_COMMA = r"(?:[1-9]\d{0,2}(?:[. '’]\d{3})+(?!\d)|\d+)(?:,\d+)?|,\d+"
+_PROVES_POINT = re.compile(r"\.\d\d?(?!\d)|\.\d{4}|(?<![\d.,])(?:0?|\d{4,})\.\d|,\d{3},\d")
+_PROVES_COMMA = re.compile(
+    r"^[^(\[]*?(?:\d,\d\d?(?!\d)|\d,\d{4}|(?<![\d.,])(?:0|\d{4,}),\d)|\d,\d\d? ?%|\.\d{3}[.,]\d|"
+    r"^\d+\.\d{3} ?\(\d+ ?%|/\d+\.\d{3}(?!\d)"
+)
+
+
+class Number(NamedTuple):
+    """A printed number, and the range that its digits stand for. A `bound` is one such as `<11`."""
+
+    value: float
+    low: float
+    high: float
+    whole: bool = False
+    percent: bool = False
+    bound: str = ""
+
+
+class Cell(NamedTuple):
+    """`first`, then any of `/ out_of`, `(second)` or `± second`, `(pair)` and `(n = people)`.
+
+    In a cell of `two_levels`, such as `85/73 (53.8/46.2)`, `out_of` is the second level's count.
+    """
+
+    first: Number | None = None
+    out_of: Number | None = None
+    second: Number | None = None
+    plus_minus: bool = False
+    pair: tuple[Number, Number] | None = None
+    people: int | None = None
+    hints: frozenset[str] = frozenset()
+    two_levels: bool = False
+
+
+def is_blank(text: str) -> bool:
+    """Whether a cell gives nothing. A dash may mean none or withheld, so it is never zero."""
+    return bool(_BLANK.fullmatch(tidy(text)))
+
+
+def decimal_mark(text: str) -> str | None:
+    """The decimal mark that a cell proves. `1,197` proves none, and nor does `80 [70,90]`."""
+    if _PROVES_POINT.search(text) or re.search(r"\d·\d", text):
+        return "."
+    if _PROVES_COMMA.search(text):
+        return ","
+    if pair := re.fullmatch(r"([\d. ]+?) ?[(\[] ?(\d+),(\d\d?) ?[)\]]", text):
+        return None if int(pair[2]) <= whole_number(pair[1] + "_") <= int(pair[3]) else ","
+    return None
+
+
+def uses_decimal_comma(cells: Iterable[str], headers: Iterable[str], source: str) -> bool:
+    texts = [tidy(cell) for cell in cells if len(cell) <= LONGEST_CELL]
+    marks = [decimal_mark(text) for text in texts]
+    marks += ["," for text in headers if (size := SIZE.search(text)) and re.search(r"\.\d{3}", size[1])]
+    if not any(marks) and (unclear := next((text for text in texts if re.search(r"\d\.\d{3}", text)), None)):
+        raise DataError(
+            f"It is unclear whether the point in {unclear!r} in {source} marks decimals or thousands. Write thousands "
+            "without a point, or give one figure a different number of decimals."
+        )
+    return marks.count(",") > marks.count(".")
+
+
+def is_figure(text: str) -> bool:
+    """Whether a cell holds a figure, even in a spelling that we cannot read."""
+    return bool(read_cell(text) or re.fullmatch(r"\W*\d[\d.,·]*[^\w.,·]+\d[\d\W]*", text[:LONGEST_CELL]))
+
+
+@lru_cache(maxsize=2**16)
+def read_cell(text: str, *, decimal_comma: bool = False, spread_only: bool = False) -> Cell | None:
+    """None if the cell holds no figure that we know. With `spread_only`, `250 (1,300)` is not 250 from 1 to 300."""
+    if len(text) > LONGEST_CELL:
+        return None
+    text = tidy(text).lstrip("'")
+    mark = decimal_mark(text) or ("," if decimal_comma else ".")
+    text = re.sub(r"\+ ?/? ?-", "±", text).replace("·", ".").replace("⁄", "/").replace("<=", "≤").replace(">=", "≥")
+    hints = hints_in(" ".join(_WORDS.findall(text)))
+    text, people = split_size(_WORDS.sub("", text))
+    text = _TRAILING.sub("", text).replace("[", "(").replace("]", ")").replace("{", "(").replace("}", ")").strip()
+    if not text:
+        return None if people is None else Cell(people=people)
+    cell = _shaped(text, mark)
+    if mark == "." and not spread_only and (tight := re.search(r"(?<=\d),(?=\d{3})(?=[^(]*\))", text)):
+        parted = _shaped(f"{text[: tight.start()]}; {text[tight.end() :]}", mark)
+        if parted and parted.first and parted.pair and parted.pair[0].low <= parted.first.value <= parted.pair[1].high:
+            cell = parted
+    if cell is None and mark == ",":
+        cell = _shaped(text.replace(",", ";"), mark)
+    return cell and cell._replace(people=people, hints=hints)
+
+
+def _shaped(text: str, mark: str) -> Cell | None:
+    numbers: list[Number] = []
+
+    def take(hit: re.Match[str]) -> str:
+        numbers.append(_number(hit, mark))
+        return "#"
+
+    # A dash straight after a number parts a pair. Anywhere else it is a minus sign.
+    number = rf"([<>≤≥]?) ?((?<![\d%])(?<![\d%] )-)?({_POINT if mark == '.' else _COMMA})([eE][-+]?\d\d?)?( ?%)?"
+    shape = re.sub(number, take, text.replace("#", "")).replace(" ", "")
+    shape = re.sub(r"#(?:-|~|to|[,;:])#", "=", shape.replace("of", "/"))
+    match shape, numbers:
+        case "#" | "(#)", [first]:
+            return Cell(first)
+        case "=" | "##", [first, second] if second.percent and not first.percent and "-" not in text:
+            return Cell(first, second=second)
+        case "=" | "(=)", [low, high]:
+            return Cell(pair=(low, high))
+        case "#(#)" | "#±#" | "#(±#)" | "(#±#)", [first, second]:
+            return Cell(first, second=second, plus_minus="±" in shape)
+        case "#/#", [first, out_of]:
+            return Cell(first, out_of)
+        case "#/#(#)", [first, out_of, second]:
+            return Cell(first, out_of, second)
+        case "#(#/#)", [second, first, out_of]:
+            return Cell(first, out_of, second._replace(percent=True))
+        case "#(=)", [first, low, high]:
+            return Cell(first, pair=(low, high))
+        case "#±#(=)" | "#(#)(=)" | "#(#;=)" | "#(#),=" | "#(#);=" | "#(#)=", [first, second, _, _]:
+            return Cell(first, second=second, plus_minus="±" in shape)
+        case "#(=)(=)", [first, low, high, other_low, other_high]:
+            return Cell(first, pair=(low, high) if high.value <= other_high.value else (other_low, other_high))
+        case "#/#(#/#)" | "#(#)/#(#)", [a, b, c, _]:
+            return Cell(a, b if shape[1] == "/" else c, two_levels=True)
+    return None
+
+
+def _number(hit: re.Match[str], mark: str) -> Number:
+    bound, minus, digits, exponent, percent = hit.groups("")
+    whole, _, decimals = digits.partition(mark)
+    value = float(f"{minus}{re.sub(r'[^0-9]', '', whole) or 0}.{decimals or 0}{exponent}")
+    half = max(0.5 * 10.0 ** (int(exponent[1:] or 0) - len(decimals)), abs(value) * 10.0**-STORED_DIGITS)
+    is_whole = not exponent and not percent and not decimals
+    if bound in ("<", "≤"):
+        return Number(value, 0.0, value + half * (bound == "≤" or bool(decimals)), is_whole, bool(percent), bound)
+    if bound:
+        return Number(
+            value, value - half * (bound == "≥" or bool(decimals)), float("inf"), is_whole, bool(percent), bound
+        )
+    return Number(value, value - half, value + half, is_whole, bool(percent))

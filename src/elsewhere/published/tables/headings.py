@@ -1,0 +1,112 @@
+"""Reads the headings over a table's figures, and gathers its columns into groups of people."""
+
+import re
+from dataclasses import dataclass, replace
+
+from elsewhere.published.labels import MISSING, key, read_label, split_size, tidy
+from elsewhere.published.tables.cells import is_blank, is_figure, read_cell
+from elsewhere.published.tables.shaping import Rows
+
+TESTS = re.compile(
+    r"(?:adjusted|adj|crude|unadjusted|overall|standardi[sz]ed|std|absolute|mean|univariate|univariable)*"
+    r"(?:[pq](?:val(?:ue|or|eur)?s?|wert|overall|trend|fortrend|test)?[a-d\d]?|pvalue\w+|a?smd\w*|asd|diff(?:erence)?\w*|"
+    r"(?:[tzu]|f(?=test|value|stat)|chi2?|chisquared?|χ2?|x2?|df)+(?:test|value|statistic)?|test(?:statistic)?|statistics?|sig(?:nificance)?|"
+    r"a?(?:or|hr|rr|oddsratio|hazardratio|riskratio|relativerisk)(?:95ci)?|effectsize|95ci|notes?|comments?)"
+)
+SECONDS = frozenset({"percent", "sd", "se", "iqr", "range", "ci"})
+
+
+@dataclass
+class Group:
+    """The people whom some adjacent columns describe. `path` holds their headings from the top down."""
+
+    path: tuple[str, ...]
+    size: int | None
+    columns: dict[int, frozenset[str]]
+    missing_column: int | None = None
+
+    @property
+    def name(self) -> str:
+        return ", ".join(self.path)
+
+
+def find_groups(header: Rows, body: Rows, labels: int) -> tuple[list[Group], int | None]:
+    """The groups, and the column that counts missing values over all of them."""
+    groups: list[Group] = []
+    missing_column, stack, last = None, [""] * len(header), None
+    for at in range(labels, len(body[0])):
+        own = [tidy(row[at]) for row in header]
+        # A merged heading stands in its first column only, and holds until a heading above it or beside it changes.
+        changed = next((depth for depth, text in enumerate(own) if text and text != stack[depth]), len(own))
+        stack = stack[:changed] + own[changed:]
+        cells = [row[at] for row in body if not is_blank(row[at])]
+        path, size, hints = _read_heading(stack)
+        leaf = next((text for text in reversed(stack) if text), "")
+        if any(TESTS.fullmatch(key(text)) for text in (leaf, leaf.partition("(")[0])) or not any(
+            cell.strip() == "±" or is_figure(cell) for cell in cells
+        ):
+            continue
+        previous: Group | None = groups[-1] if groups and last == at - 1 else None
+        if size is None and path and key(path[-1]) in MISSING:
+            if previous and path[:-1] == previous.path:
+                previous.missing_column = at
+            else:
+                missing_column = at
+        elif not any(own) and groups:
+            if previous and _is_half(body, at - 1):
+                previous.columns[at] = frozenset()
+            elif header:
+                continue
+            else:
+                groups.append(Group((), None, {at: hints}))
+        elif previous and _continues(previous, path, size, hints, changed == len(own) and _is_half(body, at - 1)):
+            previous.columns[at] = hints
+            previous.size = previous.size or size
+        else:
+            groups.append(Group(path, size, {at: hints}))
+        last = at
+    sized = sum(group.size is not None for group in groups) > 1
+    groups = [group for group in groups if not _is_aside(group, body, sized)] or groups
+    if sum(not group.path for group in groups) > 1:
+        groups = [replace(group, path=group.path or (f"column {at + 1}",)) for at, group in enumerate(groups)]
+    return groups, missing_column
+
+
+def _is_aside(group: Group, body: Rows, others_sized: bool) -> bool:
+    """Whether a column holds something other than a group: the numbers observed, or a test that we do not know."""
+    if group.size is not None or len(group.columns) > 1:
+        return False
+    [(at, hints)] = group.columns.items()
+    lone = all(not (cell.second or cell.pair or cell.out_of) for row in body if (cell := read_cell(row[at])))
+    return (not group.path and hints == {"count"}) or (others_sized and lone)
+
+
+def _read_heading(stack: list[str]) -> tuple[tuple[str, ...], int | None, frozenset[str]]:
+    path, size, hints = list[str](), None, frozenset[str]()
+    for text in filter(None, stack):
+        name, found = split_size(text)
+        if found is None and (bracketed := re.fullmatch(r"(.*\D) ?\((\d[\d, ]{0,12})\)", name)):
+            name, found = split_size(f"{bracketed[1]} n={bracketed[2]}")
+        if found is None and path and (cell := read_cell(name)) and cell.first and cell.first.value > 1 and cell.second:
+            name, found = "", round(cell.first.value)
+        if found is not None:
+            name = re.sub(r"[,;(]? ?\(?[\d.,]+ ?%\)*", "", name)
+        label = read_label(name)
+        size, hints = size if found is None else found, label.hints or hints
+        if label.parts and key(label.text) not in ("value", "values") and label.text not in path:
+            path.append(label.text)
+    return tuple(path), size, hints
+
+
+def _is_half(body: Rows, at: int) -> bool:
+    """Whether a column holds single numbers, which the next column may complete."""
+    cells = [cell for row in body if (cell := read_cell(row[at]))]
+    return 2 * sum(bool(cell.second or cell.pair) for cell in cells) <= len(cells)
+
+
+def _continues(group: Group, path: tuple[str, ...], size: int | None, hints: frozenset[str], merged: bool) -> bool:
+    if path != group.path and not (not path and hints and hints <= SECONDS):
+        return False
+    if None not in (size, group.size) and size != group.size:
+        return False
+    return merged or (bool(hints) and (bool(path) or hints not in group.columns.values()))

@@ -1,0 +1,1 @@
+"""Scores in plain arithmetic that copy a model's log odds."""

@@ -1,0 +1,240 @@
+"""Learns from a model's predictions alone which features it uses, and a score in plain arithmetic that mimics it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import combinations
+
+import numpy as np
+
+from elsewhere.arrays import Floats, Indices
+from elsewhere.data.cohort import Cohort
+from elsewhere.requests.features import FEW_VALUES, Feature, as_log_odds, short_number
+from elsewhere.requests.surrogates.rules import GOOD_ENOUGH, pursue
+from elsewhere.summaries.term_values import Evaluator
+from elsewhere.summaries.terms import (
+    Band,
+    Factor,
+    Flag,
+    Hinge,
+    Missing,
+    Part,
+    Product,
+    Score,
+    Square,
+    Term,
+    Value,
+    columns_of,
+)
+from elsewhere.weighting.columns import Columns
+from elsewhere.weighting.covariance import Covariance, moments, scale_of
+from elsewhere.weighting.logistic import LOG_ODDS_LIMIT, expit, logit
+
+RULE_ROWS = 16_000
+RULE_FEATURES = 80
+RULE_BINS = 512
+MOST_PARTS = 600
+ROWS_PER_PART = 5
+SMOOTH_FEATURES = 8
+RARE = 0.01  # A share of the rows.
+LEAST_STAND_IN = 0.02  # Log odds.
+DIGITS = 5
+
+
+@dataclass(frozen=True)
+class Mimic:
+    """`importance` is each feature's standard deviation in the log odds, and `fidelity` the share of their variance
+    that the score is expected to explain in new rows."""
+
+    score: Score
+    importance: dict[str, float]
+    fidelity: float
+
+
+class Learner:
+    """Fits scores to the predictions of one sample of the internal rows."""
+
+    def __init__(self, sample: Cohort, names: Sequence[str]) -> None:
+        self.sample, self.evaluator = sample, Evaluator(sample, {})
+        self.features = {name: Feature(sample, name) for name in names}
+        terms = [term for feature in self.features.values() for term in feature.linear_terms()]
+        absent = self.evaluator.values(terms).undefined.sums(np.ones(sample.size))
+        gaps = dict.fromkeys(columns_of((term for term, count in zip(terms, absent, strict=True) if count), {}))
+        self.terms: list[Term] = [*terms, *map(Missing, gaps)]
+        self.owners = np.array(list(columns_of(self.terms, {})))
+
+    @cached_property
+    def _covariance(self) -> Covariance:
+        return _standardised(self.evaluator.values(self.terms).values)
+
+    def predictions_in_disguise(self) -> list[str]:
+        """Columns that follow a model's predictions closely and are themselves explained by the other features."""
+        suspects = {}
+        for name, feature in self.features.items():
+            if feature.kind == "numeric" and len(feature.distinct) > 4 * FEW_VALUES:
+                log_odds = as_log_odds(feature)
+                values = np.nan_to_num(self.sample.numbers(name)) if log_odds is None else log_odds
+                likeness = max((abs(_correlation(values, self._target(m))) for m in self.sample.predictions), default=0)
+                if likeness > (0.98 if log_odds is None else 0.5):
+                    suspects[name] = values - values.mean()
+        others = np.flatnonzero(~np.isin(self.owners, list(suspects)))
+        if not suspects or not len(others):
+            return []
+        covariance = _standardised(self._covariance.columns.select(others))
+        fits = {name: covariance.predict(_regress(covariance, values)) for name, values in suspects.items()}
+        return [name for name, fit in fits.items() if fit.var() > 0.6 * suspects[name].var()]
+
+    def linear(self, model: str) -> Mimic:
+        target, covariance = self._target(model), self._covariance
+        standard = _regress(covariance, target - target.mean())
+        standard[np.abs(standard) < 2e-4 * target.std()] = 0
+        raw = standard / covariance.scale
+        importance = dict.fromkeys(self.features, 0.0)
+        # A flag that is rare here may be common at the site, so it counts as if at least RARE of the rows had it.
+        rare = np.array([isinstance(term, Flag) for term in self.terms]) & (covariance.scale**2 < RARE)
+        for owner, size in zip(self.owners, np.where(rare, raw * np.sqrt(RARE), standard), strict=True):
+            importance[owner] = float(np.hypot(importance[owner], size))
+        for name in self.owners[[isinstance(term, Missing) for term in self.terms]]:
+            # A missing value counts as zero, so its indicator's coefficient may only be undoing that.
+            importance[name] = float(covariance.predict(standard * (self.owners == name)).std())
+        score = _score(target.mean() - covariance.mean @ raw, zip(self.terms, raw, strict=True))
+        return Mimic(score, importance, _explained(target, covariance.predict(standard)))
+
+    def mimic(self, model: str) -> Mimic:
+        """The linear score if that is all but exact, or else one with rules."""
+        linear = self.linear(model)
+        if linear.fidelity >= 1 - GOOD_ENOUGH or self.sample.size < 20 * ROWS_PER_PART:
+            return linear
+        target, risk = self._target(model), expit(self._target(model))
+        residual = target - self.evaluator.total(linear.score.parts)
+        residual -= residual.mean()
+        # A feature that acts only through bends or interactions shows in the size of the residual.
+        interest = np.hypot(
+            *(self._covariance.against(v - v.mean()) for v in (np.abs(residual), residual**3 / residual.var()))
+        )
+        promise = {name: size + interest[self.owners == name].sum() for name, size in linear.importance.items()}
+        leading = sorted(self.features, key=lambda name: -promise[name])[:RULE_FEATURES]
+        rest = [part for part in linear.score.parts if next(columns_of([part.term], {})) not in leading]
+        # The other features keep their linear parts, unless those were mostly fitted to noise.
+        if self.evaluator.total(rest).var() <= residual.var():
+            rest = []
+        rows = np.unique(np.linspace(0, self.sample.size - 1, min(RULE_ROWS, self.sample.size)).astype(np.intp))
+        smooth = list(self._smooth_terms(leading))
+        splits = [split for name in leading for split in self._splits(self.features[name], rows)]
+        # Cases and non-cases count alike in most metrics, so the rows that look like the rarer class weigh more.
+        weights = (risk / risk.mean() + (1 - risk) / (1 - risk.mean()))[rows]
+        weights = np.minimum(weights, np.quantile(weights, 0.99))
+        found = pursue(
+            (target - self.evaluator.total(rest))[rows],
+            weights / weights.mean(),
+            self.evaluator.values(smooth).values.rows(rows).dense(),
+            [bins for bins, _ in splits],
+            {at for at, (_, above) in enumerate(splits) if not all(isinstance(f, Band | Flag) for f in above)},
+            min(MOST_PARTS, len(rows) // ROWS_PER_PART),
+        )
+        parts = [*((part.term, part.coefficient) for part in rest), *zip(smooth, found.smooth, strict=True)]
+        for rule, coefficient in found.rules.items():
+            factors = tuple(_side(splits[feature][1][at - 1], up) for feature, at, up in rule)
+            parts.append((factors[0] if len(factors) == 1 else Product(factors), coefficient))
+        score = replace(_score(found.intercept, iter(parts)), optimism=round(found.optimism, 2))
+        fidelity = 1 - score.optimism * (1 - _explained(target, self.evaluator.total(score.parts)))
+        return Mimic(score, self._importance(score, linear), fidelity) if fidelity > linear.fidelity else linear
+
+    def forgiving(self, score: Score) -> Score:
+        """With a part that stands in for each column's average effect where its value is missing. Otherwise a site's
+        gaps in a column that has none here would count as zeros."""
+        effects = self._effects(score)
+        gappy = {term.column for term in self.terms if isinstance(term, Missing)}
+        means = {name: round(mean, DIGITS) for name, (mean, _) in effects.items() if name not in gappy}
+        extra = (Part(mean, Missing(name)) for name, mean in means.items() if abs(mean) > LEAST_STAND_IN)
+        return replace(score, parts=(*score.parts, *extra))
+
+    def _target(self, model: str) -> Floats:
+        return logit(self.sample.predictions[model], LOG_ODDS_LIMIT)
+
+    def _effects(self, score: Score) -> dict[str, tuple[float, float]]:
+        """For each column, the mean and standard deviation of the sum of the parts that read it."""
+        used: dict[str, list[Part]] = {}
+        for part in score.parts:
+            for name in dict.fromkeys(columns_of([part.term], {})):
+                used.setdefault(name, []).append(part)
+        known = dict(zip(self.terms, zip(self._covariance.mean, self._covariance.scale, strict=True), strict=True))
+
+        def effect(parts: list[Part]) -> tuple[float, float]:
+            if len(parts) == 1 and parts[0].term in known:  # Saves a pass for each of thousands of linear parts.
+                mean, spread = known[parts[0].term]
+                return float(parts[0].coefficient * mean), float(abs(parts[0].coefficient) * spread)
+            total = self.evaluator.total(parts)
+            return float(total.mean()), float(total.std())
+
+        return {name: effect(parts) for name, parts in used.items()}
+
+    def _importance(self, score: Score, linear: Mimic) -> dict[str, float]:
+        """A feature that the score leaves out has none; a bend or an interaction counts beside its linear effect."""
+        effects = self._effects(score)
+        return {
+            name: max(size, effects[name][1] / 4) if name in effects else 0.0
+            for name, size in linear.importance.items()
+        }
+
+    def _smooth_terms(self, names: Sequence[str]) -> Iterator[Term]:
+        """Linear terms, with bends and products of the leading ones for models that are curved but not stepped."""
+        linear = [term for term, owner in zip(self.terms, self.owners, strict=True) if owner in names]
+        yield from linear
+        for feature in (self.features[name] for name in names):
+            if feature.kind == "numeric" and len(feature.distinct) > FEW_VALUES:
+                yield Square(feature.name, next(iter(feature.cuts(np.array([0.5]))), 0.0))
+                yield from (Hinge(feature.name, knot) for knot in feature.cuts(np.linspace(0.05, 0.95, 7)))
+        leading = [t for name in names[:SMOOTH_FEATURES] for t in linear if t in (Value(name), Flag(name))]
+        for pair in combinations(leading, 2):
+            if any(isinstance(term, Value) for term in pair):
+                yield Product(pair)
+
+    def _splits(self, feature: Feature, rows: Indices) -> Iterator[tuple[Indices, list[Factor]]]:
+        """Each way to split on a feature: the rows' bins, and for each bin from 1 the indicator of reaching it."""
+        gaps = self.evaluator.undefined(Value(feature.name))
+        if gaps is not None:
+            yield gaps[rows].astype(np.intp), [Missing(feature.name)]
+        if feature.kind == "numeric":
+            at = np.searchsorted(feature.distinct, feature.rising[:: max(len(feature.rising) // RULE_BINS, 1)])
+            at = np.arange(len(feature.distinct)) if len(feature.distinct) <= RULE_BINS else np.unique(at)
+            cuts = [short_number(*feature.distinct[place - 1 : place + 1]) for place in at if place]
+            values = self.sample.numbers(feature.name)[rows]
+            yield (
+                np.where(np.isnan(values), -1, np.searchsorted(cuts, values, "right")),
+                [Band(feature.name, c) for c in cuts],
+            )
+        else:
+            for term in feature.linear_terms()[:RULE_FEATURES]:
+                bins = self.evaluator.vector(term).astype(np.intp) - (0 if gaps is None else gaps)
+                yield bins[rows], [term]  # type: ignore[list-item]
+
+
+def _side(factor: Factor, up: bool) -> Factor:
+    if up or not isinstance(factor, Band | Flag):
+        return factor
+    return Band(factor.column, high=factor.low) if isinstance(factor, Band) else Flag(factor.column, negated=True)
+
+
+def _standardised(columns: Columns) -> Covariance:
+    weights = np.full(columns.height, 1 / columns.height)
+    spread = moments(columns, weights)[1]
+    return Covariance(columns, weights, scale_of(spread))
+
+
+def _regress(covariance: Covariance, centred: Floats) -> Floats:
+    return covariance.solve(covariance.against(centred), np.full(covariance.columns.width, 1e-7), tolerance=1e-5)
+
+
+def _correlation(first: Floats, second: Floats) -> float:
+    scale = first.std() * second.std()
+    return float(np.mean((first - first.mean()) * second) / scale) if scale else 0.0
+
+
+def _explained(target: Floats, fitted: Floats) -> float:
+    return float(1 - np.var(target - fitted) / target.var()) if target.var() > 1e-20 else 1.0
+
+
+def _score(intercept: float, parts: Iterator[tuple[Term, float]]) -> Score:
+    kept = tuple(Part(float(f"{coefficient:.{DIGITS + 2}g}"), term) for term, coefficient in parts if coefficient)
+    return Score(round(float(intercept), DIGITS), kept)

@@ -1,3 +1,0 @@
-"""Ties the rows of a published table or an export to the columns of the internal data."""
-
-from elsewhere.summaries.matching.statistics import match as match

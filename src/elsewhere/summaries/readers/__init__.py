@@ -1,1 +1,0 @@
-"""Readers of summary statistics that other tools and people wrote."""
