@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import polars as pl
 
@@ -17,7 +17,10 @@ from elsewhere.data.roles import read_outcome, refuse_no_weight
 from elsewhere.data.spellings import holds
 from elsewhere.data.stores import name_column
 from elsewhere.errors import DataError, FileError
-from elsewhere.files import as_path
+from elsewhere.files import PathLike, as_path
+from elsewhere.inputs import Frame
+
+PatientRows: TypeAlias = PathLike | Frame | Cohort
 
 
 def read_frame(data: Any) -> pl.DataFrame:
