@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from elsewhere.arrays import Bools, Floats, Indices
 from elsewhere.data import spellings
 from elsewhere.errors import DataError
-from elsewhere.findings import Finding
 from elsewhere.precision import widen
 
 Kind: TypeAlias = Literal["binary", "numeric", "categorical", "other"]
@@ -57,8 +56,6 @@ def infinite_error(where: str) -> DataError:
 
 class NumberColumn:
     """Booleans, integers or floats, kept in their own type. NaN is missing."""
-
-    finding: Finding | None = None
 
     def __init__(self, values: Values | Nonzeros, where: str) -> None:
         self._values, self.where = values, where
@@ -119,10 +116,11 @@ class NumberColumn:
 class TextColumn:
     """Text, which may spell numbers or yes and no. Each distinct cell is read once.
 
-    A `declared` category is never taken for a measurement.
+    A `declared` category is never taken for a measurement. Once `kind` has been read, `is_mixed` says whether the
+    column was taken as categories although most of its cells are numbers.
     """
 
-    finding: Finding | None = None
+    is_mixed = False
 
     def __init__(self, text: pl.Series, where: str, *, declared: bool = False) -> None:
         self._text, self.where, self._declared = text, where, declared
@@ -170,24 +168,16 @@ class TextColumn:
         measured = len(numbers) > FEW_VALUES or (mostly and (numbers != numbers.round()).any())
         if unclear or (measured and len(self._words) <= FEW_VALUES):
             raise self._not_numbers()
-        if mostly:
-            self.finding = Finding(
-                "mixed_column",
-                "caution",
-                # Findings travel in requests and reports, so the cell itself is not quoted.
-                f"{self.where} holds mostly numbers, but also text, as in row {self._first_word_row:,}, "
-                "so each of its values is taken as a category.",
-                "If it is a measurement or a yes/no answer, correct those cells or leave them empty.",
-            )
+        self.is_mixed = mostly
         return "other" if self._words["label"].str.contains(spellings.DATE).all() else "categorical"
 
-    @property
-    def _first_word_row(self) -> int:
+    @cached_property
+    def first_word_row(self) -> int:
         return (self._text.index_of(self._words["text"][0]) or 0) + 1
 
     def _not_numbers(self) -> DataError:
         word = self._words["label"][0]
-        found = f"{self.where} holds {word[:40]!r} in row {self._first_word_row:,}"
+        found = f"{self.where} holds {word[:40]!r} in row {self.first_word_row:,}"
         if spellings.read_numbers(pl.Series([word]), decimal_comma=False)[0] is not None:
             return DataError(
                 f"{found}, whose mark may stand before the decimals or between the thousands. "
@@ -229,7 +219,6 @@ class TextColumn:
 class OtherColumn:
     """Dates, times, lists and the like: they can name groups at most."""
 
-    finding: Finding | None = None
     kind: Kind = "other"
 
     def __init__(self, series: pl.Series, where: str) -> None:

@@ -15,7 +15,7 @@ from elsewhere.data.grid import SAMPLE_LINES, find_separator, split_lines
 from elsewhere.data.layout import NUMBER_LIKE, Records, find_header, tidy
 from elsewhere.data.opening import check_size, decode, not_text
 from elsewhere.errors import FileError
-from elsewhere.findings import Finding
+from elsewhere.findings.rows import SHORT_LINES
 
 SAMPLE_BYTES = 1 << 22
 COLUMN_LIMIT = 100_000
@@ -135,11 +135,5 @@ def _read_uneven(text: str, source: str) -> Records:
     records = tidy(pl.read_csv(even.getvalue().encode(), infer_schema=False), header, source, separator=head.separator)
     if not short:
         return records
-    uneven = Finding(
-        "short_lines",
-        "caution",
-        f"{len(short):,} lines of {source} have fewer cells than the header, first line {short[0]:,}. "
-        "Their last columns are taken as missing.",
-        "Check that no cell was lost in the middle of those lines.",
-    )
+    uneven = SHORT_LINES(lines=len(short), source=source, first=short[0])
     return replace(records, findings=(*records.findings, uneven))

@@ -10,6 +10,7 @@ from elsewhere.data import spellings
 from elsewhere.data.convert import refuse_duplicates
 from elsewhere.errors import FileError
 from elsewhere.findings import Finding
+from elsewhere.findings.rows import NOTES_LEFT_OUT
 
 NUMBER_LIKE = re.compile(r"^\s*[+\-−]?[.,]?\d[\d.,'’\s]*([eE][+-]?\d+)?\s*$")
 # What pandas calls a column of row numbers that it has read and written again.
@@ -64,8 +65,7 @@ def tidy(frame: pl.DataFrame, header: Sequence[str], source: str, *, separator: 
         frame = frame.filter(~pl.all_horizontal(pl.col(column).eq_missing(names[column]) for column in text[:3]))
     frame = frame.with_columns(_read_numbers(frame, {column: names[column] for column in text}, source, separator))
     frame.columns = list(names.values())
-    message = f"{notes:,} lines of notes under the table in {source} were left out."
-    return Records(frame, (Finding("notes_left_out", "note", message),) if notes else ())
+    return Records(frame, (NOTES_LEFT_OUT(lines=notes, source=source),) if notes else ())
 
 
 def _without_notes(frame: pl.DataFrame, text: list[str]) -> tuple[pl.DataFrame, int]:

@@ -14,7 +14,7 @@ from elsewhere.data.convert import as_column
 from elsewhere.data.spellings import fold
 from elsewhere.data.stores import name_column
 from elsewhere.errors import DataError, abridged
-from elsewhere.findings import Finding
+from elsewhere.findings.rows import ABSENT_FEATURES, UNKNOWN_ROWS
 
 # The second spelling of each is FeatureExtraction's.
 FEATURE_NAMES = ("feature", "covariateid")
@@ -88,16 +88,14 @@ def add_long_features(cohort: Cohort, lines: Lines, expected: Collection[str] = 
     held = set(map(fold, names))
     if absent := [name for name in dict.fromkeys(expected) if name not in cohort and fold(name) not in held]:
         listed = abridged(map(repr, absent), 5)
-        message = f"{lines.source} has no line for {len(absent):,} features ({listed}), so they are 0 for everyone."
-        findings.append(Finding("absent_features", "caution", message, "Check that they were extracted and so named."))
+        findings.append(ABSENT_FEATURES(source=lines.source, features=len(absent), names=listed))
     place_of = {name: place for place, name in enumerate([*names, *absent])}
     columns = np.array([place_of[label] for label in labels], dtype=np.int32)[label_of_line]
     values = lines.numbers()
     if strangers:
         known = rows >= 0
         rows, columns, values = rows[known], columns[known], values[known]
-        message = f"{strangers:,} patients of {lines.source} are not in {cohort.source}, and their lines are left out."
-        findings.append(Finding("unknown_rows", "note", message))
+        findings.append(UNKNOWN_ROWS(patients=strangers, source=lines.source, rows_source=cohort.source))
     matrix = _matrix(rows, columns, values, cohort.size, list(place_of), lines.source)
     return cohort.with_features(matrix, place_of, source=lines.source).with_findings(findings)
 

@@ -14,12 +14,14 @@ from elsewhere.data.column import (
     Kind,
     Nonzeros,
     NumberColumn,
+    TextColumn,
     Values,
     infinite_error,
     is_infinite,
 )
 from elsewhere.data.convert import as_column
 from elsewhere.findings import Finding
+from elsewhere.findings.rows import MIXED_COLUMN
 from elsewhere.precision import widen
 
 # A few columns of a CSR matrix are searched for. Past this many, a copy by columns is the cheaper way.
@@ -66,7 +68,11 @@ class FrameStore:
     def findings(self) -> list[Finding]:
         if isinstance(self._table, FrameStore):
             return self._table.findings()
-        return [column.finding for column in self._columns.values() if column.finding]
+        return [
+            MIXED_COLUMN(column=self.names[position], source=self._source, row=column.first_word_row)
+            for position, column in self._columns.items()
+            if isinstance(column, TextColumn) and column.is_mixed
+        ]
 
     def matrix(self, positions: Sequence[int]) -> Matrix:
         columns = [self.column(position).as_numbers() for position in positions]
