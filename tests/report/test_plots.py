@@ -60,7 +60,6 @@ def test_names_stay_text_in_a_saved_plot(oddly_named, tmp_path):
     [
         ("roc", {}, "of one model. Name it"),
         ("forest", {"site": "nroth"}, "Did you mean 'north'"),
-        ("forest", {"pth": "a.png"}, "Did you mean 'path'"),
         ("forest", {"path": "rows.csv"}, "ends in .png, .svg or .pdf"),
         ("weights", {"site": "south", "model": "p"}, "south was refused"),
         ("drivers", {"site": "south", "model": "p"}, "south was refused"),

@@ -1,77 +1,334 @@
 """An estimate's report and plots. The report stage, and so matplotlib, loads on first use."""
 
-from typing import TYPE_CHECKING, Any, Unpack, cast
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
 
+from elsewhere.estimation.problems import ASSUMED_IN_CLASS
 from elsewhere.files import PathLike
 from elsewhere.summaries.disclosure import DEFAULT_MIN_CELL
+from elsewhere.summaries.summary import Summary
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from elsewhere.report.choices import Names
     from elsewhere.report.estimate_view import EstimateView
-    from elsewhere.report.style import Where
+    from elsewhere.report.records import EstimateRecord
 
 
 class Pictures:
-    """Each plot takes `ax` to draw on, `path` to save to (.png, .svg or .pdf) and `min_cell`, and returns its axes.
-    A `site` or a `model` can be left out where there is only one, or where the plot can hold several."""
+    """The methods of an `Estimate` that show it. A plot with neither `ax` nor `path` appears in a notebook."""
 
     def report(
         self,
         path: PathLike,
         *,
-        sites: "Names" = None,
-        models: "Names" = None,
+        sites: str | Sequence[str] | None = None,
+        models: str | Sequence[str] | None = None,
         title: str | None = None,
         min_cell: int = DEFAULT_MIN_CELL,
     ) -> None:
-        """Writes one HTML file that needs no network. `sites` and `models` are those to draw and explain in detail
-        (default: the first few). No count from 1 to `min_cell - 1` appears in it; 0 hides nothing."""
+        """Writes the report: one HTML file that needs no network.
+
+        Parameters
+        ----------
+        path : str or path
+            The file to write. Its name must end in .html.
+        sites, models : str or list of str, optional
+            Those to draw and explain in detail. By default, the first few. The tables cover them all.
+        title : str, optional
+            The page's heading. By default it says what was measured.
+        min_cell : int, default 10
+            No count of patients from 1 to `min_cell - 1` is shown. 0 withholds nothing.
+        """
         from elsewhere.report.estimate_page import write_report
 
-        write_report(self._view({"min_cell": min_cell}), path, sites, models, title)
+        write_report(_view(self, min_cell), path, sites, models, title)
 
     def plot_forest(
-        self, metric: str | None = None, *, site: "Names" = None, model: "Names" = None, **where: "Unpack[Where]"
+        self,
+        metric: str | None = None,
+        *,
+        site: str | Sequence[str] | None = None,
+        model: str | Sequence[str] | None = None,
+        ax: "Axes | None" = None,
+        path: PathLike | None = None,
+        min_cell: int = DEFAULT_MIN_CELL,
     ) -> "Axes":
-        """The internal figure and the estimates of one metric (default: AUROC), by model and site."""
-        view = self._view(where)
-        return view.forest(view.metric(metric), model, site).placed(where)
+        """Draws one metric's internal figure, and its estimates with their intervals, by model and site.
 
-    def plot_balance(self, site: str | None = None, model: str | None = None, **where: "Unpack[Where]") -> "Axes":
-        """The statistics in which the site differs most, before and after weighting."""
-        view = self._view(where)
-        return view.balance(view.one(site, model)).placed(where)
+        Parameters
+        ----------
+        metric : str, optional
+            One of the result's metrics. By default the AUROC, or else the first.
+        site, model : str or list of str, optional
+            The sites and the models to draw. By default, all.
+        ax : matplotlib.axes.Axes, optional
+            The axes to draw on. By default, those of a new figure.
+        path : str or path, optional
+            A .png, .svg or .pdf file to save the figure to.
+        min_cell : int, default 10
+            No count of patients from 1 to `min_cell - 1` is shown. 0 withholds nothing.
 
-    def plot_weights(self, site: str | None = None, model: str | None = None, **where: "Unpack[Where]") -> "Axes":
-        """How much of each class's weight its heaviest rows hold."""
-        view = self._view(where)
-        return view.weights(view.one(site, model)).placed(where)
+        Returns
+        -------
+        matplotlib.axes.Axes
+            The axes drawn on.
+        """
+        view = _view(self, min_cell)
+        return view.forest(view.metric(metric), model, site).on(ax, path)
 
-    def plot_roc(self, site: "Names" = None, model: str | None = None, **where: "Unpack[Where]") -> "Axes":
-        return self._view(where).curve_plot("roc", model, site).placed(where)
+    def plot_balance(
+        self,
+        site: str | None = None,
+        model: str | None = None,
+        *,
+        ax: "Axes | None" = None,
+        path: PathLike | None = None,
+        min_cell: int = DEFAULT_MIN_CELL,
+    ) -> "Axes":
+        """Draws the statistics in which a site differs most from the internal rows, before and after weighting.
 
-    def plot_calibration(self, site: "Names" = None, model: str | None = None, **where: "Unpack[Where]") -> "Axes":
-        return self._view(where).curve_plot("calibration", model, site).placed(where)
+        Parameters
+        ----------
+        site, model : str, optional
+            The estimate to draw. Either can be left out if there is only one.
+        ax : matplotlib.axes.Axes, optional
+            The axes to draw on. By default, those of a new figure.
+        path : str or path, optional
+            A .png, .svg or .pdf file to save the figure to.
+        min_cell : int, default 10
+            No count of patients from 1 to `min_cell - 1` is shown. 0 withholds nothing.
 
-    def plot_decision(self, site: "Names" = None, model: str | None = None, **where: "Unpack[Where]") -> "Axes":
-        """Net benefit. Dotted lines are for treating everyone."""
-        return self._view(where).curve_plot("decision", model, site).placed(where)
+        Returns
+        -------
+        matplotlib.axes.Axes
+            The axes drawn on.
+        """
+        view = _view(self, min_cell)
+        return view.balance(view.one(site, model)).on(ax, path)
+
+    def plot_weights(
+        self,
+        site: str | None = None,
+        model: str | None = None,
+        *,
+        ax: "Axes | None" = None,
+        path: PathLike | None = None,
+        min_cell: int = DEFAULT_MIN_CELL,
+    ) -> "Axes":
+        """Draws how much of the cases' and of the non-cases' weight their heaviest rows hold.
+
+        Parameters
+        ----------
+        site, model : str, optional
+            The estimate to draw. Either can be left out if there is only one.
+        ax : matplotlib.axes.Axes, optional
+            The axes to draw on. By default, those of a new figure.
+        path : str or path, optional
+            A .png, .svg or .pdf file to save the figure to.
+        min_cell : int, default 10
+            No count of patients from 1 to `min_cell - 1` is shown. 0 withholds nothing.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+            The axes drawn on.
+        """
+        view = _view(self, min_cell)
+        return view.weights(view.one(site, model)).on(ax, path)
+
+    def plot_roc(
+        self,
+        site: str | Sequence[str] | None = None,
+        model: str | None = None,
+        *,
+        ax: "Axes | None" = None,
+        path: PathLike | None = None,
+        min_cell: int = DEFAULT_MIN_CELL,
+    ) -> "Axes":
+        """Draws a model's internal ROC curve, and those estimated for the sites.
+
+        Parameters
+        ----------
+        site : str or list of str, optional
+            The sites to draw. By default, all that were answered.
+        model : str, optional
+            It can be left out if there is only one.
+        ax : matplotlib.axes.Axes, optional
+            The axes to draw on. By default, those of a new figure.
+        path : str or path, optional
+            A .png, .svg or .pdf file to save the figure to.
+        min_cell : int, default 10
+            No count of patients from 1 to `min_cell - 1` is shown. 0 withholds nothing.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+            The axes drawn on.
+        """
+        return _view(self, min_cell).curve_plot("roc", model, site).on(ax, path)
+
+    def plot_calibration(
+        self,
+        site: str | Sequence[str] | None = None,
+        model: str | None = None,
+        *,
+        ax: "Axes | None" = None,
+        path: PathLike | None = None,
+        min_cell: int = DEFAULT_MIN_CELL,
+    ) -> "Axes":
+        """Draws a model's observed against predicted risk, internally and as estimated for the sites.
+
+        Parameters
+        ----------
+        site : str or list of str, optional
+            The sites to draw. By default, all that were answered.
+        model : str, optional
+            It can be left out if there is only one.
+        ax : matplotlib.axes.Axes, optional
+            The axes to draw on. By default, those of a new figure.
+        path : str or path, optional
+            A .png, .svg or .pdf file to save the figure to.
+        min_cell : int, default 10
+            No count of patients from 1 to `min_cell - 1` is shown. 0 withholds nothing.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+            The axes drawn on.
+        """
+        return _view(self, min_cell).curve_plot("calibration", model, site).on(ax, path)
+
+    def plot_decision(
+        self,
+        site: str | Sequence[str] | None = None,
+        model: str | None = None,
+        *,
+        ax: "Axes | None" = None,
+        path: PathLike | None = None,
+        min_cell: int = DEFAULT_MIN_CELL,
+    ) -> "Axes":
+        """Draws a model's net benefit, internally and as estimated for the sites. Dotted lines treat everyone.
+
+        Parameters
+        ----------
+        site : str or list of str, optional
+            The sites to draw. By default, all that were answered.
+        model : str, optional
+            It can be left out if there is only one.
+        ax : matplotlib.axes.Axes, optional
+            The axes to draw on. By default, those of a new figure.
+        path : str or path, optional
+            A .png, .svg or .pdf file to save the figure to.
+        min_cell : int, default 10
+            No count of patients from 1 to `min_cell - 1` is shown. 0 withholds nothing.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+            The axes drawn on.
+        """
+        return _view(self, min_cell).curve_plot("decision", model, site).on(ax, path)
 
     def plot_drivers(
-        self, metric: str | None = None, *, site: str | None = None, model: str | None = None, **where: "Unpack[Where]"
+        self,
+        metric: str | None = None,
+        *,
+        site: str | None = None,
+        model: str | None = None,
+        ax: "Axes | None" = None,
+        path: PathLike | None = None,
+        min_cell: int = DEFAULT_MIN_CELL,
     ) -> "Axes":
-        view = self._view(where)
-        return view.drivers(view.one(site, model), view.metric(metric)).placed(where)
+        """Draws how far each leading variable's statistics move an estimate, as `drivers` gives it.
+
+        Parameters
+        ----------
+        metric : str, optional
+            One of the result's metrics. By default the AUROC, or else the first.
+        site, model : str, optional
+            The estimate to draw. Either can be left out if there is only one.
+        ax : matplotlib.axes.Axes, optional
+            The axes to draw on. By default, those of a new figure.
+        path : str or path, optional
+            A .png, .svg or .pdf file to save the figure to.
+        min_cell : int, default 10
+            No count of patients from 1 to `min_cell - 1` is shown. 0 withholds nothing.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+            The axes drawn on.
+        """
+        view = _view(self, min_cell)
+        return view.drivers(view.one(site, model), view.metric(metric)).on(ax, path)
 
     def plot_bounds(
-        self, metric: str | None = None, *, site: str | None = None, model: str | None = None, **where: "Unpack[Where]"
+        self,
+        metric: str | None = None,
+        *,
+        site: str | None = None,
+        model: str | None = None,
+        ax: "Axes | None" = None,
+        path: PathLike | None = None,
+        min_cell: int = DEFAULT_MIN_CELL,
     ) -> "Axes":
-        view = self._view(where)
-        return view.bounds(view.one(site, model), view.metric(metric)).placed(where)
+        """Draws how far an unseen shift could move an estimate, as `bounds` gives it.
 
-    def _view(self, where: "Where") -> "EstimateView":
-        from elsewhere.report.estimate_view import EstimateView
+        Parameters
+        ----------
+        metric : str, optional
+            One of the result's metrics. By default the AUROC, or else the first.
+        site, model : str, optional
+            The estimate to draw. Either can be left out if there is only one.
+        ax : matplotlib.axes.Axes, optional
+            The axes to draw on. By default, those of a new figure.
+        path : str or path, optional
+            A .png, .svg or .pdf file to save the figure to.
+        min_cell : int, default 10
+            No count of patients from 1 to `min_cell - 1` is shown. 0 withholds nothing.
 
-        return EstimateView(cast(Any, self), where.get("min_cell", DEFAULT_MIN_CELL))
+        Returns
+        -------
+        matplotlib.axes.Axes
+            The axes drawn on.
+        """
+        view = _view(self, min_cell)
+        return view.bounds(view.one(site, model), view.metric(metric)).on(ax, path)
+
+
+def _view(result: Pictures, min_cell: int) -> "EstimateView":
+    from elsewhere.report.estimate_view import EstimateView
+
+    return EstimateView(_record(result), min_cell)
+
+
+def _record(result: Any) -> "EstimateRecord":
+    """All that the report gets to see of an `Estimate`."""
+    from elsewhere.report.records import EstimateRecord, SiteModelRecord
+
+    targets, estimates = {}, []
+    for found in result.assessments:
+        t, balance = found.target, found.balance
+        targets[t.site, t.subgroup] = Summary(
+            t.site, t.size, t.outcome_rate, t.statistics, scores=t.scores, effective_size=t.effective_size
+        )
+        if t.subgroup is None:
+            before, after = balance.differences(balance.before), balance.differences(balance.after)
+            estimates.append(
+                SiteModelRecord(t.site, found.model, found.verdict, balance.statistics, balance.before, before, after)
+            )
+    return EstimateRecord(
+        method=result.settings.method,
+        metrics=result.settings.metrics,
+        confidence_level=result.settings.confidence_level,
+        resamples=result.settings.resamples,
+        seed=result.settings.seed,
+        assumed_in_class=ASSUMED_IN_CLASS,
+        findings=result.findings,
+        summaries=result.summaries,
+        targets=targets,
+        cohorts={name: population.fitter.cohort for name, population in result.populations.items()},
+        estimates=estimates,
+        tables=result,
+    )

@@ -216,7 +216,7 @@ def _legend(ax: Axes, marks: Sequence[Artist], labels: Sequence[str], **options:
 
 
 def _percentages(ax: Axes, *, both: bool = True) -> None:
-    for axis in (ax.xaxis, ax.yaxis)[: 1 + both]:
+    for axis in (ax.xaxis, ax.yaxis) if both else (ax.xaxis,):
         axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
         low, high = axis.get_view_interval()
         axis.set_major_formatter(PercentFormatter(1, decimals=0 if high - low > 0.03 else None))

@@ -7,8 +7,6 @@ from itertools import zip_longest
 
 import numpy as np
 
-from elsewhere.estimation.assessment import Assessment
-from elsewhere.estimation.problems import Target
 from elsewhere.files import PathLike
 from elsewhere.report.charts import FOREST_LINES
 from elsewhere.report.choices import Names, chosen
@@ -18,7 +16,15 @@ from elsewhere.report.estimate_view import EstimateView
 from elsewhere.report.findings import findings_tables
 from elsewhere.report.methods import methods
 from elsewhere.report.page import Block, Picture, Text, run_table, write_page
-from elsewhere.report.statistics import Figures, internal_figures, rare_at_site, table_keys, table_one, table_terms
+from elsewhere.report.records import SiteModelRecord
+from elsewhere.report.statistics import (
+    StatisticsByKey,
+    internal_figures,
+    rare_at_site,
+    table_keys,
+    table_one,
+    table_terms,
+)
 from elsewhere.report.style import side_by_side
 from elsewhere.report.verdict import verdict
 from elsewhere.report.wording import (
@@ -32,7 +38,7 @@ from elsewhere.report.wording import (
     place,
     privacy,
 )
-from elsewhere.summaries.summary import Statistic
+from elsewhere.summaries.summary import Statistic, Summary
 from elsewhere.summaries.terms import Term
 
 STANDING = "Estimated, not externally validated"
@@ -63,44 +69,45 @@ class _Page:
     """`sites` and `models` are those that are shown in detail."""
 
     def __init__(self, view: EstimateView, sites: Names, models: Names) -> None:
-        self.view, self.result, self.lead = view, view.result, view.metric(None)
-        self.models = chosen("model", models, view.models)[: None if models else DETAILED_MODELS]
+        self.view, self.record, self.lead = view, view.record, view.metric(None)
+        self.models = chosen("model", models, view.models) if models else view.models[:DETAILED_MODELS]
         self.answering = list(dict.fromkeys(site for site, model in view.answered if model in self.models))
         self.sites = chosen("site", sites, view.sites) if sites else self.answering[:DETAILED_SITES]
         self.pairs = [(site, model) for site in self.sites for model in self.models if (site, model) in view.answered]
-        self.first = {site: view.whole[site, view.models[0]] for site in view.sites}
         self.rare: set[tuple[str | None, str | None]] = {
             (site, Statistic(term, among, 0, 0).name)
-            for site in {finding.site for finding in self.result.findings if finding.external is not None}
+            for site in {finding.site for finding in self.record.findings if finding.external is not None}
             & {*view.sites}
-            for term, among in rare_at_site(self.first[str(site)].target, view.min_cell)
+            for term, among in rare_at_site(view.targets[str(site)], view.min_cell)
         }
 
     @cached_property
-    def weighted(self) -> list[Assessment]:
+    def weighted(self) -> list[SiteModelRecord]:
         """For each site in detail, its first model that was answered."""
-        return [self.view.whole[next(p for p in self.pairs if p[0] == site)] for site in dict(self.pairs)]
+        return [self.view.estimates[next(p for p in self.pairs if p[0] == site)] for site in dict(self.pairs)]
 
     @cached_property
-    def released(self) -> Figures:
+    def released(self) -> StatisticsByKey:
         """All at once, so that no figure on the page gives back one that is withheld from another part of it."""
-        keys = [key for targets, terms, _ in self.tabled for key in table_keys(terms, targets)]
+        keys = [key for targets, terms, _ in self.characteristics for key in table_keys(terms, targets)]
         keys += (key for found in self.weighted for key in self.view.screened(found))
-        return internal_figures(self.result.cohort, keys, self.view.min_cell)
+        return internal_figures(self.view.cohort, keys, self.view.min_cell)
 
     @cached_property
-    def tabled(self) -> list[tuple[list[Target], list[Term], int]]:
+    def characteristics(self) -> list[tuple[list[Summary], list[Term], int]]:
         """For each table of characteristics: its sites, its rows, and how many rows it could have. The sites in detail
         come first, then those refused. Sites share a table if they answered a request, and so gave the same rows."""
         refused = [site for site in self.view.sites if site not in self.answering]
-        published = {summary.site for summary in self.result.summaries if summary.min_cell is None}
-        kinds: dict[str | None, list[Assessment]] = {}
+        published = {summary.site for summary in self.record.summaries if summary.min_cell is None}
+        kinds: dict[str | None, list[SiteModelRecord]] = {}
         for site in dict.fromkeys([*self.sites, *refused, *self.view.sites]):
-            kinds.setdefault(site if site in published else None, []).append(self.first[site])
+            kinds.setdefault(site if site in published else None, []).append(
+                self.view.estimates[site, self.view.models[0]]
+            )
         rounds = zip_longest(*(batches(found, SITES_IN_TABLE) for found in kinds.values()))
         groups = [group for each in rounds for group in each if group][:MOST_TABLES]
-        most = MOST_TERMS // (1 + (len(groups) > 2))
-        return [([found.target for found in group], *table_terms(group, most)) for group in groups]
+        most = MOST_TERMS // 2 if len(groups) > 2 else MOST_TERMS
+        return [([self.view.targets[found.site] for found in group], *table_terms(group, most)) for group in groups]
 
     def performance(self) -> Iterator[Block]:
         view = self.view
@@ -109,17 +116,19 @@ class _Page:
         per_figure = max(FOREST_LINES // (len(view.sites) + 2), 1)
         ordered = list(dict.fromkeys([*self.models, *view.models]))
         parts = [(m, s) for m in batches(ordered, per_figure) for s in batches(view.sites, FOREST_LINES)]
-        cautious = any(found.verdict == "caution" for found in view.whole.values())
         caption = (
             f"Diamonds and grey lines are the internal figures. Dots are estimates, with "
-            f"{self.result.confidence_level * 100:g}% intervals, which may be narrower than the dot."
-            + " Triangles need caution."
-            * cautious
+            f"{self.record.confidence_level * 100:g}% intervals, which may be narrower than the dot."
         )
+        if any(found.verdict == "caution" for found in view.estimates.values()):
+            caption += " Triangles need caution."
         for at, (models, sites) in enumerate(parts[:MOST_FORESTS]):
             plots = [view.forest(metric, models, sites) for metric in leading(view.metrics)]
-            title = f"Internal and estimated performance{', continued' * (at > 0)}"
-            yield Picture.of(side_by_side(plots, same_rows=True), title, caption * (at == 0))
+            figure = side_by_side(plots, same_rows=True)
+            if at == 0:
+                yield Picture.of(figure, "Internal and estimated performance", caption)
+            else:
+                yield Picture.of(figure, "Internal and estimated performance, continued")
         if len(parts) > MOST_FORESTS:
             yield Text("The models and sites that are not drawn are under All estimates.", "note")
         if not self.pairs:
@@ -137,28 +146,32 @@ class _Page:
                 yield curves_picture(partial(view.curves, model=model, sites=sites), f"Curves for {model}")
 
     def findings(self) -> Iterator[Block]:
-        tables = list(findings_tables(self.result.findings, self.view.min_cell, self.rare))
+        tables = list(findings_tables(self.record.findings, self.view.min_cell, self.rare))
         yield from tables or [Text("The checks found nothing to report.")]
 
     def patients(self) -> Iterator[Block]:
         view = self.view
         yield participants(view)
-        for targets, terms, count in self.tabled:
-            table = table_one(terms, self.released, targets, self.result.cohort.labels_of, view.min_cell)
+        for targets, terms, count in self.characteristics:
+            table = table_one(terms, self.released, targets, self.view.cohort.labels_of, view.min_cell)
             where = listed(place(target.site) for target in targets)
             caption = f"Characteristics, internally and at {where} (TRIPOD+AI 20b and 20c)"
-            note = f"Of {count:,} characteristics, these are the {len(terms)} that differ most." * (len(terms) < count)
+            note = ""
+            if len(terms) < count:
+                note = f"Of {count:,} characteristics, these are the {len(terms)} that differ most."
             if table.rows:
                 yield replace(table, caption=caption, note=note)
-        shown = sum(len(targets) for targets, _, _ in self.tabled)
-        yield Text(
+        note = (
             "Characteristics are shares of patients, or means with standard deviations in brackets, before weighting. "
             "A dash is a figure that the site did not give. A median or a quartile appears as the share of patients at "
             "or below it. Such shares, and figures beside a small count, are known only as ranges."
-            + f" Withheld figures would show a group of fewer than {view.min_cell} patients." * (view.min_cell > 1)
-            + f" {shown} of the {len(view.sites)} sites are shown." * (shown < len(view.sites)),
-            "note",
         )
+        if view.min_cell > 1:
+            note += f" Withheld figures would show a group of fewer than {view.min_cell} patients."
+        shown = sum(len(targets) for targets, _, _ in self.characteristics)
+        if shown < len(view.sites):
+            note += f" {shown} of the {len(view.sites)} sites are shown."
+        yield Text(note, "note")
 
     def weighting(self) -> Iterator[Block]:
         if not self.view.answered:
@@ -170,16 +183,16 @@ class _Page:
         )
         yield effective_sizes(self.view)
         for found in self.weighted:
-            left = np.abs(found.balance.differences(found.balance.after))
+            left = np.abs(found.difference_after)
             caption = (
                 f"Left: the statistics that differ most, but for any that are withheld. Over all {len(left):,}, the "
                 f"largest difference that remains is {np.nan_to_num(left).max(initial=0):.2f} standard deviations. "
                 "Right: the further a curve is from the diagonal, the more uneven the weights."
             )
-            if any(each.borrowed for each in found.classes):
+            if any(self.view.class_weights.filter(site=found.site, model=found.model)["borrowed"]):
                 caption += " Borrowed weight is not drawn."
             plots = [self.view.balance(found, self.released), self.view.weights(found)]
-            title = f"Balance and weights at {place(found.target.site)}, for {found.model}"
+            title = f"Balance and weights at {place(found.site)}, for {found.model}"
             yield Picture.of(side_by_side(plots, max(plots[0].height, 2.6)), title, caption)
 
     def explanations(self) -> Iterator[Block]:
@@ -197,33 +210,33 @@ class _Page:
         if len(shown) < len(view.answered):
             yield Text(f"{len(shown)} of the {len(view.answered):,} estimates are explained here.", "note")
         for site, model in shown:
-            found = view.whole[site, model]
+            found = view.estimates[site, model]
             figure = side_by_side([view.drivers(found, metric), view.bounds(found, metric)], 2.2)
             yield Picture.of(figure, f"{model} at {place(site)}", self._explained(site, model))
 
     def _explained(self, site: str, model: str) -> str:
         metric, said = self.lead, ""
         if isinstance(self.view.figures[site, None, model, metric.key]["internal"], float):
-            row = self.result.decomposition(metric.key, site=site, model=model).row(0, named=True)
+            row = self.view.tables.decomposition(metric.key, site=site, model=model).row(0, named=True)
             said = (
                 f"From {measured(row['internal'], metric)} internally, the mix of patients moves it by "
                 f"{number(row['case_mix'], signed=True)}"
             )
-            said += (
-                "." if metric.within_class else f" and the outcome rate by {number(row['outcome_rate'], signed=True)}."
-            )
-        row = self.result.bounds(metric.key, shifts=0.3, site=site, model=model).row(0, named=True)
+            if not metric.within_class:
+                said += f" and the outcome rate by {number(row['outcome_rate'], signed=True)}"
+            said += "."
+        row = self.view.tables.bounds(metric.key, shifts=0.3, site=site, model=model).row(0, named=True)
         return (
             f"{said} An unseen shift of 0.3 standard deviations could put it anywhere from "
             f"{measured(row['lower'], metric)} to {measured(row['upper'], metric)}, with sampling error."
         )
 
     def methods(self) -> Iterator[Block]:
-        settings, cohort = self.result.settings, self.result.cohort
+        record = self.record
         yield from map(Text, methods(self.view))
         yield Text(privacy(self.view.min_cell))
-        rows = [["Internal rows", file_name(cohort.source)], ["Method", settings.method]]
-        yield run_table(rows, settings.seed if settings.resamples else None)
+        rows = [["Internal rows", file_name(self.view.cohort.source)], ["Method", record.method]]
+        yield run_table(rows, record.seed if record.resamples else None)
         yield Text(
             "For TRIPOD+AI, the tables under Patients serve items 20 and 21, and those under All estimates item 23. "
             "The authors must add what this run cannot know: the flow of participants, dates, follow-up, treatments, "

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
+import polars as pl
+
 from elsewhere.metrics.registry import Metric
 from elsewhere.outcomes import CLASSES
 from elsewhere.report.estimate_view import EstimateView
@@ -19,55 +21,58 @@ MOST_COMPARED = 5  # Models. Their pairs grow as the square.
 def participants(view: EstimateView) -> Table:
     cases, non_cases = view.sizes()
     rows = [["Internal", *counts_row(cases, non_cases, view.min_cell), ""]]
-    for site in view.sites:
-        target = view.whole[site, view.models[0]].target
+    for site, target in view.targets.items():
         sizes, rate = class_sizes(target), target.outcome_rate
         cells: list[str | Cell] = ["not given" if target.size is None else count(target.size, view.min_cell), "–", "–"]
         cells.append("not given" if rate is None else percent(rate.middle))
         if rate is not None and "cases" in sizes:
-            vague = (rate.high - rate.low) * sizes["all"] >= 1
-            cells = counts_row(sizes["cases"], sizes["non_cases"], view.min_cell, "about " * vague)
+            about = "about " if (rate.high - rate.low) * sizes["all"] >= 1 else ""
+            cells = counts_row(sizes["cases"], sizes["non_cases"], view.min_cell, about)
         rows.append([site, *cells, f"{len(target.statistics):,}"])
-    note = f"A case is a patient with the outcome “{view.result.cohort.outcome_name}”."
-    if view.result.cohort.survey_weights is not None:
+    note = f"A case is a patient with the outcome “{view.cohort.outcome_name}”."
+    if view.cohort.survey_weights is not None:
         note += " Internal counts are of rows, without their survey weights."
     return counts_table(rows, note, "Statistics")
 
 
 def effective_sizes(view: EstimateView) -> Table:
     """For each site, the least favourable over its models."""
+    too_few = any_small(*view.sizes(), min_cell=view.min_cell)
+
+    def cells(weights: pl.DataFrame) -> list[str | Cell]:
+        if weights.is_empty():
+            return ["–"] * 4
+        if too_few:
+            return [HIDDEN] * 4
+        worst = min(weights.iter_rows(named=True), key=lambda row: row["effective"])
+        sizes = (count(worst[name], view.min_cell) for name in ("effective_before", "effective"))
+        return [*sizes, percent(max(weights["largest"])), f"{worst['borrowed']:.0%}"]
+
     rows: list[list[str | Cell]] = []
     for site in dict(view.answered):
-        rows.append([site])
-        for among in CLASSES:
-            found = [
-                c for pair in view.answered if pair[0] == site for c in view.whole[pair].classes if c.among == among
-            ]
-            if not found:
-                rows[-1] += ["–"] * 4
-                continue
-            worst = min(found, key=lambda each: each.effective)
-            sizes = (count(size, view.min_cell) for size in (worst.effective_before, worst.effective))
-            cells = [*sizes, percent(max(each.largest for each in found)), f"{worst.borrowed:.0%}"]
-            rows[-1] += [HIDDEN] * 4 if any_small(*view.sizes(), min_cell=view.min_cell) else cells
+        cases, non_cases = (view.class_weights.filter(site=site, among=among) for among in CLASSES)
+        rows.append([site, *cells(cases), *cells(non_cases)])
     note = (
         "Heaviest is one row's share of the class's weight. Borrowed is the share of the starting weight that is "
         "spread over all rows by their predicted risk; it can make the effective size larger than the class."
     )
-    note += " Where models differ, the least favourable is shown." * (len(view.models) > 1)
+    if len(view.models) > 1:
+        note += " Where models differ, the least favourable is shown."
     header = ["Site", *["Before", "After", "Heaviest", "Borrowed"] * 2]
     return Table("Effective sizes", header, rows, note=note, spans=[("Cases", 4), ("Non-cases", 4)])
 
 
 def performance(view: EstimateView) -> Iterator[Table]:
-    many = len(view.whole) > MOST_ROWS
-    metrics = leading(view.metrics) if many else view.metrics
-    for at, group in enumerate(batches(metrics, METRICS_IN_TABLE) if view.answered else ()):
+    if not view.answered:
+        return
+    metrics = leading(view.metrics) if len(view.estimates) > MOST_ROWS else view.metrics
+    item = "23a" if len(view.sites) == 1 else "23a and 23b"
+    note = marks_note(view)
+    if len(metrics) < len(view.metrics):
+        note += " The other measures are in the run's own table."
+    for at, group in enumerate(batches(metrics, METRICS_IN_TABLE)):
         rows = [row for model in view.models for row in _rows(view, model, None, group)]
-        item = "23a" if len(view.sites) == 1 else "23a and 23b"
         caption = "Performance, continued" if at else f"Performance by model and site (TRIPOD+AI {item})"
-        note = marks_note(view)
-        note += " The other measures are in the run's own table." * (len(metrics) < len(view.metrics))
         yield Table(caption, ["Model", "Site", "Verdict", *(metric.label for metric in group)], rows, 3, note)
 
 
@@ -84,10 +89,12 @@ def _rows(view: EstimateView, model: str, subgroup: str | None, metrics: Sequenc
 
 
 def subgroups(view: EstimateView) -> Iterator[Table]:
-    metrics, names = leading(view.metrics), [name for name in view.result.populations if name is not None]
-    rows = [row for model in view.models for name in names for row in _rows(view, model, name, metrics)]
+    metrics = leading(view.metrics)
+    rows = [row for model in view.models for name in view.subgroups for row in _rows(view, model, name, metrics)]
     header = ["Model and subgroup", "Site", "Verdict", *(metric.label for metric in metrics)]
-    note = f"{marks_note(view)}{f' These are the first {MOST_ROWS} of {len(rows):,} rows.' * (len(rows) > MOST_ROWS)}"
+    note = marks_note(view)
+    if len(rows) > MOST_ROWS:
+        note += f" These are the first {MOST_ROWS} of {len(rows):,} rows."
     if rows:
         yield Table("Performance in subgroups (TRIPOD+AI 23a)", header, rows[:MOST_ROWS], 3, note)
 
@@ -99,13 +106,14 @@ def differences(view: EstimateView, sites: Sequence[str]) -> Iterator[Table]:
     rows: list[list[str | Cell]] = [
         [site, f"{r['model']} minus {r['versus']}", number(r["difference"], signed=True), _limits(r)]
         for site in sites
-        for r in view.result.differences(site).iter_rows(named=True)
+        for r in view.tables.differences(site).iter_rows(named=True)
         if (r["metric"], r["threshold"]) == (metric.name, metric.threshold)
     ]
     note = "An interval that holds 0 does not tell the two models apart."
-    note += f" Shown for {listed(sites)}." * (len(sites) < len(dict(view.answered)))
+    if len(sites) < len(dict(view.answered)):
+        note += f" Shown for {listed(sites)}."
     if rows:
-        header = ["Site", "Models", "Difference", f"{view.result.confidence_level * 100:g}% interval"]
+        header = ["Site", "Models", "Difference", f"{view.record.confidence_level * 100:g}% interval"]
         yield Table(f"Differences between models in {metric.label}", header, rows, 2, note)
 
 

@@ -37,7 +37,7 @@ MOST_ROWS = 120
 def write_report(view: EvaluationView, path: PathLike, title: str | None) -> None:
     what = named_or_counted(view.models, "model")
     named = {None, *(shown.name for shown in view.shown[view.models[0]])}
-    findings = list(findings_tables((f for f in view.result.findings if f.subgroup in named), view.min_cell))
+    findings = list(findings_tables((f for f in view.record.findings if f.subgroup in named), view.min_cell))
     sections = {
         "Verdict": _verdict(view),
         "Performance": _pictures(view),
@@ -57,25 +57,26 @@ def _cell(shown: Shown, metric: Metric) -> Cell:
 
 
 def _interval_note(view: EvaluationView) -> str:
-    return f"Under each figure is its {view.result.confidence_level * 100:g}% interval. A dash is an undefined figure."
+    return f"Under each figure is its {view.record.confidence_level * 100:g}% interval. A dash is an undefined figure."
 
 
 def _verdict(view: EvaluationView) -> Iterator[Block]:
-    wholes, lead = [panels[0] for panels in view.shown.values()], view.metric(None)
+    wholes, lead = [groups[0] for groups in view.shown.values()], view.metric(None)
     if not wholes[0].counted:
         yield Text(f"There are fewer than {view.min_cell} cases or non-cases: too few to judge by, or to report on.")
         return
     yield Text(
-        f"Predictions of “{view.result.outcome}” were checked against what happened to {wholes[0].panel.size:,} "
-        f"patients, of whom {wholes[0].panel.cases:,} had the outcome."
+        f"Predictions of “{view.record.outcome}” were checked against what happened to {wholes[0].group.size:,} "
+        f"patients, of whom {wholes[0].group.cases:,} had the outcome."
     )
-    for shown in wholes if len(wholes) <= MODELS_TOGETHER else ():
-        said = [f"the {lead.label} is {_cell(shown, lead).text}"]
-        ratio, lower, upper = shown.figures.get("calibration_in_the_large", (None,) * 3)
-        if ratio is not None:
-            said.append(risk_in_words(ratio, lower, upper))
-        yield Text(f"For {shown.panel.model}, {', and '.join(said)}.")
-    if any(finding.severity != "note" for finding in view.result.findings):
+    if len(wholes) <= MODELS_TOGETHER:
+        for shown in wholes:
+            said = f"For {shown.group.model}, the {lead.label} is {_cell(shown, lead).text}"
+            ratio, lower, upper = shown.figures.get("calibration_in_the_large", (None, None, None))
+            if ratio is not None:
+                said += f", and {risk_in_words(ratio, lower, upper)}"
+            yield Text(f"{said}.")
+    if any(finding.severity != "note" for finding in view.record.findings):
         yield Text("Some figures need caution. The reasons are under Findings.")
     yield Text(
         "These figures describe these patients only. They are an external validation only if the patients come from "
@@ -83,7 +84,7 @@ def _verdict(view: EvaluationView) -> Iterator[Block]:
         "ones."
     )
     metrics = leading(view.metrics)
-    rows: list[list[str | Cell]] = [[shown.panel.model, *(_cell(shown, m) for m in metrics)] for shown in wholes]
+    rows: list[list[str | Cell]] = [[shown.group.model, *(_cell(shown, m) for m in metrics)] for shown in wholes]
     yield Table("", ["Model", *(m.label for m in metrics)], rows, note=f"{_interval_note(view)} {meanings(metrics)}")
 
 
@@ -92,19 +93,22 @@ def _pictures(view: EvaluationView) -> Iterator[Block]:
     if not whole.counted:
         return
     together = max(FOREST_LINES // (len(parts) + 2 if parts else 1), 1)
-    groups = list(batches(view.models, together))
-    caption = f"Lines are {view.result.confidence_level * 100:g}% intervals."
-    caption += " Diamonds and grey lines are for all patients." * bool(parts)
-    caption += f" The first {FOREST_LINES} subgroups are drawn." * (len(parts) > FOREST_LINES)
-    for at, models in enumerate(groups[:MODELS_TOGETHER]):
+    forests = list(batches(view.models, together))
+    title, caption = "Performance by model", f"Lines are {view.record.confidence_level * 100:g}% intervals."
+    if parts:
+        title += " and subgroup"
+        caption += " Diamonds and grey lines are for all patients."
+    if len(parts) > FOREST_LINES:
+        caption += f" The first {FOREST_LINES} subgroups are drawn."
+    for models in forests[:MODELS_TOGETHER]:
         plots = [view.forest(metric, models, FOREST_LINES) for metric in leading(view.metrics)]
-        title = "Performance, continued" if at else f"Performance by model{' and subgroup' * bool(parts)}"
-        yield Picture.of(side_by_side(plots, same_rows=True), title, caption * (at == 0))
+        yield Picture.of(side_by_side(plots, same_rows=True), title, caption)
+        title, caption = "Performance, continued", ""
     yield Text("Curves", "heading")
     yield Text(f"{HOW_TO_READ} The band around a calibration curve is its pointwise interval.")
     for models in batches(view.models[:MOST_DRAWN], MODELS_TOGETHER):
         yield curves_picture(partial(view.curves, models=models), f"Curves for {listed(models)}, on all patients")
-    if len(groups) > MODELS_TOGETHER or len(view.models) > MOST_DRAWN:
+    if len(forests) > MODELS_TOGETHER or len(view.models) > MOST_DRAWN:
         yield Text("The models that are not drawn are under All figures.", "note")
 
 
@@ -112,30 +116,35 @@ def _participants(view: EvaluationView) -> Table:
     shown = view.shown[view.models[0]]
     rows: list[list[str | Cell]] = []
     for each in shown[:MOST_ROWS]:
-        size, cases = each.panel.size, each.panel.cases
-        told = each.counted or each.panel.by is None
+        size, cases = each.group.size, each.group.cases
+        told = each.counted or each.group.by is None
         rows.append([each.name, *(counts_row(cases, size - cases, view.min_cell) if told else [HIDDEN] * 4)])
-    note = "Counts are of rows, without their survey weights." * view.result.has_weights
-    if len(shown) < len(view.result.panels) // len(view.models):
+    note = "Counts are of rows, without their survey weights." if view.record.has_weights else ""
+    if len(shown) < len(view.record.groups) // len(view.models):
         note += f" Subgroups of fewer than {view.min_cell} patients are left out of this page."
-    note += f" These are the first {MOST_ROWS} of {len(shown):,} rows." * (len(shown) > MOST_ROWS)
+    if len(shown) > MOST_ROWS:
+        note += f" These are the first {MOST_ROWS} of {len(shown):,} rows."
     return counts_table(rows, note)
 
 
 def _methods(view: EvaluationView) -> Iterator[Block]:
-    result, whole = view.result, view.result.panels[0]
-    columns = list(dict.fromkeys(panel.by for panel in result.panels if panel.by))
-    scale = "symmetric" if result.intervals == "wald" else "formed on a scale that suits each measure"
-    yield Text(
+    record, whole = view.record, view.record.groups[0]
+    said = (
         f"The predictions of {plural(len(view.models), 'model')} ({listed(view.models)}) were compared with the "
-        f"outcome “{result.outcome}” in {count(whole.size, view.min_cell)} rows"
-        + f", overall and by {listed(columns)}" * bool(columns)
-        + ". Rows counted by their survey weights" * result.has_weights
-        + f". The {result.confidence_level * 100:g}% intervals come from influence functions, and are {scale}. They "
-        + ("treat rows as independent." if whole.clusters is None else "allow for the clustering of rows.")
+        f"outcome “{record.outcome}” in {count(whole.size, view.min_cell)} rows"
+    )
+    if columns := list(dict.fromkeys(group.by for group in record.groups if group.by)):
+        said += f", overall and by {listed(columns)}"
+    if record.has_weights:
+        said += ". Rows counted by their survey weights"
+    scale = "symmetric" if record.intervals == "wald" else "formed on a scale that suits each measure"
+    clustering = "treat rows as independent" if whole.clusters is None else "allow for the clustering of rows"
+    yield Text(
+        f"{said}. The {record.confidence_level * 100:g}% intervals come from influence functions, and are {scale}. "
+        f"They {clustering}."
     )
     yield Text(privacy(view.min_cell))
-    yield run_table([["Rows", file_name(result.source)]], None)
+    yield run_table([["Rows", file_name(record.source)]], None)
     yield Text(
         "For TRIPOD+AI, the table under Patients serves items 20a and 21, and those under All figures item 23. The "
         "authors must add the flow of participants, dates, follow-up and the patients' characteristics (20b and 20c).",
@@ -151,11 +160,11 @@ def _tables(view: EvaluationView) -> Iterator[Table]:
         caption = "Performance, continued" if at else "Performance on all patients (TRIPOD+AI 23a)"
         yield Table(caption, ["", *models], rows, note=_interval_note(view))
     metrics = leading(view.metrics)
-    parts = [shown for panels in view.shown.values() for shown in panels[1:]]
+    parts = [shown for groups in view.shown.values() for shown in groups[1:]]
     if parts:
-        rows = [[s.panel.model, s.name, *(_cell(s, metric) for metric in metrics)] for s in parts[:MOST_ROWS]]
-        note = _interval_note(view) + f" These are the first {MOST_ROWS} of {len(parts):,} rows." * (
-            len(parts) > MOST_ROWS
-        )
+        rows = [[s.group.model, s.name, *(_cell(s, metric) for metric in metrics)] for s in parts[:MOST_ROWS]]
+        note = _interval_note(view)
+        if len(parts) > MOST_ROWS:
+            note += f" These are the first {MOST_ROWS} of {len(parts):,} rows."
         header = ["Model", "Subgroup", *(metric.label for metric in metrics)]
         yield Table("Performance in subgroups (TRIPOD+AI 23a and 23b)", header, rows, 2, note)

@@ -11,60 +11,66 @@ from elsewhere.metrics.registry import Metric
 from elsewhere.report import charts
 from elsewhere.report.charts import Curve, Line
 from elsewhere.report.choices import Names, chosen, pick_metric, thresholds_of
+from elsewhere.report.records import EvaluationRecord, GroupRecord
 from elsewhere.report.style import Plot
 from elsewhere.report.withholding import WITHHELD, Steps, beside
 from elsewhere.summaries.disclosure import check_min_cell, hide_cells, is_small
-from elsewhere.validation.evaluation import Evaluation, Panel
 
-Figures = tuple[float | None, float | None, float | None]  # An estimate and its limits.
+WithLimits = tuple[float | None, float | None, float | None]  # An estimate, its lower limit and its upper limit.
+# These do not give the number of cases back, so a group keeps them when only its counts are withheld.
+WITHOUT_COUNTS = ("auroc", "calibration_slope")
 
 
 @dataclass(frozen=True)
 class Shown:
     """`counted` says whether its numbers of cases and non-cases may be given. `figures` lacks those withheld."""
 
-    panel: Panel
+    group: GroupRecord
     counted: bool
-    figures: dict[str, Figures]
+    figures: dict[str, WithLimits]
 
     @property
     def name(self) -> str:
-        return "All patients" if self.panel.by is None else f"{self.panel.by} = {self.panel.subgroup}"
+        return "All patients" if self.group.by is None else f"{self.group.by} = {self.group.subgroup}"
 
 
 class EvaluationView:
-    """`shown` holds each model's panels, all rows first. A subgroup of very few patients is not even named."""
+    """`shown` holds each model's groups, all rows first. A subgroup of very few patients is not even named."""
 
-    def __init__(self, result: Evaluation, min_cell: int) -> None:
+    def __init__(self, record: EvaluationRecord, min_cell: int) -> None:
         check_min_cell(min_cell)
-        self.result, self.min_cell, self.metrics, self.models = result, min_cell, result.metrics, result.models
+        self.record, self.min_cell, self.metrics = record, min_cell, record.metrics
+        self.models = list(dict.fromkeys(group.model for group in record.groups))
         self._cuts = thresholds_of(self.metrics)
-        families: dict[tuple[str, str | None], list[Panel]] = {}
-        for panel in result.panels:
-            families.setdefault((panel.model, panel.by), []).append(panel)
+        keys = ["model", "by", "subgroup", "metric", "threshold"]
+        self._figures = record.table.select(*keys, "estimate", "lower", "upper").rows_by_key(keys, unique=True)
+        families: dict[tuple[str, str | None], list[GroupRecord]] = {}
+        for group in record.groups:
+            families.setdefault((group.model, group.by), []).append(group)
         self.shown: dict[str, list[Shown]] = {model: [] for model in self.models}
-        for (model, _), panels in families.items():
-            self.shown[model] += self._family(panels)
+        for (model, _), groups in families.items():
+            self.shown[model] += self._family(groups)
 
-    def _family(self, panels: Sequence[Panel]) -> list[Shown]:
+    def _family(self, groups: Sequence[GroupRecord]) -> list[Shown]:
         """Subgroups add up to the whole, so hiding one small count takes hiding another count as well."""
-        classes = np.array([(panel.cases, panel.size - panel.cases) for panel in panels])
-        small, uncounted = (np.logical_or(*by.T) for by in (is_small(classes, self.min_cell), self._hidden(classes)))
-        if np.count_nonzero(uncounted) == 1 and len(panels) > 1:
+        classes = np.array([(group.cases, group.size - group.cases) for group in groups])
+        small = np.asarray(is_small(classes, self.min_cell).any(axis=1))
+        uncounted = np.asarray(self._hidden(classes).any(axis=1))
+        if np.count_nonzero(uncounted) == 1 and len(groups) > 1:
             uncounted[np.flatnonzero(~uncounted)[0]] = True
-        cells = self._hidden(np.array([self.steps(p).cells(self._cuts) for p in panels])) if len(self._cuts) else None
+        cells = self._hidden(np.array([self.steps(g).cells(self._cuts) for g in groups])) if len(self._cuts) else None
         found = []
-        for at, panel in enumerate(panels):
+        for at, group in enumerate(groups):
             unsafe = () if cells is None else self._cuts[beside(cells[at])]
             figures = {
-                score.metric.key: (score.value, *score.limits(self.result.confidence_level, self.result.intervals))
-                for score in panel.scores
+                metric.key: self._figures[group.model, group.by, group.subgroup, metric.name, metric.threshold]
+                for metric in self.metrics
                 if not small[at]
-                and score.metric.threshold not in unsafe
-                and (score.metric.name in ("auroc", "calibration_slope") or not uncounted[at])
+                and metric.threshold not in unsafe
+                and (metric.name in WITHOUT_COUNTS or not uncounted[at])
             }
-            if panel.by is None or panel.size >= self.min_cell:
-                found.append(Shown(panel, not uncounted[at], figures))
+            if group.by is None or group.size >= self.min_cell:
+                found.append(Shown(group, not uncounted[at], figures))
         return found
 
     def _hidden(self, counts: Floats) -> Bools:
@@ -77,8 +83,8 @@ class EvaluationView:
     def metric(self, name: str | None) -> Metric:
         return pick_metric(name, self.metrics)
 
-    def steps(self, panel: Panel) -> Steps:
-        sample, weights = panel.weighted.sample, panel.weighted.ordered_weights
+    def steps(self, group: GroupRecord) -> Steps:
+        sample, weights = group.weighted.sample, group.weighted.ordered_weights
         rows = slice(None) if weights is None else weights > 0
         return Steps(sample.ordered_outcome[rows], sample.levels[sample.ordered_level[rows]], self.min_cell)
 
@@ -86,31 +92,31 @@ class EvaluationView:
         """`most` limits the subgroups."""
 
         def line(label: str, shown: Shown, kind: str) -> Line:
-            return (
-                Line(label, kind, *shown.figures[metric.key]) if metric.key in shown.figures else Line(label, WITHHELD)
-            )
+            if metric.key not in shown.figures:
+                return Line(label, WITHHELD)
+            return Line(label, kind, *shown.figures[metric.key])
 
-        def group(model: str) -> list[Line]:
+        def lines_of(model: str) -> list[Line]:
             whole, *parts = self.shown[model]
             if not parts:
                 return [line(model, whole, "ok")]
             lines = [line(part.name, part, "ok") for part in parts[:most]]
             return [Line(model, "heading"), line(whole.name, whole, "internal"), *lines]
 
-        return charts.forest([group(model) for model in chosen("model", models, self.models)], metric)
+        return charts.forest([lines_of(model) for model in chosen("model", models, self.models)], metric)
 
     def curves(self, kind: str, models: Names) -> list[Curve]:
         """For all rows. `kind` is "roc", "calibration" or "decision"."""
 
-        def curve(panel: Panel) -> Curve:
-            steps, weighted, level = self.steps(panel), panel.weighted, self.result.confidence_level
+        def curve(group: GroupRecord) -> Curve:
+            steps, weighted, level = self.steps(group), group.weighted, self.record.confidence_level
             if kind == "roc":
-                return Curve(panel.model, steps.stepped(curves.roc_curve(weighted)))
+                return Curve(group.model, steps.stepped(curves.roc_curve(weighted)))
             if kind == "decision":
-                return Curve(panel.model, steps.decision(curves.decision_curve(weighted, steps.thresholds())))
-            return Curve(panel.model, steps.trimmed(curves.calibration_curve(weighted, level, panel.clusters)))
+                return Curve(group.model, steps.decision(curves.decision_curve(weighted, steps.thresholds())))
+            return Curve(group.model, steps.trimmed(curves.calibration_curve(weighted, level, group.clusters)))
 
-        return [curve(self.shown[model][0].panel) for model in chosen("model", models, self.models)]
+        return [curve(self.shown[model][0].group) for model in chosen("model", models, self.models)]
 
     def curve_plot(self, kind: str, models: Names) -> Plot:
         return charts.CURVES[kind](self.curves(kind, models))

@@ -7,17 +7,16 @@ from math import sqrt
 import numpy as np
 
 from elsewhere.data.cohort import Cohort
-from elsewhere.estimation.assessment import Assessment
-from elsewhere.estimation.problems import Target
 from elsewhere.outcomes import CLASSES, Among
 from elsewhere.report.page import Cell, Table
+from elsewhere.report.records import SiteModelRecord
 from elsewhere.report.style import short
 from elsewhere.report.withholding import any_small
 from elsewhere.report.wording import HIDDEN, WHO, percent
 from elsewhere.requests.exclusive import exclusive_sets
 from elsewhere.summaries.request import Request
 from elsewhere.summaries.summarize import summarize
-from elsewhere.summaries.summary import Statistic
+from elsewhere.summaries.summary import Statistic, Summary
 from elsewhere.summaries.term_values import Evaluator
 from elsewhere.summaries.terms import (
     Band,
@@ -36,7 +35,7 @@ from elsewhere.summaries.terms import (
 )
 
 Key = tuple[Term, Among]
-Figures = Mapping[Key, Statistic]
+StatisticsByKey = Mapping[Key, Statistic]
 TABLE_TERMS = (Value, Flag, Level, Band, Missing)
 
 
@@ -55,14 +54,14 @@ def term_name(term: Term, descriptions: Mapping[str, str]) -> str:
     return str(replace(term, column=column))
 
 
-def furthest(assessment: Assessment) -> list[int]:
+def furthest(estimate: SiteModelRecord) -> list[int]:
     """The places of its statistics, from that in which the site differs most."""
-    balance = assessment.balance
-    gaps = np.nan_to_num(np.abs(balance.differences(balance.before)), nan=np.inf)
-    return np.argsort(-gaps, kind="stable").tolist()  # type: ignore[no-any-return]
+    gaps = np.nan_to_num(np.abs(estimate.difference_before), nan=np.inf)
+    places: list[int] = np.argsort(-gaps, kind="stable").tolist()
+    return places
 
 
-def is_telling(statistic: Statistic, internal: float) -> bool:
+def is_informative(statistic: Statistic, internal: float) -> bool:
     """Not a share that may be nil on both sides, nor the lower of the two bounds that stand for a quantile."""
     term = statistic.term
     if not is_indicator(term) or statistic.low > 0:
@@ -71,7 +70,7 @@ def is_telling(statistic: Statistic, internal: float) -> bool:
     return internal > 0 and not lower_bound
 
 
-def internal_figures(cohort: Cohort, keys: Iterable[Key], min_cell: int) -> Figures:
+def internal_figures(cohort: Cohort, keys: Iterable[Key], min_cell: int) -> StatisticsByKey:
     """What the internal rows could release of these statistics, were they a site. One that is not here is withheld."""
     wanted = dict.fromkeys(key for key in keys if not has_risk(key[0]))
     terms = list(dict.fromkeys(term for term, _ in wanted))
@@ -95,7 +94,11 @@ def internal_figures(cohort: Cohort, keys: Iterable[Key], min_cell: int) -> Figu
     return {key: statistic for key, statistic in found.items() if key in wanted}
 
 
-def class_sizes(target: Target) -> dict[Among, float]:
+def is_split(target: Summary) -> bool:
+    return any(statistic.among != "all" for statistic in target.statistics)
+
+
+def class_sizes(target: Summary) -> dict[Among, float]:
     """Those that the site gave."""
     if target.size is None:
         return {}
@@ -105,33 +108,34 @@ def class_sizes(target: Target) -> dict[Among, float]:
     return {"all": target.size, "cases": cases, "non_cases": target.size - cases}
 
 
-def rare_at_site(target: Target, min_cell: int) -> set[Key]:
+def rare_at_site(target: Summary, min_cell: int) -> set[Key]:
     """A published table may print small counts. Where one does, all of that column goes, in every group. Of the
     ranges that a site gave in place of hidden figures, only those of the small counts themselves do."""
     sizes, rare = class_sizes(target), set[str]()
     for s in target.statistics:
         if (people := s.people or sizes.get(s.among)) and not s.hidden:
-            counts = np.rint(np.array([s.low, s.high]) * people)
-            exact = is_indicator(s.term) and counts[1] - counts[0] < min_cell
-            if any_small(people, *(counts if exact else ()), *(people - counts if exact else ()), min_cell=min_cell):
+            counts = [people]
+            low, high = round(s.low * people), round(s.high * people)
+            if is_indicator(s.term) and high - low < min_cell:
+                counts += [low, high, people - low, people - high]
+            if any_small(*counts, min_cell=min_cell):
                 rare.update(_columns(s.term))
-    few = (s for s in target.statistics if s.hidden and is_indicator(s.term) and (s.low == 0 or s.high == 1))
-    return {(s.term, s.among) for s in (*few, *(s for s in target.statistics if rare.intersection(_columns(s.term))))}
+    printed = [s for s in target.statistics if rare.intersection(_columns(s.term))]
+    ranges = [s for s in target.statistics if s.hidden and is_indicator(s.term) and (s.low == 0 or s.high == 1)]
+    return {(s.term, s.among) for s in printed + ranges}
 
 
 def _columns(term: Term) -> list[str]:
     return [factor.column for factor in factors_of(term) if not isinstance(factor, Risk)]
 
 
-def table_terms(assessments: Sequence[Assessment], most: int) -> tuple[list[Term], int]:
+def table_terms(estimates: Sequence[SiteModelRecord], most: int) -> tuple[list[Term], int]:
     """Column by column, those that differ most at any of them, and how many there were to choose from."""
     rank: dict[Term, int] = {}
-    for assessment in assessments:
-        statistics = assessment.balance.statistics
-        for s, before, place in zip(
-            statistics, assessment.balance.before, np.argsort(furthest(assessment)), strict=True
-        ):
-            if isinstance(s.term, TABLE_TERMS) and is_telling(s, before):
+    for estimate in estimates:
+        places = np.argsort(furthest(estimate))
+        for s, internal, place in zip(estimate.statistics, estimate.internal, places, strict=True):
+            if isinstance(s.term, TABLE_TERMS) and is_informative(s, internal):
                 rank[s.term] = min(rank.get(s.term, place), place)
     chosen = set(sorted(rank, key=rank.__getitem__)[:most])
     columns = list(dict.fromkeys(_columns(term)[0] for term in rank if term in chosen))
@@ -143,7 +147,7 @@ def table_terms(assessments: Sequence[Assessment], most: int) -> tuple[list[Term
     return sorted((term for term in rank if term in chosen), key=order), len(rank)
 
 
-def table_keys(terms: Iterable[Term], targets: Iterable[Target]) -> Iterator[Key]:
+def table_keys(terms: Iterable[Term], targets: Iterable[Summary]) -> Iterator[Key]:
     """The internal figures that a table of these terms and sites has a place for."""
     chosen = set(terms)
     for s in (s for target in targets for s in target.statistics if s.term in chosen):
@@ -153,7 +157,11 @@ def table_keys(terms: Iterable[Term], targets: Iterable[Target]) -> Iterator[Key
 
 
 def table_one(
-    terms: Sequence[Term], internal: Figures, targets: Sequence[Target], names: Mapping[str, str], min_cell: int
+    terms: Sequence[Term],
+    internal: StatisticsByKey,
+    targets: Sequence[Summary],
+    names: Mapping[str, str],
+    min_cell: int,
 ) -> Table:
     """Internal figures and the sites', for each group that any of these sites describes."""
     columns: list[tuple[str, list[str | Cell]]] = []
@@ -167,29 +175,33 @@ def table_one(
         if sites:
             spans.append((WHO[among].capitalize(), 1 + len(sites)))
             asked = {term for term in terms if any((term, among) in figures for figures in given)}
-            columns.append(("Internal", [_cell(t, among, internal) or HIDDEN if t in asked else "–" for t in terms]))
+            cells = [_cell(t, among, internal, HIDDEN) if t in asked else "–" for t in terms]
+            columns.append(("Internal", cells))
         for at in sites:
-            cells = [HIDDEN if (t, among) in rare[at] else _cell(t, among, given[at]) or "–" for t in terms]
+            cells = [HIDDEN if (t, among) in rare[at] else _cell(t, among, given[at], "–") for t in terms]
             columns.append((short(targets[at].site), cells))
     rows = [[term_name(term, names), *(cells[at] for _, cells in columns)] for at, term in enumerate(terms)]
     return Table("", ["", *(name for name, _ in columns)], rows, spans=spans)
 
 
-def _cell(term: Term, among: Among, figures: Figures) -> str | Cell | None:
+def _cell(term: Term, among: Among, figures: StatisticsByKey, absent: str | Cell) -> str | Cell:
     if (s := figures.get((term, among))) is None:
-        return None
+        return absent
     middle = (s.low + s.high) / 2
     if is_indicator(term):
         if s.high - s.low <= 0.011:
             return percent(middle)
         low, high = percent(s.low), percent(s.high)
-        return f"≤ {high}" if s.low == 0 else f"≥ {low}" if s.high == 1 else f"{low[:-1]}–{high}"
+        if s.low == 0:
+            return f"≤ {high}"
+        return f"≥ {low}" if s.high == 1 else f"{low[:-1]}–{high}"
     if s.hidden and _rounded(s.low) != _rounded(s.high):
         return f"{_rounded(s.low)}–{_rounded(s.high)}"
-    for (other, group), square in figures.items() if isinstance(term, Value) else ():
-        if isinstance(other, Square) and (Value(other.column), group) == (term, among):
-            variance = (square.low + square.high) / 2 - (middle - other.centre) ** 2
-            return f"{_rounded(middle)} ({_rounded(sqrt(max(variance, 0)))})"
+    if isinstance(term, Value):
+        for (other, group), square in figures.items():
+            if isinstance(other, Square) and (other.column, group) == (term.column, among):
+                variance = (square.low + square.high) / 2 - (middle - other.centre) ** 2
+                return f"{_rounded(middle)} ({_rounded(sqrt(max(variance, 0)))})"
     return _rounded(middle)
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cache
 from io import StringIO
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Any
 
 from matplotlib import font_manager, rc_context
 from matplotlib.axes import Axes
@@ -15,7 +15,7 @@ from matplotlib.figure import Figure
 from matplotlib.text import Text
 
 from elsewhere.display import printable
-from elsewhere.errors import UsageError, check_choice
+from elsewhere.errors import UsageError
 from elsewhere.files import PathLike, writing
 
 # Okabe and Ito's colours, which people with any common colour blindness can tell apart.
@@ -29,14 +29,6 @@ SUFFIXES = (".png", ".svg", ".pdf")
 OTHER_FONTS = ("Noto Sans CJK JP", "Noto Sans Devanagari", "Arial Unicode MS", "Microsoft YaHei", "Nirmala UI")
 
 
-class Where(TypedDict, total=False):
-    """The keywords of every plot method."""
-
-    ax: Axes | None
-    path: PathLike | None
-    min_cell: int
-
-
 @dataclass(frozen=True)
 class Plot:
     """A drawing that waits for its axes. `height` and `width` are the inches that suit it."""
@@ -44,11 +36,6 @@ class Plot:
     draw: Callable[[Axes], None]
     height: float = 3.6
     width: float = 4.4
-
-    def placed(self, where: Where) -> Axes:
-        for keyword in where:
-            check_choice("keyword", keyword, Where.__annotations__)
-        return self.on(where.get("ax"), where.get("path"))
 
     def on(self, ax: Axes | None, path: PathLike | None = None) -> Axes:
         """Without `ax` or `path`, it goes on a new pyplot figure, which a notebook shows."""

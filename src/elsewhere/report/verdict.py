@@ -8,6 +8,7 @@ from elsewhere.metrics.registry import Metric
 from elsewhere.report.estimate_view import EstimateView
 from elsewhere.report.findings import discreet, foremost
 from elsewhere.report.page import Block, Cell, Table, Text
+from elsewhere.report.statistics import is_split
 from elsewhere.report.withholding import WITHHELD
 from elsewhere.report.wording import (
     HIDDEN,
@@ -24,6 +25,7 @@ from elsewhere.report.wording import (
 VERDICTS = {"ok": "Checks passed", "caution": "Caution", "refused": "Refused"}
 SAME_AUROC = 0.01  # A smaller difference is not put in words.
 MOST_IN_SENTENCES, MOST_IN_TABLE, MOST_MODELS_IN_SENTENCES = 4, 12, 4
+MOST_SITES_WITH_REASONS = 2
 
 
 def verdict_cell(verdict: str) -> Cell:
@@ -43,32 +45,29 @@ def internal_cell(row: dict[str, Any], metric: Metric) -> Cell:
 
 def marks_note(view: EstimateView) -> str:
     bases = {row["basis"] for row in view.figures.values()}
-    return (
-        f"Under each estimate is its {view.result.confidence_level * 100:g}% interval."
-        * any(row["lower"] is not None for row in view.figures.values())
-        + " † Rests on an assumed outcome rate." * ("assumed" in bases)
-        + " ‡ Follows from figures that the site gave." * ("given" in bases)
-    )
+    sentences = []
+    if any(row["lower"] is not None for row in view.figures.values()):
+        sentences.append(f"Under each estimate is its {view.record.confidence_level * 100:g}% interval.")
+    if "assumed" in bases:
+        sentences.append("† Rests on an assumed outcome rate.")
+    if "given" in bases:
+        sentences.append("‡ Follows from figures that the site gave.")
+    return " ".join(sentences)
 
 
 def verdict(view: EstimateView, rare: set[tuple[str | None, str | None]]) -> Iterator[Block]:
-    few = len(view.whole) <= MOST_IN_SENTENCES
     yield Text(_checks(view))
-    if any(found.target.subgroup and found.verdict != "ok" for found in view.result.assessments):
+    if any(row["subgroup"] and row["verdict"] != "ok" for row in view.figures.values()):
         yield Text("Some estimates within subgroups were refused or need caution. The reasons are under Findings.")
-    for site, model in view.answered if few else ():
-        yield Text(_in_words(view, site, model))
-    for model in () if few else view.models[:MOST_MODELS_IN_SENTENCES]:
-        if said := _over_sites(view, model):
-            yield Text(said)
-    for severity, opening in (("refusal", "Why {} was refused"), ("caution", "Caution for {}")):
-        for site in view.sites if len(view.sites) <= 2 else ():
-            found = [
-                f for f in foremost(view.result.findings) if (f.severity, f.site, f.subgroup) == (severity, site, None)
-            ]
-            if found and (severity == "refusal" or any(pair[0] == site for pair in view.answered)):
-                more = " More is under Findings." * (len(found) > 1)
-                yield Text(f"{opening.format(place(site))}: {discreet(found[0], view.min_cell, rare).message}{more}")
+    if len(view.estimates) <= MOST_IN_SENTENCES:
+        for site, model in view.answered:
+            yield Text(_in_words(view, site, model))
+    else:
+        for model in view.models[:MOST_MODELS_IN_SENTENCES]:
+            if said := _over_sites(view, model):
+                yield Text(said)
+    if len(view.sites) <= MOST_SITES_WITH_REASONS:
+        yield from _reasons(view, rare)
     if view.answered:
         yield Text(
             "These figures are estimated, not externally validated. No patient's record from a site was seen. Instead "
@@ -76,35 +75,55 @@ def verdict(view: EstimateView, rare: set[tuple[str | None, str | None]]) -> Ite
             "statistics. Differences that the statistics do not show, such as how outcomes are recorded, can make the "
             "true figures better or worse."
         )
-        yield _by_pair(view) if len(view.whole) <= MOST_IN_TABLE else _by_model(view)
+        yield _by_pair(view) if len(view.estimates) <= MOST_IN_TABLE else _by_model(view)
+
+
+def _reasons(view: EstimateView, rare: set[tuple[str | None, str | None]]) -> Iterator[Text]:
+    """Each site's first refusal, and the first caution of each that was answered."""
+    findings = foremost(view.record.findings)
+    for severity, opening, sites in (
+        ("refusal", "Why {} was refused", view.sites),
+        ("caution", "Caution for {}", list(dict(view.answered))),
+    ):
+        for site in sites:
+            if found := [f for f in findings if (f.severity, f.site, f.subgroup) == (severity, site, None)]:
+                said = f"{opening.format(place(site))}: {discreet(found[0], view.min_cell, rare).message}"
+                if len(found) > 1:
+                    said += " More is under Findings."
+                yield Text(said)
 
 
 def _checks(view: EstimateView) -> str:
     def sites(verdict: str) -> str:
-        return listed(dict.fromkeys(place(site) for (site, _), found in view.whole.items() if found.verdict == verdict))
+        return listed(dict.fromkeys(place(e.site) for e in view.estimates.values() if e.verdict == verdict))
 
-    tally = Counter(found.verdict for found in view.whole.values())
+    tally = Counter(found.verdict for found in view.estimates.values())
     if not view.answered:
         return f"No estimate can be given for {sites('refused')}. That says nothing of how the models would do there."
     where = place(named_or_counted(view.sites, "site"))
     who = named_or_counted(view.models, "model")
-    opening = f"This report asks how well {who} would predict “{view.result.cohort.outcome_name}” at {where}."
+    opening = f"This report asks how well {who} would predict “{view.cohort.outcome_name}” at {where}."
     if tally.keys() == {"ok"}:
-        return f"{opening} The checks on the method raised no concern{' overall' * (len(view.result.populations) > 1)}."
-    said = [f"{tally['ok']:,} of the {len(view.whole):,} estimates passed the checks on the method."] * (
-        tally["ok"] > 0
-    )
+        overall = " overall" if view.subgroups else ""
+        return f"{opening} The checks on the method raised no concern{overall}."
+    said = [opening]
+    if tally["ok"]:
+        said.append(f"{tally['ok']:,} of the {len(view.estimates):,} estimates passed the checks on the method.")
     if tally["caution"]:
-        said.append(f"{'Some e' if _mixed(view, 'caution') else 'E'}stimates for {sites('caution')} need caution.")
+        which = "Some estimates" if _mixed(view, "caution") else "Estimates"
+        said.append(f"{which} for {sites('caution')} need caution.")
     if tally["refused"]:
-        some = " for some models" * _mixed(view, "refused")
+        some = " for some models" if _mixed(view, "refused") else ""
         said.append(f"No estimate can be given{some} at {sites('refused')}.")
-    return " ".join([opening, *said, *["The reasons are under Findings."] * (len(view.sites) > 2)])
+    if len(view.sites) > MOST_SITES_WITH_REASONS:
+        said.append("The reasons are under Findings.")
+    return " ".join(said)
 
 
 def _mixed(view: EstimateView, verdict: str) -> bool:
-    sites = {site for (site, _), found in view.whole.items() if found.verdict == verdict}
-    return any(view.whole[site, model].verdict != verdict for site in sites for model in view.models)
+    """Whether a site has this verdict for only some of the models."""
+    sites = {site for (site, _), found in view.estimates.items() if found.verdict == verdict}
+    return any(view.estimates[site, model].verdict != verdict for site in sites for model in view.models)
 
 
 def _shown(view: EstimateView, site: str, model: str, key: str) -> dict[str, Any] | None:
@@ -119,14 +138,14 @@ def _in_words(view: EstimateView, site: str, model: str) -> str:
     figures, internal = f"{metric.label} {measured(row['estimate'], metric)}", row["internal"]
     if isinstance(internal, float):
         figures += f", against {measured(internal, metric)} internally"
-    if metric.name == "auroc" and not view.whole[site, model].target.split:
+    if metric.name == "auroc" and not is_split(view.targets[site]):
         said += f"the statistics cannot show how well {model} tells cases from non-cases ({figures})."
     elif metric.name == "auroc" and isinstance(internal, float) and row["lower"] is not None:
         said += f"{model} is expected to tell cases from non-cases {_compared(row)} it does internally ({figures})."
     else:
         said += f"the estimate for {model} is {figures}."
     if row := _shown(view, site, model, "calibration_in_the_large"):
-        assumed = ", if the assumed outcome rate holds" * (row["basis"] == "assumed")
+        assumed = ", if the assumed outcome rate holds" if row["basis"] == "assumed" else ""
         said += f" Its {risk_in_words(row['estimate'], row['lower'], row['upper'], 'are expected to be')}{assumed}."
     return said
 
@@ -138,13 +157,13 @@ def _compared(row: dict[str, Any]) -> str:
     return f"{how}, or perhaps as well as," if row["lower"] <= row["internal"] <= row["upper"] else how
 
 
-def _spread(view: EstimateView, model: str, key: str) -> list[tuple[float, str]]:
+def _sorted_estimates(view: EstimateView, model: str, key: str) -> list[tuple[float, str]]:
     return sorted((row["estimate"], site) for site in view.sites if (row := _shown(view, site, model, key)))
 
 
 def _over_sites(view: EstimateView, model: str) -> str:
     metric = view.metric(None)
-    found = _spread(view, model, metric.key)
+    found = _sorted_estimates(view, model, metric.key)
     if len(found) < 2:
         return "".join(_in_words(view, site, model) for _, site in found)
     (low, lowest), (high, highest) = found[0], found[-1]
@@ -152,7 +171,7 @@ def _over_sites(view: EstimateView, model: str) -> str:
     said += f"{measured(high, metric)} at {highest}"
     if isinstance(internal := view.figures[lowest, None, model, metric.key]["internal"], float):
         said += f", against {measured(internal, metric)} internally"
-    if ratios := _spread(view, model, "calibration_in_the_large"):
+    if ratios := _sorted_estimates(view, model, "calibration_in_the_large"):
         said += f". On average it predicts from {ratios[0][0]:.2f} to {ratios[-1][0]:.2f} times a site's true risk"
     return said + "."
 
@@ -167,7 +186,7 @@ def _note(view: EstimateView) -> str:
 def _by_pair(view: EstimateView) -> Table:
     metrics = leading(view.metrics)
     rows: list[list[str | Cell]] = []
-    for (site, model), found in view.whole.items():
+    for (site, model), found in view.estimates.items():
         rows.append([Cell(site, model), verdict_cell(found.verdict)])
         for metric in metrics:
             row = view.figures[site, None, model, metric.key]
@@ -183,9 +202,11 @@ def _by_model(view: EstimateView) -> Table:
     for model in view.models:
         rows.append([model, f"{sum(pair[1] == model for pair in view.answered)} of {len(view.sites)}"])
         for metric in metrics:
-            found = _spread(view, model, metric.key)
-            ends = "–" if not found else span(found[0][0], found[-1][0], metric)
-            ends = measured(found[0][0], metric) if len(found) == 1 else ends
+            found = _sorted_estimates(view, model, metric.key)
+            if len(found) > 1:
+                ends = span(found[0][0], found[-1][0], metric)
+            else:
+                ends = measured(found[0][0], metric) if found else "–"
             rows[-1] += [internal_cell(view.figures[view.sites[0], None, model, metric.key], metric), ends]
     header = ["Model", "Sites answered", *["Internal", "Estimated"] * len(metrics)]
     spans = [("", 1), *((metric.label, 2) for metric in metrics)]

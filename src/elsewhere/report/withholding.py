@@ -37,12 +37,12 @@ class Steps:
             if not is_small(flagged[at] - last, self._min_cell).any():
                 kept.append(at)
                 last = flagged[at]
-        if self._min_cell > 1 and len(np.unique(flagged[kept], axis=0)) < min(
-            FEWEST_POINTS, len(np.unique(flagged, axis=0))
-        ):
-            return curve.clear()
-        if self._min_cell > 1 and len(kept) > MOST_POINTS:
-            kept = [kept[at] for at in np.linspace(0, len(kept) - 1, MOST_POINTS).astype(int)]
+        if self._min_cell > 1:
+            points, possible = len(np.unique(flagged[kept], axis=0)), len(np.unique(flagged, axis=0))
+            if points < min(FEWEST_POINTS, possible):
+                return curve.clear()
+            if len(kept) > MOST_POINTS:
+                kept = [kept[at] for at in np.linspace(0, len(kept) - 1, MOST_POINTS).astype(int)]
         return curve.select(pl.all().gather(pl.Series(kept, dtype=pl.Int64)))
 
     def thresholds(self) -> Floats:
@@ -62,7 +62,8 @@ class Steps:
         grid = _round_grid(risks[0], risks[-1])
         above = self.flagged(grid).sum(axis=1)
         grid = grid[np.minimum(above, self._sizes.sum() - above) >= self._min_cell]
-        grid = grid[: len(grid) * (self._sizes.min() >= self._min_cell)]
+        if self._sizes.min() < self._min_cell:
+            grid = grid[:0]
         columns = (name for name in ("prediction", "observed", "lower", "upper") if name in curve)
         return pl.DataFrame({name: np.interp(grid, risks, curve[name].to_numpy()) for name in columns})
 

@@ -22,13 +22,15 @@ MEANINGS = {
 def number(value: float | None, decimals: int = 3, *, signed: bool = False) -> str:
     if value is None or not isfinite(value):
         return "–"
-    return f"{value:{'+' * signed}z,.{decimals}f}".replace("-", "−")
+    sign = "+" if signed else "-"
+    return f"{value:{sign}z,.{decimals}f}".replace("-", "−")
 
 
 def measured(value: float | None, metric: Metric) -> str:
     """Three decimals, or more for the errors and risks of a rare outcome."""
-    small = value is not None and 0 < value < 0.1 and metric.range[0] == 0
-    return number(value, min(2 - floor(log10(value)), 6) if small and value else 3)
+    if value is not None and 0 < value < 0.1 and metric.range[0] == 0:
+        return number(value, min(2 - floor(log10(value)), 6))
+    return number(value)
 
 
 def span(lower: float | None, upper: float | None, metric: Metric) -> str:
@@ -59,7 +61,7 @@ def counts_table(rows: Sequence[Sequence[str | Cell]], note: str, *more_columns:
 
 
 def plural(amount: int, noun: str) -> str:
-    return f"{amount:,} {noun}{'s' * (amount != 1)}"
+    return f"1 {noun}" if amount == 1 else f"{amount:,} {noun}s"
 
 
 def named_or_counted(names: Sequence[str], noun: str) -> str:
@@ -101,8 +103,10 @@ def risk_in_words(ratio: float, lower: float | None, upper: float | None, verb: 
     if abs(ratio - 1) < 0.025:
         return f"predicted risks {verb} about right on average"
     off = f"{ratio:.1f} times too high" if ratio >= 2 else f"{abs(ratio - 1):.0%} too {'high' if ratio > 1 else 'low'}"
-    unsure = lower is not None and upper is not None and lower <= 1 <= upper
-    return f"predicted risks {verb} {off} on average{', which may be chance' * unsure}"
+    said = f"predicted risks {verb} {off} on average"
+    if lower is not None and upper is not None and lower <= 1 <= upper:
+        said += ", which may be chance"
+    return said
 
 
 def privacy(min_cell: int) -> str:

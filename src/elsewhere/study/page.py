@@ -29,7 +29,9 @@ BOXES = "Boxes span the middle half of the errors, on a logarithmic scale. Lower
 
 def write_report(result: Benchmark, path: PathLike, title: str | None, min_cell: int) -> None:
     check_min_cell(min_cell)
-    standing = f"{'Simulated data. ' * result.simulated}Estimates checked against known answers"
+    standing = "Estimates checked against known answers"
+    if result.simulated:
+        standing = f"Simulated data. {standing}"
     sections = {
         "Verdict": _verdict(result),
         "Errors": _errors(result),
@@ -55,8 +57,10 @@ def _verdict(result: Benchmark) -> Iterator[Block]:
         "summary statistics, and then set beside the true figure from that source's rows."
     )
     for row in rows.iter_rows(named=True):
-        who = "The internal figure, taken as it is," if row["method"] == UNADJUSTED else f"“{_name(row['method'])}”"
-        who = who if row["method"] == UNADJUSTED else f"The method {who} answered {row['answered']:,}, and"
+        if row["method"] == UNADJUSTED:
+            who = "The internal figure, taken as it is,"
+        else:
+            who = f"The method “{_name(row['method'])}” answered {row['answered']:,}, and"
         if row["answered"]:
             yield Text(
                 f"{who} typically missed the true AUROC by {_digits(row['median'])} "
@@ -64,9 +68,9 @@ def _verdict(result: Benchmark) -> Iterator[Block]:
             )
         elif row["method"] != UNADJUSTED:
             yield Text(f"The method “{_name(row['method'])}” answered none.")
-    held = "These figures describe the simulator, not real patients." if result.simulated else ""
+    described = "the simulator, not real patients" if result.simulated else "these sources"
     yield Text(
-        f"{held or 'These figures describe these sources.'} At any other site, a figure from summary statistics is "
+        f"These figures describe {described}. At any other site, a figure from summary statistics is "
         "still estimated, not externally validated."
     )
 
@@ -107,10 +111,10 @@ def _panels(result: Benchmark) -> Iterator[Block]:
         for outcomes in batches(distinct(rows, "outcome"), across)
         for sources in batches(distinct(rows, "internal_source"), PANELS_DOWN)
     ]
-    for at, part in enumerate(parts[:MOST_PANEL_FIGURES]):
-        caption = "" if at else "A good estimate lies inside the open diamond."
-        title = "Each trial's AUROC" + ", continued" * (at > 0)
+    title, caption = "Each trial's AUROC", "A good estimate lies inside the open diamond."
+    for part in parts[:MOST_PANEL_FIGURES]:
         yield Picture.of(figures.auroc_figure(part, result.label), title, caption)
+        title, caption = "Each trial's AUROC, continued", ""
     if len(parts) > MOST_PANEL_FIGURES:
         yield Text("The other trials are in the benchmark's folder.", "note")
 
@@ -153,8 +157,10 @@ def _column(rows: pl.DataFrame, min_cell: int) -> dict[str, str | Cell]:
         hidden = (low < high) | is_small(np.array(size), min_cell)
         figures_of = family.select("characteristic", "count", "mean").iter_rows()
         for (name, count, mean), hide in zip(figures_of, hidden, strict=False):
-            if hide or count is None:
-                cells[name] = HIDDEN if hide else f"mean {mean:.3g}"
+            if hide:
+                cells[name] = HIDDEN
+            elif count is None:
+                cells[name] = f"mean {mean:.3g}"
             else:
                 cells[name] = Cell(f"{count:,}", "" if mean is None else percent(mean))
     return cells

@@ -1,6 +1,7 @@
 """An evaluation's report and plots. The report stage, and so matplotlib, loads on first use."""
 
-from typing import TYPE_CHECKING, Any, Unpack, cast
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
 
 from elsewhere.files import PathLike
 from elsewhere.summaries.disclosure import DEFAULT_MIN_CELL
@@ -8,37 +9,164 @@ from elsewhere.summaries.disclosure import DEFAULT_MIN_CELL
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from elsewhere.report.choices import Names
     from elsewhere.report.evaluation_view import EvaluationView
-    from elsewhere.report.style import Where
+    from elsewhere.report.records import EvaluationRecord
 
 
 class Pictures:
-    """Each plot takes `ax` to draw on, `path` to save to (.png, .svg or .pdf) and `min_cell`, and returns its axes.
-    It holds every model, unless `model` names some."""
+    """The methods of an `Evaluation` that show it. A plot with neither `ax` nor `path` appears in a notebook."""
 
     def report(self, path: PathLike, *, title: str | None = None, min_cell: int = DEFAULT_MIN_CELL) -> None:
-        """Writes one HTML file that needs no network. No count from 1 to `min_cell - 1` appears in it."""
+        """Writes the report: one HTML file that needs no network.
+
+        Parameters
+        ----------
+        path : str or path
+            The file to write. Its name must end in .html.
+        title : str, optional
+            The page's heading. By default it says what was measured.
+        min_cell : int, default 10
+            No count of patients from 1 to `min_cell - 1` is shown. 0 withholds nothing.
+        """
         from elsewhere.report.evaluation_page import write_report
 
-        write_report(self._view({"min_cell": min_cell}), path, title)
+        write_report(_view(self, min_cell), path, title)
 
-    def plot_forest(self, metric: str | None = None, *, model: "Names" = None, **where: "Unpack[Where]") -> "Axes":
-        """One metric (default: AUROC) with its intervals, by model and subgroup."""
-        view = self._view(where)
-        return view.forest(view.metric(metric), model).placed(where)
+    def plot_forest(
+        self,
+        metric: str | None = None,
+        *,
+        model: str | Sequence[str] | None = None,
+        ax: "Axes | None" = None,
+        path: PathLike | None = None,
+        min_cell: int = DEFAULT_MIN_CELL,
+    ) -> "Axes":
+        """Draws one metric with its intervals, by model and subgroup.
 
-    def plot_roc(self, model: "Names" = None, **where: "Unpack[Where]") -> "Axes":
-        return self._view(where).curve_plot("roc", model).placed(where)
+        Parameters
+        ----------
+        metric : str, optional
+            One of the result's metrics. By default the AUROC, or else the first.
+        model : str or list of str, optional
+            The models to draw. By default, all.
+        ax : matplotlib.axes.Axes, optional
+            The axes to draw on. By default, those of a new figure.
+        path : str or path, optional
+            A .png, .svg or .pdf file to save the figure to.
+        min_cell : int, default 10
+            No count of patients from 1 to `min_cell - 1` is shown. 0 withholds nothing.
 
-    def plot_calibration(self, model: "Names" = None, **where: "Unpack[Where]") -> "Axes":
-        return self._view(where).curve_plot("calibration", model).placed(where)
+        Returns
+        -------
+        matplotlib.axes.Axes
+            The axes drawn on.
+        """
+        view = _view(self, min_cell)
+        return view.forest(view.metric(metric), model).on(ax, path)
 
-    def plot_decision(self, model: "Names" = None, **where: "Unpack[Where]") -> "Axes":
-        """Net benefit. Dotted lines are for treating everyone."""
-        return self._view(where).curve_plot("decision", model).placed(where)
+    def plot_roc(
+        self,
+        model: str | Sequence[str] | None = None,
+        *,
+        ax: "Axes | None" = None,
+        path: PathLike | None = None,
+        min_cell: int = DEFAULT_MIN_CELL,
+    ) -> "Axes":
+        """Draws each model's ROC curve on all rows.
 
-    def _view(self, where: "Where") -> "EvaluationView":
-        from elsewhere.report.evaluation_view import EvaluationView
+        Parameters
+        ----------
+        model : str or list of str, optional
+            The models to draw. By default, all.
+        ax : matplotlib.axes.Axes, optional
+            The axes to draw on. By default, those of a new figure.
+        path : str or path, optional
+            A .png, .svg or .pdf file to save the figure to.
+        min_cell : int, default 10
+            No count of patients from 1 to `min_cell - 1` is shown. 0 withholds nothing.
 
-        return EvaluationView(cast(Any, self), where.get("min_cell", DEFAULT_MIN_CELL))
+        Returns
+        -------
+        matplotlib.axes.Axes
+            The axes drawn on.
+        """
+        return _view(self, min_cell).curve_plot("roc", model).on(ax, path)
+
+    def plot_calibration(
+        self,
+        model: str | Sequence[str] | None = None,
+        *,
+        ax: "Axes | None" = None,
+        path: PathLike | None = None,
+        min_cell: int = DEFAULT_MIN_CELL,
+    ) -> "Axes":
+        """Draws each model's observed against predicted risk on all rows, with a pointwise interval.
+
+        Parameters
+        ----------
+        model : str or list of str, optional
+            The models to draw. By default, all.
+        ax : matplotlib.axes.Axes, optional
+            The axes to draw on. By default, those of a new figure.
+        path : str or path, optional
+            A .png, .svg or .pdf file to save the figure to.
+        min_cell : int, default 10
+            No count of patients from 1 to `min_cell - 1` is shown. 0 withholds nothing.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+            The axes drawn on.
+        """
+        return _view(self, min_cell).curve_plot("calibration", model).on(ax, path)
+
+    def plot_decision(
+        self,
+        model: str | Sequence[str] | None = None,
+        *,
+        ax: "Axes | None" = None,
+        path: PathLike | None = None,
+        min_cell: int = DEFAULT_MIN_CELL,
+    ) -> "Axes":
+        """Draws each model's net benefit on all rows. Dotted lines treat everyone.
+
+        Parameters
+        ----------
+        model : str or list of str, optional
+            The models to draw. By default, all.
+        ax : matplotlib.axes.Axes, optional
+            The axes to draw on. By default, those of a new figure.
+        path : str or path, optional
+            A .png, .svg or .pdf file to save the figure to.
+        min_cell : int, default 10
+            No count of patients from 1 to `min_cell - 1` is shown. 0 withholds nothing.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+            The axes drawn on.
+        """
+        return _view(self, min_cell).curve_plot("decision", model).on(ax, path)
+
+
+def _view(result: Pictures, min_cell: int) -> "EvaluationView":
+    from elsewhere.report.evaluation_view import EvaluationView
+
+    return EvaluationView(_record(result), min_cell)
+
+
+def _record(result: Any) -> "EvaluationRecord":
+    """All that the report gets to see of an `Evaluation`."""
+    from elsewhere.report.records import EvaluationRecord, GroupRecord
+
+    return EvaluationRecord(
+        table=result.table(),
+        groups=[GroupRecord(p.model, p.by, p.subgroup, p.size, p.cases, p.weighted, p.clusters) for p in result.panels],
+        findings=result.findings,
+        metrics=result.metrics,
+        source=result.source,
+        outcome=result.outcome,
+        has_weights=result.has_weights,
+        confidence_level=result.confidence_level,
+        intervals=result.intervals,
+    )

@@ -1,0 +1,104 @@
+"""What a page or a plot is made from. A result fills in these records, and the report sees nothing else of it."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import polars as pl
+
+from elsewhere.arrays import Floats, Indices
+from elsewhere.data.cohort import Cohort
+from elsewhere.findings import Finding
+from elsewhere.metrics.registry import Metric
+from elsewhere.metrics.sample import Weighted
+from elsewhere.summaries.summary import Statistic, Summary
+
+
+class EstimateTables(Protocol):
+    """The public tables of an estimate. Some are costly, so each is asked for only when it is to be shown."""
+
+    def table(self, *, subgroups: bool) -> pl.DataFrame: ...
+
+    def diagnostics(self) -> pl.DataFrame: ...
+
+    def weights(self, site: str, model: str) -> pl.DataFrame: ...
+
+    def roc_curve(self, site: str, model: str) -> pl.DataFrame: ...
+
+    def calibration_curve(self, site: str, model: str) -> pl.DataFrame: ...
+
+    def decision_curve(self, site: str, model: str, *, thresholds: Iterable[float]) -> pl.DataFrame: ...
+
+    def differences(self, site: str) -> pl.DataFrame: ...
+
+    def drivers(self, metric: str, *, site: str, model: str, most: int) -> pl.DataFrame: ...
+
+    def decomposition(self, metric: str, *, site: str, model: str) -> pl.DataFrame: ...
+
+    def bounds(self, metric: str, *, shifts: float | Iterable[float] = ..., site: str, model: str) -> pl.DataFrame: ...
+
+
+@dataclass(frozen=True, eq=False)
+class SiteModelRecord:
+    """One model at one whole site: its verdict, and the balance of the `statistics` that were matched.
+
+    Each array has a value for each statistic. `internal` is its mean in the internal rows. The differences are from
+    the site's range, in standard deviations, before and after weighting.
+    """
+
+    site: str
+    model: str
+    verdict: str
+    statistics: Sequence[Statistic]
+    internal: Floats
+    difference_before: Floats
+    difference_after: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class EstimateRecord:
+    """`summaries` are as the sites gave them. `targets` hold what was usable of each, by site and subgroup, and
+    `cohorts` the internal rows by subgroup; the subgroup None is everyone. The rows serve only to decide what to
+    withhold and to give the internal Table 1. `assumed_in_class` is the size taken for the smaller class of a site
+    whose size is unknown."""
+
+    method: str
+    metrics: Sequence[Metric]
+    confidence_level: float
+    resamples: int
+    seed: int
+    assumed_in_class: int
+    findings: Sequence[Finding]
+    summaries: Sequence[Summary]
+    targets: Mapping[tuple[str, str | None], Summary]
+    cohorts: Mapping[str | None, Cohort]
+    estimates: Sequence[SiteModelRecord]
+    tables: EstimateTables
+
+
+@dataclass(frozen=True, eq=False)
+class GroupRecord:
+    """One model's predictions for all rows, or for those whose column `by` is `subgroup`."""
+
+    model: str
+    by: str | None
+    subgroup: str | None
+    size: int
+    cases: int
+    weighted: Weighted
+    clusters: Indices | None
+
+
+@dataclass(frozen=True, eq=False)
+class EvaluationRecord:
+    """`table` is the evaluation's public table. Of each model's `groups`, that of all rows comes first."""
+
+    table: pl.DataFrame
+    groups: Sequence[GroupRecord]
+    findings: Sequence[Finding]
+    metrics: Sequence[Metric]
+    source: str
+    outcome: str
+    has_weights: bool
+    confidence_level: float
+    intervals: str
