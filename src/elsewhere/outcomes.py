@@ -30,6 +30,11 @@ class Classes:
     def count(self, among: Among) -> int:
         return int(np.count_nonzero(self.members(among)))
 
+    @property
+    def rate(self) -> float:
+        """The cases' share of the weight."""
+        return float(np.average(self.is_case, weights=self.weights))
+
 
 class Outcome(Protocol):
     """The outcome's columns for some rows."""

@@ -1,63 +1,97 @@
 """The main job: performance at other sites, from their summaries."""
 
-from collections.abc import Iterable
-from dataclasses import replace
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import groupby, product
 
 import numpy as np
 
+from elsewhere import constants
 from elsewhere.data.cohort import Cohort
-from elsewhere.data.load import as_cohort
+from elsewhere.data.load import PatientRows, as_cohort
 from elsewhere.display import progress
 from elsewhere.errors import DataError, UsageError, check_choice
-from elsewhere.estimation.assessment import Assessment, Settings, assess
-from elsewhere.estimation.fitting import Fitter, Method
-from elsewhere.estimation.paper import DEFAULT_RESAMPLES
-from elsewhere.estimation.population import Population
-from elsewhere.estimation.result import Estimate
-from elsewhere.estimation.targets import Site, assumptions, gather, prepare, size_findings
+from elsewhere.estimation.result import KEPT_SITES, Estimate
+from elsewhere.estimation.site_estimate import EstimateSettings, SiteEstimate, estimate_site
+from elsewhere.estimation.site_weights import METHODS, SiteWeights, weigh_sites
+from elsewhere.estimation.sites import Summaries, check_dropped, gather, targets_of
+from elsewhere.estimation.targets import Target
+from elsewhere.estimation.term_matrix import TermMatrix
 from elsewhere.files import PathLike
-from elsewhere.findings import Finding, is_refusal
+from elsewhere.findings.estimation import SUBGROUP_EMPTY
+from elsewhere.inputs import Event, MetricNames, Predictions, Role, Thresholds
 from elsewhere.metrics.intervals import critical_value
 from elsewhere.metrics.registry import select_metrics
+from elsewhere.outcomes import CLASSES
+from elsewhere.published.matching import match
+from elsewhere.summaries.summary import Summary
 from elsewhere.summaries.term_values import Evaluator
-
-FEWEST_IN_CLASS = 5
+from elsewhere.summaries.terms import columns_of
 
 
 def estimate(
-    data: object,
-    summaries: object,
+    data: PatientRows,
+    summaries: Summaries,
     *,
-    outcome: Any = None,
-    predictions: Any = None,
-    method: Method = "auto",
+    outcome: Role | None = None,
+    predictions: Predictions | None = None,
+    method: str = "auto",
     drop: Iterable[str] = (),
-    metrics: str | Iterable[str] | None = None,
-    thresholds: float | Iterable[float] = (),
+    metrics: MetricNames | None = None,
+    thresholds: Thresholds = (),
     confidence_level: float = 0.95,
     resamples: int | None = None,
     rng: int | np.random.Generator | None = None,
-    event: object = None,
-    weights: Any = None,
+    event: Event | None = None,
+    weights: Role | None = None,
     long_features: PathLike | None = None,
 ) -> Estimate:
-    """Each model's performance at each site, by reweighting the rows of `data` to match the site's statistics.
+    """Estimate each model's performance at each site, by reweighting the internal rows to match the site's statistics.
 
-    `summaries` is a summary or a file of statistics, several of them, or a mapping from site names to them. `drop`
-    names columns or statistics to leave unmatched. The `method` "exact" matches every statistic or refuses, and
-    "paper" is the published pipeline; only that one draws random numbers, from `rng`, for its `resamples`.
-    The rows must not be those that the models were trained on.
+    Parameters
+    ----------
+    data : path, data frame or Cohort
+        The internal rows, with the outcome, the predictions and the features. They must not be the rows that the
+        models were trained on.
+    summaries : Summary or path, several of them, or a mapping from site names to them
+        What each site gave: its answer to a request, a published Table 1 or an OHDSI export.
+    outcome : str or array
+        The outcome's column. A Cohort may bring its own, as it may its predictions and weights.
+    predictions : str, list of str or mapping
+        The columns of predicted risks, one for each model.
+    method : {"auto", "exact", "paper"}
+        "exact" matches every statistic or refuses, and "paper" is the published pipeline.
+    drop : str or list of str
+        Columns or statistics to leave unmatched.
+    metrics : str or list of str, optional
+        Names such as "auroc" or "sensitivity@0.1", or "all".
+    thresholds : float or list of float
+        Risks at which to add sensitivity, net benefit and the like.
+    confidence_level : float
+        Of the intervals.
+    resamples : int, optional
+        For the intervals of "paper" alone. The default is 30.
+    rng : int or numpy.random.Generator, optional
+        The seed of those resamples. The other methods draw no random numbers.
+    event : str, number or bool, optional
+        The outcome's value that marks a case, if that is not 1 or yes.
+    weights : str or array, optional
+        The internal rows' survey weights.
+    long_features : path, optional
+        More features, as lines of row, feature and value.
+
+    Returns
+    -------
+    Estimate
+        The figures with their intervals, verdicts and findings. A site that is refused has null figures.
+
+    Examples
+    --------
+    >>> import elsewhere as ew
+    >>> result = ew.estimate("internal.csv", "site.json", outcome="y", predictions="p_lr", metrics="auroc")
+    >>> result.table().select("site", "model", "metric", "verdict").row(0)
+    ('site', 'p_lr', 'auroc', 'ok')
     """
-    check_choice("method", method, ("auto", "exact", "paper"))
-    critical_value(confidence_level)
-    if resamples is not None and (method != "paper" or resamples < 0):
-        raise UsageError("Only the method 'paper' takes resamples, 0 or more. The others' intervals need none.")
-    if isinstance(rng, int) and rng < 0:
-        raise UsageError(f"The seed is {rng}. Give a whole number from 0.")
-    seed = int(rng.integers(2**32)) if isinstance(rng, np.random.Generator) else rng or 0
-    count = (DEFAULT_RESAMPLES if resamples is None else resamples) if method == "paper" else 0
-    settings = Settings(method, tuple(select_metrics(metrics, thresholds)), confidence_level, count, seed)
+    settings = _settings(method, metrics, thresholds, confidence_level, resamples, rng)
     given = gather(summaries)
     cohort = as_cohort(
         data, outcome=outcome, predictions=predictions, weights=weights, event=event, long_features=long_features
@@ -66,43 +100,72 @@ def estimate(
         raise UsageError("No model is named. Pass predictions= (--prediction on the command line).")
     if not _has_both_classes(cohort):
         raise DataError(
-            f"{cohort.source} has fewer than {FEWEST_IN_CLASS} cases or non-cases. Check the outcome, or use more rows."
+            f"{cohort.source} has fewer than {constants.FEWEST_INTERNAL} cases or non-cases. Check the outcome, or use "
+            "more rows."
         )
-    sites = prepare(given, cohort, drop or ())
-    populations = {None: Population(Fitter(cohort, method), settings.metrics)} | _subgroups(sites, cohort, settings)
-    targets = [(site, target) for site in sites for target in (site.whole, *site.subgroups.values())]
-    assessments: list[Assessment] = []
-    findings: list[Finding] = []
-    for site, target in progress(targets, "Estimating"):
-        if target.subgroup not in populations:
-            message = "The internal rows have too few cases or non-cases in this subgroup to estimate from."
-            findings.append(Finding("subgroup_empty", "caution", message, site=target.site, subgroup=target.subgroup))
-            continue
-        shared = [*site.findings, *(() if is_refusal(site.findings) else assumptions(target))]
-        findings += (replace(finding, site=target.site) for finding in shared if target is site.whole)
-        if not is_refusal(shared):
-            sized = list(size_findings(target))
-            findings += (replace(finding, site=target.site) for finding in sized)
-            shared += sized
-        for model in cohort.predictions:
-            found = assess(populations[target.subgroup].fitter, target, model, settings, shared)
-            own = found.findings[len(shared) :]
-            findings += (replace(finding, site=target.site, subgroup=target.subgroup) for finding in own)
-            assessments.append(found)
-    unique = tuple(dict.fromkeys([*cohort.findings, *findings]))
-    return Estimate(settings, tuple(site.summary for site in sites), unique, tuple(assessments), populations)
+    matched = [match(summary, cohort) for summary in given]
+    dropped, subgroups = check_dropped(drop or (), matched), _subgroups(matched, cohort)
+    cohorts = {None: cohort} | {name: rows for name, rows in subgroups.items() if _has_both_classes(rows)}
+    targets = [target for summary in matched for target in targets_of(summary, cohorts, dropped)]
+
+    first_sites, models = [summary.site for summary in matched[:KEPT_SITES]], list(cohort.predictions)
+    found: dict[tuple[Target, str], SiteEstimate] = {}
+    kept: dict[tuple[str, str], SiteWeights] = {}
+    for target, weighed in progress(_weigh(cohorts, targets, settings), "Estimating", len(targets) * len(models)):
+        found[target, weighed.model.name] = estimate_site(target, weighed, settings)
+        if target.subgroup is None and target.site in first_sites:
+            kept[target.site, weighed.model.name] = weighed
+
+    estimates = tuple(found[pair] for pair in product(targets, models))
+    findings = [*cohort.findings, *(finding for each in estimates for finding in each.findings)]
+    for summary in matched:
+        names = [str(subgroup.condition) for subgroup in summary.subgroups]
+        findings += (
+            SUBGROUP_EMPTY(site=summary.site, subgroup=n) for n in names if n in subgroups and n not in cohorts
+        )
+    return Estimate(settings, tuple(matched), tuple(dict.fromkeys(findings)), estimates, cohorts, kept)
+
+
+def _weigh(
+    cohorts: Mapping[str | None, Cohort], targets: Sequence[Target], settings: EstimateSettings
+) -> Iterator[tuple[Target, SiteWeights]]:
+    """Successive sites that answered the same request share one matrix for each subgroup."""
+    for subgroup, cohort in cohorts.items():
+        within = (target for target in targets if target.subgroup == subgroup)
+        for (terms, scores), group in groupby(within, key=lambda target: (target.terms, target.scores)):
+            alike, models = list(group), list(cohort.predictions)
+            weighed = weigh_sites(TermMatrix(cohort, terms, scores), alike, models, settings.method)
+            yield from zip((target for target in alike for _ in models), weighed, strict=True)
+
+
+def _settings(
+    method: str,
+    metrics: MetricNames | None,
+    thresholds: Thresholds,
+    confidence_level: float,
+    resamples: int | None,
+    rng: int | np.random.Generator | None,
+) -> EstimateSettings:
+    check_choice("method", method, METHODS)
+    critical_value(confidence_level)
+    if resamples is not None and (not METHODS[method].resamples or resamples < 0):
+        raise UsageError("Only the method 'paper' takes resamples, 0 or more. The others' intervals need none.")
+    if resamples is None:
+        resamples = constants.DEFAULT_RESAMPLES if METHODS[method].resamples else 0
+    if isinstance(rng, int) and rng < 0:
+        raise UsageError(f"The seed is {rng}. Give a whole number from 0.")
+    seed = int(rng.integers(2**32)) if isinstance(rng, np.random.Generator) else rng or 0
+    return EstimateSettings(
+        METHODS[method], tuple(select_metrics(metrics, thresholds)), confidence_level, resamples, seed
+    )
 
 
 def _has_both_classes(cohort: Cohort) -> bool:
-    outcome = cohort.outcome if cohort.weights is None else cohort.outcome[cohort.weights > 0]
-    return FEWEST_IN_CLASS <= int(np.count_nonzero(outcome)) <= len(outcome) - FEWEST_IN_CLASS
+    return all(cohort.classes.count(among) >= constants.FEWEST_INTERNAL for among in CLASSES)
 
 
-def _subgroups(sites: list[Site], cohort: Cohort, settings: Settings) -> dict[str | None, Population]:
-    conditions = dict.fromkeys(condition for site in sites for condition in site.subgroups)
-    cohorts = {str(condition): cohort.take(Evaluator(cohort, {}).vector(condition)) for condition in conditions}
-    return {
-        name: Population(Fitter(part, settings.method), settings.metrics)
-        for name, part in cohorts.items()
-        if _has_both_classes(part)
-    }
+def _subgroups(summaries: Sequence[Summary], cohort: Cohort) -> dict[str, Cohort]:
+    """The internal rows in each subgroup that a site describes, where they have its column."""
+    conditions = dict.fromkeys(subgroup.condition for summary in summaries for subgroup in summary.subgroups)
+    known = (condition for condition in conditions if all(name in cohort for name in columns_of([condition], {})))
+    return {str(condition): cohort.take(Evaluator(cohort, {}).vector(condition)) for condition in known}

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from elsewhere.estimation.problems import ASSUMED_IN_CLASS
+from elsewhere.constants import ASSUMED_IN_CLASS
 from elsewhere.files import PathLike
 from elsewhere.summaries.disclosure import DEFAULT_MIN_CELL
 from elsewhere.summaries.summary import Summary
@@ -308,7 +308,7 @@ def _record(result: Any) -> "EstimateRecord":
     from elsewhere.report.records import EstimateRecord, SiteModelRecord
 
     targets, estimates = {}, []
-    for found in result.assessments:
+    for found in result.estimates:
         t, balance = found.target, found.balance
         targets[t.site, t.subgroup] = Summary(
             t.site, t.size, t.outcome_rate, t.statistics, scores=t.scores, effective_size=t.effective_size
@@ -319,7 +319,7 @@ def _record(result: Any) -> "EstimateRecord":
                 SiteModelRecord(t.site, found.model, found.verdict, balance.statistics, balance.before, before, after)
             )
     return EstimateRecord(
-        method=result.settings.method,
+        method=result.settings.method.name,
         metrics=result.settings.metrics,
         confidence_level=result.settings.confidence_level,
         resamples=result.settings.resamples,
@@ -328,7 +328,7 @@ def _record(result: Any) -> "EstimateRecord":
         findings=result.findings,
         summaries=result.summaries,
         targets=targets,
-        cohorts={name: population.fitter.cohort for name, population in result.populations.items()},
+        cohorts=result.cohorts,
         estimates=estimates,
         tables=result,
     )

@@ -1,9 +1,9 @@
 """What `estimate` returns. Anything that costs more than the estimate itself is worked out when it is asked for."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import groupby
-from math import isnan
 
 import numpy as np
 import polars as pl
@@ -11,185 +11,347 @@ import polars as pl
 from elsewhere.arrays import Floats
 from elsewhere.data.cohort import Cohort
 from elsewhere.errors import DataError, UsageError, check_choice
-from elsewhere.estimation import comparison, diagnostics
-from elsewhere.estimation.assessment import Assessment, Settings, basis
-from elsewhere.estimation.diagnostics import labels
+from elsewhere.estimation import comparison, tables
 from elsewhere.estimation.explanation import Explanation
-from elsewhere.estimation.fitting import Fit
 from elsewhere.estimation.pictures import Pictures
-from elsewhere.estimation.population import Population
+from elsewhere.estimation.site_estimate import EstimateSettings, SiteEstimate
+from elsewhere.estimation.site_weights import SiteWeights, weigh_sites
+from elsewhere.estimation.tables import floats, table_of
+from elsewhere.estimation.term_matrix import TermMatrix
 from elsewhere.findings import Finding
+from elsewhere.inputs import Thresholds
 from elsewhere.metrics import curves
 from elsewhere.metrics.recalibration import Recalibration, recalibrate
-from elsewhere.metrics.registry import check_thresholds, select_metrics
-from elsewhere.metrics.sample import Weighted
-from elsewhere.results import Printed, frame
+from elsewhere.metrics.registry import Metric, check_thresholds, metric_values, select_metrics
+from elsewhere.metrics.sample import Sample, Weighted
+from elsewhere.results import Printed
 from elsewhere.summaries.summary import Summary
 
-COLUMNS = (
-    "site$ model$ metric$ estimate lower upper internal verdict$ standard_error basis$ threshold subgroup$ "
-    "sample_lower sample_upper"
-)
+KEPT_SITES = 3  # Weights are as long as the rows, so only the first sites' are kept. The others' are found again.
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Estimate(Printed, Pictures):
-    """Every table is long. Methods that take `site` and `model` cover them all by default, but for those that say
-    that they give one thing. `summaries` are the sites' statistics as they were matched to the internal columns."""
+    """Each model's estimated performance at each site. Print it, or ask for its tables, plots and report.
 
-    settings: Settings
+    Attributes
+    ----------
+    findings : tuple of Finding
+        Everything that was noticed.
+    summaries : tuple of Summary
+        The sites' statistics, as they were matched to the internal columns.
+    cohort : Cohort
+        The internal rows.
+    confidence_level : float
+        Of the intervals.
+
+    Examples
+    --------
+    >>> import elsewhere as ew
+    >>> result = ew.estimate("internal.csv", "site.json", outcome="y", predictions=["p_lr", "p_gbm"], metrics="auroc")
+    >>> result.differences().select("model", "versus", "metric").rows()
+    [('p_lr', 'p_gbm', 'auroc')]
+    """
+
+    settings: EstimateSettings
     summaries: tuple[Summary, ...]
     findings: tuple[Finding, ...]
-    assessments: tuple[Assessment, ...]
-    populations: Mapping[str | None, Population]
+    estimates: tuple[SiteEstimate, ...]
+    cohorts: Mapping[str | None, Cohort]  # The internal rows by subgroup, and all of them under None.
+    kept_weights: Mapping[tuple[str, str], SiteWeights]
 
     @property
     def cohort(self) -> Cohort:
-        return self.populations[None].fitter.cohort
+        return self.cohorts[None]
 
     @property
     def confidence_level(self) -> float:
         return self.settings.confidence_level
 
     def heading(self) -> str:
-        cohort = self.cohort
+        """The line that is printed above the table.
+
+        Returns
+        -------
+        str
+            What the estimate rests on.
+        """
         return (
-            f"Estimated, not externally validated: from {cohort.size:,} rows of {cohort.source} "
-            f"({np.count_nonzero(cohort.outcome):,} cases), by the method {self.settings.method!r}, "
+            f"Estimated, not externally validated: from {self.cohort.size:,} rows of {self.cohort.source} "
+            f"({np.count_nonzero(self.cohort.outcome):,} cases), by the method {self.settings.method.name!r}, "
             f"with {self.confidence_level * 100:g}% intervals"
         )
 
     def table(self, *, subgroups: bool = False) -> pl.DataFrame:
-        """`lower`, `upper` and `standard_error` are about the site's patients at large. `sample_lower` and
-        `sample_upper` bound what a validation on the summarised rows would give.
-        `basis` says whether a figure was `estimated`, `given` by the site, or rests on an `assumed` outcome rate.
-        With `subgroups`, rows for those follow each site's."""
-        chosen = self.assessments if subgroups else self._chosen()
-        return frame([row for assessment in chosen for row in self._rows(assessment)], COLUMNS).fill_nan(None)
+        """The estimates.
 
-    def _shown(self) -> pl.DataFrame:
-        return self._trimmed(self.table(subgroups=True))
+        Parameters
+        ----------
+        subgroups : bool
+            Whether rows for its subgroups follow each site's.
 
-    def _rows(self, found: Assessment) -> Iterator[dict[str, object]]:
-        internal = self.populations[found.target.subgroup].values(found.model)
-        level, sample_errors = self.confidence_level, np.sqrt(found.variance.about_sample)
-        for at, metric in enumerate(self.settings.metrics):
-            value, error, before = found.values[at], found.errors[at], internal[at]
-            lower = upper = sample_lower = sample_upper = None
-            if not isnan(error):
-                centre = float(np.clip(value + found.sample_offsets[at], *metric.range))
-                ends = metric.interval(centre, sample_errors[at], level)
-                sample_lower, sample_upper = min(ends[0], value), max(ends[1], value)
-                ends = metric.interval(value, error, level, found.people[at])
-                lower, upper = min(ends[0], sample_lower), max(ends[1], sample_upper)
-            yield labels(found) | {
-                "metric": metric.name,
-                "estimate": value,
-                "lower": lower,
-                "upper": upper,
-                "internal": before,
-                "verdict": found.verdict,
-                "standard_error": error,
-                "basis": None if isnan(value) else basis(found, metric),
-                "threshold": metric.threshold,
-                "sample_lower": sample_lower,
-                "sample_upper": sample_upper,
-            }
+        Returns
+        -------
+        polars.DataFrame
+            A row for each site, model and metric. `lower`, `upper` and `standard_error` are about the site's patients
+            at large. `sample_lower` and `sample_upper` bound what a validation on the summarised rows would give.
+            `basis` says whether a figure was "estimated", "given" by the site, or rests on an "assumed" outcome rate.
+        """
+        chosen = self.estimates if subgroups else self._chosen()
+        return tables.estimates_table(chosen, self.settings.metrics, self._internal_values)
 
     def balance(self) -> pl.DataFrame:
-        """Every statistic at the site, and in the internal rows before and after weighting. The differences are
-        distances from the site's range, in internal standard deviations."""
-        return diagnostics.balance_table(self.assessments, self.cohort.labels_of)
+        """Whether the weighted rows match the sites.
+
+        Returns
+        -------
+        polars.DataFrame
+            Every statistic at the site, and in the internal rows `before` and `after` weighting. The differences are
+            distances from the site's range, in internal standard deviations.
+        """
+        return tables.balance_table(self.estimates, self.cohort.labels_of)
 
     def diagnostics(self) -> pl.DataFrame:
-        """For cases and non-cases: effective sizes, the largest weight, the Kullback-Leibler divergence from the base
-        weights, and the share of those that was borrowed from the model."""
-        return diagnostics.weights_table(self.assessments)
+        """How many rows each estimate rests on.
+
+        Returns
+        -------
+        polars.DataFrame
+            For cases and non-cases: effective sizes, the `largest` weight, the Kullback-Leibler `divergence` from the
+            base weights, and the share of those that was `borrowed` from the model.
+        """
+        return tables.weights_table(self.estimates)
 
     def trace(self) -> pl.DataFrame:
-        """The solver's standardised residual at each iteration."""
-        return diagnostics.trace_table(self.assessments)
+        """The solver's progress.
+
+        Returns
+        -------
+        polars.DataFrame
+            The standardised `residual` at each `iteration`.
+        """
+        return tables.trace_table(self.estimates)
 
     def uncertainty(self) -> pl.DataFrame:
-        """Each standard error's four sources, whose squares add up to its square."""
-        return diagnostics.uncertainty_table(self.assessments, self.settings.metrics)
+        """Where each standard error comes from.
+
+        Returns
+        -------
+        polars.DataFrame
+            The parts `internal_sample`, `site_sample`, `unseen_shift` and `statistics`, whose squares add up to the
+            square of the standard error.
+        """
+        return tables.uncertainty_table(self.estimates, self.settings.metrics)
 
     def weights(self, site: str | None = None, model: str | None = None) -> pl.DataFrame:
-        """One site's weights for one model: a line for each internal row, in order. `weight` sums to 1, and is
-        `as_case` plus `as_non_case`. Where events are scarce a row has some of both, so use those two for metrics."""
-        fit = self._fit(self._one(site, model))
-        non_case, case = fit.by_row(fit.weights)
+        """One site's weights for one model.
+
+        Parameters
+        ----------
+        site, model : str, optional
+            A name can be left out where there is no other.
+
+        Returns
+        -------
+        polars.DataFrame
+            A line for each internal row, in order. `weight` sums to 1, and is `as_case` plus `as_non_case`. Where
+            events are scarce a row has some of both, so use those two for metrics.
+        """
+        found = self._only(site, model)
+        non_case, case = found.by_row(found.weights)
         return pl.DataFrame({"weight": case + non_case, "as_case": case, "as_non_case": non_case}).with_row_index("row")
 
     def recalibration(self, site: str | None = None, model: str | None = None, *, slope: bool = True) -> Recalibration:
-        """The correction of one model that is estimated to fit one site best."""
-        return recalibrate(self._fit(self._one(site, model)).weighted, slope=slope)
+        """The correction of one model that is estimated to fit one site best.
+
+        Parameters
+        ----------
+        site, model : str, optional
+            A name can be left out where there is no other.
+        slope : bool
+            Whether to correct the slope as well as the intercept.
+
+        Returns
+        -------
+        Recalibration
+            Its `apply` corrects predictions.
+        """
+        return recalibrate(self._only(site, model).weighted, slope=slope)
 
     def roc_curve(self, site: str | None = None, model: str | None = None) -> pl.DataFrame:
-        """In this and the other curves, the rows whose `site` is null are the internal curve."""
+        """Sensitivity against the false positive rate.
+
+        Parameters
+        ----------
+        site, model : str, optional
+            The default is all of them.
+
+        Returns
+        -------
+        polars.DataFrame
+            Rows whose `site` is null are the internal curve.
+        """
         return self._curves(curves.roc_curve, site, model)
 
     def precision_recall_curve(self, site: str | None = None, model: str | None = None) -> pl.DataFrame:
+        """Precision against recall.
+
+        Parameters
+        ----------
+        site, model : str, optional
+            The default is all of them.
+
+        Returns
+        -------
+        polars.DataFrame
+            Rows whose `site` is null are the internal curve.
+        """
         return self._curves(curves.precision_recall_curve, site, model)
 
     def calibration_curve(self, site: str | None = None, model: str | None = None) -> pl.DataFrame:
-        """Smoothed observed risk against prediction."""
+        """Smoothed observed risk against prediction.
+
+        Parameters
+        ----------
+        site, model : str, optional
+            The default is all of them.
+
+        Returns
+        -------
+        polars.DataFrame
+            Rows whose `site` is null are the internal curve.
+        """
         return self._curves(lambda weighted: curves.calibration_curve(weighted).drop("lower", "upper"), site, model)
 
     def decision_curve(
-        self, site: str | None = None, model: str | None = None, *, thresholds: Iterable[float] | None = None
+        self, site: str | None = None, model: str | None = None, *, thresholds: Thresholds | None = None
     ) -> pl.DataFrame:
+        """Net benefit, beside that of treating all and none.
+
+        Parameters
+        ----------
+        site, model : str, optional
+            The default is all of them.
+        thresholds : list of float, optional
+            The default runs to about ten times the outcome rate.
+
+        Returns
+        -------
+        polars.DataFrame
+            Rows whose `site` is null are the internal curve.
+        """
         cuts = None if thresholds is None else np.array(check_thresholds(thresholds))
         return self._curves(lambda weighted: curves.decision_curve(weighted, cuts), site, model)
 
     def differences(self, site: str | None = None) -> pl.DataFrame:
-        """Each model's metrics less each other's at the same site, with paired intervals."""
-        fitter, rows = self.populations[None].fitter, list[dict[str, object]]()
-        for _, at_site in groupby(self._answered(site), key=lambda found: found.target.site):
-            rows += comparison.differences(fitter, list(at_site), self.settings)
-        columns = "site$ model$ versus$ metric$ difference lower upper p_value standard_error threshold"
-        return frame(rows, columns).fill_nan(None)
+        """Each model's metrics less each other's at the same site.
+
+        Parameters
+        ----------
+        site : str, optional
+            The default is all of them.
+
+        Returns
+        -------
+        polars.DataFrame
+            The `difference` of `model` less `versus`, with a paired interval and `p_value`.
+        """
+        estimates, metrics, rows = self._answered(site), self.settings.metrics, list[dict[str, object]]()
+        errors = self._errors(estimates, metrics)
+        for _, group in groupby(estimates, key=lambda each: each.target.site):
+            at_site = list(group)
+            rows += comparison.differences(at_site, [next(errors) for _ in at_site], metrics, self.confidence_level)
+        numbers = floats("difference", "lower", "upper", "p_value", "standard_error", "threshold")
+        return table_of(rows, {"site": str, "model": str, "versus": str, "metric": str} | numbers)
 
     def covariance(self, metric: str, model: str) -> Floats:
-        """Of one model's estimates over the sites that have one, in the table's order."""
-        settings, found = self._narrowed(metric, None, model)
-        matrix: Floats = comparison.covariance(self.populations[None].fitter, found, settings)[0]
-        np.fill_diagonal(matrix, [each.variance.about_population[0] for each in found])
+        """How one model's errors at the sites are related, through the internal rows that they share.
+
+        Parameters
+        ----------
+        metric : str
+            One of this estimate's metrics, as in "auroc" or "sensitivity@0.1".
+        model : str
+            Its name.
+
+        Returns
+        -------
+        numpy.ndarray
+            A square matrix over the sites that have an estimate, in the table's order.
+        """
+        only, estimates = self._of_metric(metric, None, model)
+        matrix: Floats = comparison.covariance(self._errors(estimates, [only]), np.eye(len(estimates)))[0]
+        np.fill_diagonal(matrix, [each.variance.about_population[0] for each in estimates])
         return matrix
 
     def ranking(self, metric: str = "auroc") -> pl.DataFrame:
-        """The models, best first by their mean over the sites that answered for all of them. `tied_with` names the
-        models that the data cannot tell from this one."""
-        settings, found = self._narrowed(metric, None, None)
-        if settings.metrics[0].ideal is None:
+        """The models, best first by their mean over the sites that were answered for all of them.
+
+        Parameters
+        ----------
+        metric : str
+            One of this estimate's metrics, as in "auroc" or "sensitivity@0.1".
+
+        Returns
+        -------
+        polars.DataFrame
+            Each model's `mean` with its interval, its `worst` figure, and its ranks. `tied_with` names the models that
+            the data cannot tell from it.
+        """
+        only, estimates = self._of_metric(metric, None, None)
+        if only.ideal is None:
             raise UsageError(f"{metric} describes a site and ranks no model. Choose a measure of performance.")
-        models, sites = list(self.cohort.predictions), [each.target.site for each in found]
-        found = [each for each in found if sites.count(each.target.site) == len(models)]
-        rows = list(comparison.ranking(self.populations[None].fitter, found, settings))
-        table = frame(rows, "model$ mean lower upper worst worst_site$ sites# rank_by_mean rank_by_worst tied_with$")
+        sites = [each.target.site for each in estimates]
+        estimates = [each for each in estimates if sites.count(each.target.site) == len(self.cohort.predictions)]
+        errors = self._errors(estimates, [only])
+        rows = comparison.ranking(estimates, errors, only, self.confidence_level) if estimates else ()
+        figures = {"model": str, **floats("mean", "lower", "upper", "worst"), "worst_site": str, "sites": int}
+        table = table_of(rows, figures | floats("rank_by_mean", "rank_by_worst") | {"tied_with": str})
         return table.with_columns(pl.col("^rank_.*$").rank("min")).sort("rank_by_mean", maintain_order=True)
 
     def drivers(
         self, metric: str = "auroc", *, site: str | None = None, model: str | None = None, most: int = 8
     ) -> pl.DataFrame:
-        """Leave one out: the estimate `without` each leading variable's statistics, and their `effect` on it."""
-        table = self._explained(metric, site, model, lambda why: why.drivers(most), "variable$ without effect")
+        """Which variables' statistics moved the estimate, by leaving out one at a time.
+
+        Parameters
+        ----------
+        metric : str
+            One of this estimate's metrics, as in "auroc" or "sensitivity@0.1".
+        site, model : str, optional
+            The default is all of them.
+        most : int
+            How many variables to try.
+
+        Returns
+        -------
+        polars.DataFrame
+            The estimate `without` each `variable`, and its `effect`, largest first.
+        """
+        columns = {"variable": str, **floats("without", "effect")}
+        table = self._explained(metric, site, model, lambda why: why.drivers(most), columns)
         order = pl.col("effect").abs().fill_null(0)
-        return table.with_columns(
-            pl.col("variable", "without", "effect").sort_by(order, descending=True).over("site", "model")
-        )
+        return table.with_columns(pl.col(list(columns)).sort_by(order, descending=True).over("site", "model"))
 
     def decomposition(
         self, metric: str = "auroc", *, site: str | None = None, model: str | None = None
     ) -> pl.DataFrame:
-        """The change from the `internal` figure, as that due to the `outcome_rate` and that due to the `case_mix`."""
-        internal = {
-            name: self.populations[None].weighted(name) for name in self.cohort.predictions if model in (None, name)
-        }
-        columns = "internal outcome_rate case_mix"
-        return self._explained(
-            metric, site, model, lambda why: why.decomposition(internal[why.assessment.model]), columns
-        )
+        """Why the estimate differs from the internal figure.
+
+        Parameters
+        ----------
+        metric : str
+            One of this estimate's metrics, as in "auroc" or "sensitivity@0.1".
+        site, model : str, optional
+            The default is all of them.
+
+        Returns
+        -------
+        polars.DataFrame
+            The `internal` figure, and the changes due to the `outcome_rate` and to the `case_mix`.
+        """
+        columns = floats("internal", "outcome_rate", "case_mix")
+        return self._explained(metric, site, model, Explanation.decomposition, columns)
 
     def bounds(
         self,
@@ -199,53 +361,108 @@ class Estimate(Printed, Pictures):
         site: str | None = None,
         model: str | None = None,
     ) -> pl.DataFrame:
-        """The `least` and `most` that the metric could be if, in each class, a trait that no statistic reports differed
-        by `shift` standard deviations. `lower` and `upper` add sampling error."""
+        """How far a trait that no statistic reports could move the estimate.
+
+        Parameters
+        ----------
+        metric : str
+            One of this estimate's metrics, as in "auroc" or "sensitivity@0.1".
+        shifts : float or list of float
+            By how many standard deviations the trait differs, in each class.
+        site, model : str, optional
+            The default is all of them.
+
+        Returns
+        -------
+        polars.DataFrame
+            The `least` and `most` that the metric could be. `lower` and `upper` add the sampling of both places.
+        """
         sizes = np.abs(np.array(list(shifts) if isinstance(shifts, Iterable) else [shifts], dtype=float))
-        return self._explained(metric, site, model, lambda why: why.bounds(sizes), "shift least most lower upper")
+        columns = floats("shift", "least", "most", "lower", "upper")
+        return self._explained(metric, site, model, lambda why: why.bounds(sizes), columns)
 
     def next_statistics(
         self, metric: str = "auroc", *, site: str | None = None, model: str | None = None, most: int = 3
     ) -> pl.DataFrame:
-        """The statistics that would each narrow the interval most, if the site gave one more."""
-        columns = "statistic$ half_width half_width_after"
+        """The statistics that would each narrow the interval most, if the site gave one more.
+
+        Parameters
+        ----------
+        metric : str
+            One of this estimate's metrics, as in "auroc" or "sensitivity@0.1".
+        site, model : str, optional
+            The default is all of them.
+        most : int
+            How many to list.
+
+        Returns
+        -------
+        polars.DataFrame
+            Each `statistic`, with the interval's `half_width` and its `half_width_after`.
+        """
+        columns = {"statistic": str, **floats("half_width", "half_width_after")}
         return self._explained(metric, site, model, lambda why: why.next_statistics(most), columns)
 
-    def _chosen(self, site: str | None = None, model: str | None = None) -> list[Assessment]:
-        for name, given, known in (
-            ("site", site, [s.site for s in self.summaries]),
-            ("model", model, self.cohort.predictions),
-        ):
-            if given is not None:
-                check_choice(name, given, known)
-        whole = (found for found in self.assessments if found.target.subgroup is None)
-        return [found for found in whole if site in (None, found.target.site) and model in (None, found.model)]
+    def _shown(self) -> pl.DataFrame:
+        return self._trimmed(self.table(subgroups=True))
 
-    def _answered(self, site: str | None = None, model: str | None = None) -> list[Assessment]:
-        return [found for found in self._chosen(site, model) if found.verdict != "refused"]
+    def _internal(self, model: str, subgroup: str | None = None) -> Weighted:
+        cohort = self.cohorts[subgroup]
+        return Sample(cohort.outcome, cohort.predictions[model]).weighted(cohort.weights)
 
-    def _one(self, site: str | None, model: str | None) -> Assessment:
+    @cached_property
+    def _internal_values(self) -> dict[tuple[str | None, str], Floats]:
+        pairs = {(each.target.subgroup, each.model) for each in self.estimates}
+        return {
+            (name, model): metric_values(self.settings.metrics, self._internal(model, name)) for name, model in pairs
+        }
+
+    def _chosen(self, site: str | None = None, model: str | None = None) -> list[SiteEstimate]:
+        """The estimates for whole sites."""
+        if site is not None:
+            check_choice("site", site, [summary.site for summary in self.summaries])
+        if model is not None:
+            check_choice("model", model, self.cohort.predictions)
+        whole = (each for each in self.estimates if each.target.subgroup is None)
+        return [each for each in whole if site in (None, each.target.site) and model in (None, each.model)]
+
+    def _answered(self, site: str | None = None, model: str | None = None) -> list[SiteEstimate]:
+        return [each for each in self._chosen(site, model) if each.verdict != "refused"]
+
+    def _of_metric(self, name: str, site: str | None, model: str | None) -> tuple[Metric, list[SiteEstimate]]:
+        """That metric, and the estimates that have a value of it, as if it were their only one."""
+        key, keys = select_metrics(name)[0].key, [metric.key for metric in self.settings.metrics]
+        check_choice("metric of this estimate", key, keys)
+        at = keys.index(key)
+        valued = (each for each in self._answered(site, model) if not np.isnan(each.values[at]))
+        return self.settings.metrics[at], [
+            replace(each, values=each.values[[at]], limits=each.limits[[at]], variance=each.variance.take([at]))
+            for each in valued
+        ]
+
+    def _weights(self, estimates: Iterable[SiteEstimate]) -> Iterator[SiteWeights]:
+        """Those that were not kept are found again, on the same matrix for as long as it serves."""
+        matrix = next((kept.model.matrix for kept in self.kept_weights.values()), None)
+        for target, group in groupby(estimates, key=lambda each: each.target):
+            models = [each.model for each in group]
+            if (target.site, models[0]) in self.kept_weights:
+                yield from (self.kept_weights[target.site, model] for model in models)
+                continue
+            if matrix is None or (matrix.terms, matrix.scores) != (target.terms, target.scores):
+                matrix = TermMatrix(self.cohort, target.terms, target.scores)
+            yield from weigh_sites(matrix, [target], models, self.settings.method)
+
+    def _only(self, site: str | None, model: str | None) -> SiteWeights:
         first, *others = self._chosen(site, model)
         if others:
             raise UsageError(f"Name one site and one model, as in site={first.target.site!r}, model={first.model!r}.")
         if first.verdict == "refused":
             raise DataError(f"{first.target.site} was refused for {first.model}. The findings say why.")
-        return first
+        return next(self._weights([first]))
 
-    def _fit(self, found: Assessment) -> Fit:
-        fitter = self.populations[found.target.subgroup].fitter
-        return fitter.fit(fitter.pose(found.target), found.model)
-
-    def _narrowed(self, metric: str, site: str | None, model: str | None) -> tuple[Settings, list[Assessment]]:
-        """The settings and assessments as if `metric` were the only one, where it has a value."""
-        keys = [each.key for each in self.settings.metrics]
-        key = select_metrics(metric)[0].key
-        check_choice("metric of this estimate", key, keys)
-        at = [keys.index(key)]
-        found = [replace(a, values=a.values[at], variance=a.variance.of(at)) for a in self._answered(site, model)]
-        return replace(self.settings, metrics=(self.settings.metrics[at[0]],)), [
-            a for a in found if not isnan(a.values[0])
-        ]
+    def _errors(self, estimates: Sequence[SiteEstimate], metrics: Sequence[Metric]) -> Iterator[comparison.Errors]:
+        for each, found in zip(estimates, self._weights(estimates), strict=True):
+            yield comparison.errors_of(each, found, metrics)
 
     def _explained(
         self,
@@ -253,24 +470,23 @@ class Estimate(Printed, Pictures):
         site: str | None,
         model: str | None,
         rows: Callable[[Explanation], Iterable[dict[str, object]]],
-        columns: str,
+        columns: dict[str, type],
     ) -> pl.DataFrame:
-        settings, chosen = self._narrowed(metric, site, model)
-        fitter, (only,) = self.populations[None].fitter, settings.metrics
-        found = [
-            labels(each) | {"metric": only.key, "estimate": each.values[0]} | row
-            for each in chosen
-            for row in rows(Explanation(fitter, each, only, self.confidence_level))
-        ]
-        return frame(found, f"site$ model$ metric$ estimate {columns}").fill_nan(None)
+        only, estimates = self._of_metric(metric, site, model)
+        settings = replace(self.settings, metrics=(only,))
+        labelled = (
+            {"site": each.target.site, "model": each.model, "metric": only.key, "estimate": each.values[0]} | row
+            for each, found in zip(estimates, self._weights(estimates), strict=True)
+            for row in rows(Explanation(each, found, settings))
+        )
+        return table_of(labelled, {"site": str, "model": str, "metric": str, "estimate": float} | columns)
 
     def _curves(self, curve: Callable[[Weighted], pl.DataFrame], site: str | None, model: str | None) -> pl.DataFrame:
-        def labelled(name: str | None, model: str, weighted: Weighted) -> pl.DataFrame:
-            keys = frame([{"site": name, "model": model}], "site$ model$")
+        def labelled(site: str | None, model: str, weighted: Weighted) -> pl.DataFrame:
+            keys = pl.DataFrame({"site": [site], "model": [model]}, {"site": str, "model": str})
             return keys.join(curve(weighted), how="cross", maintain_order="right")
 
-        estimated = [labelled(a.target.site, a.model, self._fit(a).weighted) for a in self._answered(site, model)]
+        weighed = self._weights(self._answered(site, model))
+        estimated = [labelled(each.site.target.site, each.model.name, each.weighted) for each in weighed]
         models = [name for name in self.cohort.predictions if model in (None, name)]
-        return pl.concat(
-            [*(labelled(None, name, self.populations[None].weighted(name)) for name in models), *estimated]
-        )
+        return pl.concat([*(labelled(None, name, self._internal(name)) for name in models), *estimated])

@@ -1,3 +1,266 @@
-"""Findings from estimating."""
+"""Findings from estimating. `who` is "cases", "non-cases" or "people"."""
 
-MEANINGS: dict[str, str] = {}
+from dataclasses import replace
+
+from elsewhere.findings.finding import Entry
+
+MEANINGS = {
+    "no_overlap": "Many of the site's patients are of a kind that the internal rows lack",
+    "out_of_range": "A mean lies outside the internal values, as with another unit",
+    "unreachable": "No weights reproduce the statistics together",
+    "collapsed": "The weights rest on too few rows",
+    "out_of_iterations": "The statistics can be matched, but this method ran out of iterations",
+    "positivity": "One of the published method's tests failed",
+    "imbalance": "A statistic still differs after weighting",
+    "thin_overlap": "A few of the site's patients have no like among the internal rows",
+    "few_rows": "The estimate rests on few effective cases or non-cases",
+    "wide_interval": "The AUROC's interval is too wide to decide on",
+    "model_unexplained": "The statistics describe under 70% of what moves the model's predictions",
+    "other_unit": "A measurement's mean is over 4 times, or under a quarter of, the internal one",
+    "reversed_at_site": "The AUROC is clearly under 0.5, as when the site coded its outcome backwards",
+    "not_split": "The statistics are not split by outcome",
+    "no_outcome_rate": "The site gives no outcome rate, so one is assumed",
+    "no_size": "The site's size is unknown",
+    "unused": "The internal rows lack a statistic's column, or any value in it",
+    "subgroup_empty": "A subgroup has too few internal cases or non-cases",
+    "resamples_failed": "Some of the published method's resamples could not be matched",
+    "scores_unused": "This method does not match the models' scores",
+    "range_unused": "The published method does not match wide ranges",
+    "sub_population": "The published method weights only the internal rows of the site's kind",
+    "undefined": "A metric has no value at the site",
+}
+
+# What the site's summary lacks
+
+NOT_SPLIT = Entry(
+    "not_split",
+    "caution",
+    "The statistics are not split by outcome, so the estimate assumes that features bear on the outcome there as they "
+    "do here. That serves for calibration in the large, but the AUROC is no surer than the internal one.",
+    "Ask for the same statistics among cases and non-cases.",
+)
+INTERNAL_RATE_ASSUMED = Entry(
+    "no_outcome_rate.split",
+    "caution",
+    "The site gives no outcome rate, so the estimate assumes that the internal outcome rate holds there. Calibration "
+    "and Brier scores rest on that assumption.",
+    "Ask for the number of cases.",
+)
+INTERNAL_RISK_ASSUMED = Entry(
+    "no_outcome_rate.unsplit",
+    "caution",
+    "The site gives no outcome rate, so the estimate assumes that the risk for given features is unchanged. "
+    "Calibration and Brier scores rest on that assumption.",
+    "Ask for the number of cases.",
+)
+NO_SIZE = Entry(
+    "no_size",
+    "caution",
+    "The site's size is unknown. The intervals are those of a site with {assumed} in its smaller class, and are too "
+    "narrow if it has fewer.",
+    "Ask for the number of people.",
+)
+
+# What the internal rows lack
+
+NO_SUCH_COLUMN = Entry(
+    "unused.column",
+    "caution",
+    "Statistics of {columns} are not used, because {source} has no such column.",
+    "Add the column to use them.",
+    discreet="Statistics of {columns} are not used, because the internal rows have no such column.",
+    private=("source",),
+)
+NO_INTERNAL_VALUE = Entry(
+    "unused.empty",
+    "caution",
+    "'{statistic}' is not used, because no such internal row has a value.",
+    "Fill in the column.",
+)
+SUBGROUP_EMPTY = Entry(
+    "subgroup_empty", "caution", "The internal rows have too few cases or non-cases in this subgroup to estimate from."
+)
+
+# Overlap. At the site, `people` of the `who` have the trait `kind`, and `others` do not.
+
+NONE_ALIKE = Entry(
+    "no_overlap.none",
+    "refusal",
+    "At the site {external:.0%} of {who} have {kind}, but no internal {row} does.",
+    "Use internal rows that include such people, or ask the site to leave them out of its summary.",
+    discreet="At the site some {who} have {kind}, but no internal {row} does.",
+    counts=("people", "others"),
+)
+TOO_FEW_ALIKE = replace(
+    NONE_ALIKE,
+    name="no_overlap.few",
+    message="At the site {external:.0%} of {who} have {kind}, but too few internal rows do to stand for them.",
+    discreet="At the site some {who} have {kind}, but too few internal rows do to stand for them.",
+)
+_FILL_IN = "Ask the site to fill in missing values as the model's own pipeline does, and to answer again."
+NONE_MISSING = replace(NONE_ALIKE, name="no_overlap.none_missing", remedy=_FILL_IN)
+TOO_FEW_MISSING = replace(TOO_FEW_ALIKE, name="no_overlap.few_missing", remedy=_FILL_IN)
+THIN_OVERLAP = replace(
+    NONE_ALIKE,
+    name="thin_overlap",
+    severity="caution",
+    message="At the site {external:.0%} of {who} have {kind}, and no internal one does. The interval is wider for it.",
+    discreet="At the site some {who} have {kind}, and no internal one does. The interval is wider for it.",
+)
+THIN_OVERLAP_SEVERAL = replace(
+    THIN_OVERLAP,
+    name="thin_overlap.several",
+    message=THIN_OVERLAP.message + " The same holds for {rarer} rarer kinds.",
+    discreet=f"{THIN_OVERLAP.discreet} The same holds for {{rarer}} rarer kinds.",
+)
+OUT_OF_RANGE = Entry(
+    "out_of_range",
+    "refusal",
+    "{what} cannot be matched: the site's mean of '{term}' is {mean}, and the internal values run from about "
+    "{least:g} to {greatest:g}.",
+    "Check that both places use the same unit and definition. If they do, the site's people have no like here.",
+    discreet="{what} cannot be matched: no weighting of the internal values reaches the site's mean of '{term}'.",
+    private=("mean", "least", "greatest"),
+)
+SHARE_OUT_OF_RANGE = replace(
+    OUT_OF_RANGE, name="out_of_range.share", remedy="Give shares as proportions, not as percentages."
+)
+OTHER_UNIT = Entry(
+    "other_unit",
+    "caution",
+    "'{statistic}' averages {external:.4g} at the site and {internal:.4g} here.",
+    "Check that both places use the same unit: if they do not, the estimate is wrong.",
+    discreet="'{statistic}' averages several times more in one place than in the other.",
+    counts=("people", "rows"),
+)
+
+# The weights
+
+UNREACHABLE = Entry(
+    "unreachable",
+    "refusal",
+    "No weighting of the internal rows reproduces these statistics together: {misses}.",
+    "Check their definitions and units. If they are right, the internal rows lack the site's mix of people.",
+    discreet="No weighting of the internal rows reproduces these statistics together: {names}.",
+    private=("misses",),
+)
+OUT_OF_ITERATIONS = Entry(
+    "out_of_iterations",
+    "refusal",
+    "The statistics can be matched, but not in {iterations:,} iterations of this method.",
+    "Use the method 'auto' or 'exact'.",
+)
+COLLAPSED = Entry(
+    "collapsed",
+    "refusal",
+    "The weights of the {who} collapse onto about {rows:.0f} effective rows. The site differs most in '{statistic}', "
+    "by {gap:.1f} standard deviations.",
+    "Use more internal rows, or rows more like the site's.",
+    discreet="The weights of the {who} collapse onto very few effective rows. The site differs most in '{statistic}'.",
+    counts=("rows", "people"),
+)
+FEW_ROWS = Entry(
+    "few_rows",
+    "caution",
+    "The estimate rests on about {rows:.0f} effective {who}.",
+    "More internal rows would steady it.",
+    discreet="The estimate rests on fewer than {min_cell} effective {who}.",
+    counts=("rows",),
+)
+IMBALANCE = Entry(
+    "imbalance",
+    "caution",
+    "'{statistic}' is still {gap:.2f} standard deviations from the site's figure.",
+    "What it does to the predictions is matched; more internal rows would let it be matched in full.",
+    discreet="'{statistic}' still differs from the site's figure.",
+    counts=("people",),
+)
+SCORES_UNUSED = Entry(
+    "scores_unused",
+    "note",
+    "The method {method!r} matches the features' means and spreads, and not the models' scores.",
+    "The method 'auto' gains much from them.",
+)
+
+# The figures
+
+MODEL_UNEXPLAINED = Entry(
+    "model_unexplained",
+    "caution",
+    "The statistics describe only {internal:.0%} of what moves the model's predictions.",
+    "The site may differ in the rest: ask about all the features that the model uses.",
+)
+REVERSED_AT_SITE = Entry(
+    "reversed_at_site",
+    "caution",
+    "The model ranks the site's non-cases above its cases.",
+    "Check which value marks a case there.",
+)
+WIDE_INTERVAL = Entry(
+    "wide_interval",
+    "caution",
+    "The AUROC's interval is too wide to decide on.",
+    "More statistics or more internal rows would narrow it; next_statistics says which.",
+)
+WIDE_AT_SMALL_SITE = replace(
+    WIDE_INTERVAL,
+    name="wide_interval.site",
+    remedy="The site has too few patients. A longer period would give more of them.",
+)
+UNDEFINED = Entry("undefined", "note", "No {metrics}: {reason}.")
+
+# The published method
+
+_DROP = "Leave the statistic out with drop, or use the method 'auto'."
+RANGE_UNUSED = Entry(
+    "range_unused",
+    "note",
+    "The published method takes no ranges, and leaves out the wide ones: {names}.",
+    "The method 'auto' uses them.",
+)
+RATE_NOT_EXACT = Entry(
+    "positivity.rate",
+    "refusal",
+    "The published method needs the outcome rate, and the site gives only {rate}.",
+    "Use the method 'auto'.",
+)
+SUB_POPULATION = Entry(
+    "sub_population",
+    "note",
+    "Everyone at the site is alike in {alike} statistics, such as '{statistic}'. Only such internal rows are weighted.",
+)
+NO_SUB_POPULATION = Entry(
+    "no_overlap.sub_population",
+    "refusal",
+    "Everyone at the site is alike in {alike} statistics, such as '{statistic}'. No internal row is.",
+    _DROP,
+)
+CONSTANT_HERE, SKEWED_FLAG, BEYOND_RANGE = (
+    Entry(
+        f"positivity.{name}",
+        "refusal",
+        f"'{{statistic}}' {fault}: its mean over all rows is {{internal:.4g}} here and {{external:.4g}} there.",
+        _DROP,
+        discreet=f"'{{statistic}}' {fault}.",
+        private=("internal", "external"),
+    )
+    for name, fault in (
+        ("constant", "is constant in the internal rows, and differs at the site"),
+        ("skewed", "would put most of the weight on a few rows"),
+        ("range", "is outside the internal range"),
+    )
+)
+STILL_DIFFERS = Entry(
+    "imbalance.published",
+    "refusal",
+    "After weighting, '{statistic}' is still {gap:.2f} standard deviations from the site's.",
+    _DROP,
+    discreet="After weighting, '{statistic}' still differs from the site's.",
+    private=("gap",),
+)
+RESAMPLES_FAILED = Entry(
+    "resamples_failed",
+    "caution",
+    "{failed} of {resamples} resamples could not be matched.",
+    "The interval rests on the others.",
+)

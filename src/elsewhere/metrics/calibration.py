@@ -3,7 +3,7 @@
 import numpy as np
 
 from elsewhere.arrays import Floats
-from elsewhere.metrics.logistic import Fit, Points, condensed_points, exact_points, fit_logistic
+from elsewhere.metrics.logistic import LogisticFit, Points, condensed_points, exact_points, fit_logistic
 from elsewhere.metrics.measured import Measured, Undefined, need_both_classes
 from elsewhere.metrics.sample import Weighted
 
@@ -30,12 +30,12 @@ def all_points(weighted: Weighted) -> Points:
     return condensed_points(weighted.sample, weighted.both)
 
 
-def fit_shift(weighted: Weighted) -> Fit:
+def fit_shift(weighted: Weighted) -> LogisticFit:
     need_both_classes(weighted)
     return fit_logistic(_constant, weighted.shared(all_points), np.array([weighted.prevalence]), offset=True)
 
 
-def fit_line(weighted: Weighted) -> Fit:
+def fit_line(weighted: Weighted) -> LogisticFit:
     need_both_classes(weighted)
     logits, mass = points = weighted.shared(all_points)
     if mass @ (logits - mass @ logits) ** 2 < MIN_SPREAD**2:
@@ -64,7 +64,7 @@ def _line(logits: Floats) -> Floats:
     return np.stack([np.ones(logits.size), logits])
 
 
-def _coefficient(weighted: Weighted, fit: Fit, index: int) -> Measured:
+def _coefficient(weighted: Weighted, fit: LogisticFit, index: int) -> Measured:
     sample, gradient = weighted.sample, np.eye(fit.coefficients.size)[index]
     return Measured(
         sample,

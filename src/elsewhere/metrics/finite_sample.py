@@ -8,6 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from elsewhere import constants
 from elsewhere.arrays import Floats
 from elsewhere.metrics.discrimination import TINY, auroc
 from elsewhere.metrics.sample import Weighted
@@ -16,19 +17,12 @@ from elsewhere.weighting.covariance import effective_size
 
 FiniteSample = Callable[[Weighted, float], tuple[float, float]]
 
-# Rows weighted to a sample's statistics already have up to half of its excess. The rest, and its standard deviation
-# as a share of the excess, were fitted on simulated and real sites.
-EXCESS_LEFT, EXCESS_SPREAD = 0.6, 0.25
-# The share of A (1 - A) / (cases * non-cases) that is left of the AUROC's second-order variance when a dozen steps
-# along the score are matched. With fewer statistics more is left, but the first-order variance is then far larger.
-PAIRS_LEFT = 0.06
-
 
 def auroc_in_sample(weighted: Weighted, size: float) -> tuple[float, float]:
     """Statistics do not say how neighbouring cases and non-cases interleave."""
     value, pairs = auroc(weighted).value, size**2 * weighted.prevalence * weighted.control_share
     assert value is not None
-    return 0.0, PAIRS_LEFT * value * (1 - value) / max(pairs, 1)
+    return 0.0, constants.PAIRS_LEFT * value * (1 - value) / max(pairs, 1)
 
 
 def average_precision_in_sample(weighted: Weighted, size: float) -> tuple[float, float]:
@@ -37,7 +31,7 @@ def average_precision_in_sample(weighted: Weighted, size: float) -> tuple[float,
     sample, shares = weighted.sample, weighted.ordered_weights / weighted.total
     squares = np.bincount(sample.ordered_level, shares**2 * sample.ordered_outcome)
     in_sample, in_rows = _excess(weighted, 1 / size), _excess(weighted, squares / (weighted.cases + TINY))
-    return EXCESS_LEFT * (in_sample - in_rows), (EXCESS_SPREAD * in_sample) ** 2
+    return constants.EXCESS_LEFT * (in_sample - in_rows), (constants.EXCESS_SPREAD * in_sample) ** 2
 
 
 def _excess(weighted: Weighted, one_case: Floats | float) -> float:

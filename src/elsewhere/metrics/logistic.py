@@ -25,7 +25,7 @@ _BINS: WeakKeyDictionary[Sample, tuple[Indices, Floats]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
-class Fit:
+class LogisticFit:
     """Fitted logit = `coefficients` @ `basis`(logit), plus the logit itself if `offset`."""
 
     basis: Basis
@@ -73,7 +73,7 @@ def condensed_points(sample: Sample, mass: Floats) -> Points:
     return np.concatenate([centre - spread, centre + spread]), np.tile(total[held] / 2, 2)
 
 
-def fit_logistic(basis: Basis, points: Points, case_sums: Floats, *, offset: bool = False) -> Fit:
+def fit_logistic(basis: Basis, points: Points, case_sums: Floats, *, offset: bool = False) -> LogisticFit:
     """Maximum likelihood by damped Newton steps.
 
     `points` holds all rows, with a mass of 1. Cases enter only through `case_sums`, their weighted sum of each of the
@@ -110,7 +110,7 @@ def fit_logistic(basis: Basis, points: Points, case_sums: Floats, *, offset: boo
         if length < CONVERGED:
             if curvature[0] < floor:
                 break
-            return Fit(basis, (position + step) @ whiten, whiten.T @ inverse @ whiten, offset)
+            return LogisticFit(basis, (position + step) @ whiten, whiten.T @ inverse @ whiten, offset)
         step *= min(1.0, MAX_STEP / length)
         while (tried := loss(position + step))[0] > current + 1e-12 * (1 + abs(current)):
             step /= 2

@@ -9,23 +9,22 @@ from functools import partial
 
 import numpy as np
 
+from elsewhere import constants
 from elsewhere.arrays import Bools, Floats, Indices
 from elsewhere.metrics.calibration import all_points, fit_line
-from elsewhere.metrics.logistic import BIN_WIDTH, Fit, condensed_points, exact_points, fit_logistic
+from elsewhere.metrics.logistic import BIN_WIDTH, LogisticFit, condensed_points, exact_points, fit_logistic
 from elsewhere.metrics.measured import BLOCK, Measured, Undefined
 from elsewhere.metrics.sample import Weighted
 from elsewhere.weighting.logistic import expit
 
-# Harrell's knots (Regression Modeling Strategies, table 2.3). The second set, and then a line, serve if a fit fails.
-KNOT_QUANTILES = ((0.05, 0.35, 0.65, 0.95), (0.1, 0.5, 0.9))
 SLACK = 1e-10  # Keeps rounding in a cumulative sum from moving a quantile to the next value.
 SELECTION_BINS = 4096
 
 
-def fit_curve(weighted: Weighted) -> Fit:
+def fit_curve(weighted: Weighted) -> LogisticFit:
     line = weighted.shared(fit_line)
     sample, rising = weighted.sample, np.cumsum(weighted.both[::-1])
-    for shares in KNOT_QUANTILES:
+    for shares in constants.KNOT_QUANTILES:
         knots = np.unique(sample.logits[::-1][np.searchsorted(rising, np.array(shares) - SLACK)])
         if knots.size < len(shares):
             continue

@@ -7,16 +7,14 @@ published limit, so the direction carries Polak-Ribiere momentum and the rate is
 
 import numpy as np
 
+from elsewhere import constants
 from elsewhere.arrays import Floats
 from elsewhere.weighting.columns import Columns
 from elsewhere.weighting.tilting import MAX_STRETCH, Tilt, dual_floor, status_of
 
-TOLERANCE = 1e-5  # On the L2 norm of the standardised residual, as published.
-MAX_ITERATIONS = 2000  # As published.
-
 
 def exponentiated_gradient(
-    columns: Columns, base: Floats, target: Floats, scale: Floats, iterations: int = MAX_ITERATIONS
+    columns: Columns, base: Floats, target: Floats, scale: Floats, iterations: int = constants.PAPER_ITERATIONS
 ) -> Tilt:
     """`base` (rows,) sums to 1 and may hold zeros; `target` and the positive `scale` are (width,)."""
     weights, direction = base, np.zeros(columns.width)
@@ -27,7 +25,7 @@ def exponentiated_gradient(
         means = columns.sums(weights)
         residual = (means - target) / scale
         trace.append(float(np.linalg.norm(residual)))
-        if trace[-1] < TOLERANCE or objective < floor or len(trace) > iterations:
+        if trace[-1] < constants.PAPER_TOLERANCE or objective < floor or len(trace) > iterations:
             break
         momentum = (
             0.0 if previous is None else max(0.0, float(residual @ (residual - previous) / (previous @ previous)))
@@ -38,7 +36,7 @@ def exponentiated_gradient(
         change = columns.times(direction / scale) - target @ (direction / scale)
         weights, gain = _search(weights, change)
         objective += gain
-    return Tilt(weights, target, status_of(trace[-1] < TOLERANCE, objective < floor), tuple(trace))
+    return Tilt(weights, target, status_of(trace[-1] < constants.PAPER_TOLERANCE, objective < floor), tuple(trace))
 
 
 def _search(weights: Floats, change: Floats) -> tuple[Floats, float]:

@@ -29,11 +29,11 @@ MAX_STRETCH = 30.0  # The most that one step may add to a row's log weight.
 
 @dataclass(frozen=True)
 class Tilt:
-    """`weights` sum to 1. `aims` is the point of each range that its mean is drawn to, and `trace` holds the size of
-    the standardised residual after each iteration."""
+    """`weights` sum to 1. `target_means` is the point of each range that its mean is drawn to, and `trace` holds the
+    size of the standardised residual after each iteration."""
 
     weights: Floats
-    aims: Floats
+    target_means: Floats
     status: Status
     trace: tuple[float, ...]
 
@@ -92,8 +92,8 @@ def tilt(
             length /= 2
         moved /= total
         multipliers, weights, objective = multipliers + length * step, moved, objective + gain
-    aims = (low + high) / 2 - (high - low) / 2 * slope
-    return Tilt(weights, aims, status_of(trace[-1] < tolerance, objective < floor), tuple(trace))
+    target_means = (low + high) / 2 - (high - low) / 2 * slope
+    return Tilt(weights, target_means, status_of(trace[-1] < tolerance, objective < floor), tuple(trace))
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,106 @@
+"""Checks after weighting: every statistic's balance is verified, and the weights must not have collapsed."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from elsewhere import constants
+from elsewhere.arrays import Floats
+from elsewhere.estimation.designs import ranges
+from elsewhere.estimation.site_weights import SiteWeights
+from elsewhere.estimation.targets import WHO, Target
+from elsewhere.findings import Finding
+from elsewhere.findings.estimation import COLLAPSED, FEW_ROWS, IMBALANCE
+from elsewhere.findings.finding import Entry
+from elsewhere.outcomes import CLASSES, Among
+from elsewhere.summaries.summary import Statistic
+from elsewhere.weighting.covariance import effective_size
+
+
+@dataclass(frozen=True)
+class Balance:
+    """Each statistic's internal mean before and after weighting, and its internal standard deviation."""
+
+    statistics: tuple[Statistic, ...]
+    before: Floats
+    after: Floats
+    sd: Floats
+
+    def differences(self, means: Floats) -> Floats:
+        """How far `means` lie from the site's ranges, in standard deviations; NaN for a constant term."""
+        gaps = means - np.clip(means, *ranges(self.statistics))
+        return np.divide(gaps, self.sd, out=np.where(gaps == 0, 0, np.nan), where=self.sd > 0)
+
+
+@dataclass(frozen=True)
+class ClassWeights:
+    """How one class's weight is spread. `largest` is one row's share of it, `divergence` is from the base weights,
+    and `borrowed` is the share of those that came from the model."""
+
+    among: Among
+    rows: int
+    effective_before: float
+    effective: float
+    largest: float
+    divergence: float
+    borrowed: float
+
+
+def balance_of(found: SiteWeights) -> Balance:
+    """Worked out afresh from the weights, whatever the solver said."""
+    matrix, statistics = found.model.matrix, found.site.target.statistics
+    places = np.array([matrix.position[statistic.term] for statistic in statistics], dtype=np.intp)
+    groups = np.array([statistic.among for statistic in statistics], dtype=str)
+    before, after, sd = np.full((3, len(statistics)), np.nan)
+    weights = found.by_row(found.weights) if found.solutions else None
+    for among in {statistic.among for statistic in statistics}:
+        at, group = groups == among, matrix.groups[among]
+        before[at] = group.mean[places[at]]
+        sd[at] = np.where(group.sd > 0, group.sd, matrix.groups["all"].sd)[places[at]]
+        if weights is not None:
+            values, mass = matrix.values, weights.sum(axis=0) if among == "all" else weights[int(among == "cases")]
+            if among == "cases" and among not in found.site.shrinkage:
+                values, mass = matrix.case_values, mass[matrix.case_rows]
+            defined = mass.sum() - values.undefined.sums(mass)
+            after[at] = (values.values.sums(mass) / np.where(defined > 0, defined, np.nan))[places[at]]
+    return Balance(statistics, before, after, sd)
+
+
+def class_weights(found: SiteWeights) -> Iterator[ClassWeights]:
+    for solution in found.solutions:
+        design = solution.regression.design
+        for among in CLASSES if design.plan.among == "all" else (design.plan.among,):
+            at = design.is_case == (among == "cases") if design.plan.among == "all" else slice(None)
+            weights, base = solution.tilt.weights[at], solution.regression.base.weights[at]
+            if (total := weights.sum()) > 0:
+                ratio = np.divide(weights, base, out=np.ones(len(base)), where=weights > 0)
+                divergence = max(float(weights @ np.log(ratio) / total + np.log(base.sum() / total)), 0.0)
+                sizes = found.model.matrix.groups[among].count, effective_size(base), effective_size(weights)
+                largest, shrinkage = float(weights.max() / total), found.site.shrinkage.get(among, 0.0)
+                yield ClassWeights(among, *sizes, largest, divergence, shrinkage)
+
+
+def check_weights(target: Target, classes: list[ClassWeights], balance: Balance) -> Iterator[Finding]:
+    def furthest(entry: Entry, among: Among, means: Floats, **fields: Any) -> tuple[float, Finding]:
+        """The largest standardised difference in that class, and a finding about its statistic."""
+        gaps = np.nan_to_num(np.abs(balance.differences(means)))
+        gaps[[statistic.among not in (among, "all") for statistic in balance.statistics]] = 0
+        at, gap = int(np.argmax(gaps)), float(gaps.max())
+        worst = balance.statistics[at]
+        fields |= {"gap": gap, "people": target.people(worst)}
+        return gap, entry(
+            statistic=worst.name, internal=float(means[at]), external=(worst.low + worst.high) / 2, **fields
+        )
+
+    for each in classes if balance.statistics else ():
+        who, rows = WHO[each.among], round(each.effective)
+        if each.effective < min(constants.COLLAPSED_ROWS, constants.COLLAPSED_SHARE * each.effective_before):
+            yield furthest(COLLAPSED, each.among, balance.before, who=who, rows=rows)[1]
+            continue
+        if each.effective < constants.FEW_ROWS:
+            yield FEW_ROWS(who=who, rows=rows)
+        gap, imbalance = furthest(IMBALANCE, each.among, balance.after)
+        if gap > constants.NOTABLE_DIFFERENCE:
+            yield imbalance

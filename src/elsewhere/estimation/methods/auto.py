@@ -1,0 +1,67 @@
+"""The default method: match every statistic softly, and then match tightly what follows the model's predictions."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from elsewhere import constants
+from elsewhere.estimation.designs import Problem
+from elsewhere.estimation.methods.solution import MOST_NAMED, Solution, closest_balance
+from elsewhere.estimation.regression import InfluenceRegression
+from elsewhere.findings import Finding
+from elsewhere.summaries.terms import has_risk
+from elsewhere.weighting.columns import Columns
+from elsewhere.weighting.covariance import WIDEST_FACTORED, effective_size
+from elsewhere.weighting.tilting import Tilt, tilt
+
+
+def weigh(problem: Problem, models: Sequence[InfluenceRegression]) -> Iterator[Solution]:
+    """Without shrinkage the models have the same base weights, and so share one soft match."""
+    for regression in models:
+        if regression is models[0] or problem.plan.shrinkage:
+            soft = _match_softly(problem, regression)
+            findings = _check_reach(problem, regression, soft)
+        yield Solution(problem, regression, _match_tightly(regression, soft), findings)
+
+
+def _match_softly(problem: Problem, regression: InfluenceRegression) -> Tilt:
+    design, base, width = regression.design, regression.base, regression.design.columns.width
+    enough = min(constants.ROWS_PER_STATISTIC * width, constants.KEPT_SHARE * base.effective)
+    ridge = constants.SOFTNESS * max(width, 1) / base.effective
+    # Wide problems iterate in a way that no order of the rows can change, so they need not converge to the last digit.
+    tolerance = 1e-8 if width <= WIDEST_FACTORED else 1e-5
+    solve = partial(tilt, design.columns, base.weights, problem.low, problem.high, base.scale, tolerance=tolerance)
+    while True:
+        ridges = np.where(design.on_scores, ridge * constants.SCORE_SOFTNESS, ridge)
+        if design.plan.with_outcome:
+            ridges[-1] = 0
+        found = solve(ridge=ridges, sharpness=constants.RANGE_SHARPNESS)
+        if effective_size(found.weights) >= enough or ridge >= constants.MOST_RIDGE:
+            return found
+        ridge *= 4
+
+
+def _check_reach(problem: Problem, regression: InfluenceRegression, soft: Tilt) -> list[Finding]:
+    """Softness must not hide a site that no weights could reach. Many statistics together may be out of reach only
+    for want of rows, but if a handful are, the internal rows lack some kind of person."""
+    gaps = np.abs(regression.design.columns.sums(soft.weights) - soft.target_means) / regression.base.scale
+    gaps[[at for at, statistic in enumerate(problem.statistics) if has_risk(statistic.term)]] = 0
+    if gaps.max(initial=0) < constants.OUT_OF_REACH:
+        return []
+    worst = np.argsort(-gaps, kind="stable")[: min(MOST_NAMED, np.count_nonzero(gaps))]
+    _, refusal, gap = closest_balance(problem, regression, worst)
+    return [refusal] if gap >= constants.OUT_OF_REACH else []
+
+
+def _match_tightly(regression: InfluenceRegression, soft: Tilt) -> Tilt:
+    columns, means = regression.direction_columns, soft.target_means @ regression.raw_directions
+    scale, ridge = np.ones(columns.width), np.full(columns.width, constants.TIGHT_RIDGE)
+    if regression.design.plan.with_outcome:
+        columns = columns.beside(Columns.of(regression.design.is_case[:, None].astype(float)))
+        means, scale = np.append(means, soft.target_means[-1]), np.append(scale, regression.base.scale[-1])
+        ridge = np.append(ridge, 0)
+    tight = tilt(columns, soft.weights, means, means, scale, ridge=ridge)
+    status = soft.status if soft.status != "converged" else tight.status
+    return replace(soft, weights=tight.weights, status=status, trace=soft.trace + tight.trace)

@@ -1,0 +1,116 @@
+"""From one model's weights at one site to its figures, their intervals, and the findings that go with them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from elsewhere import constants
+from elsewhere.arrays import Floats
+from elsewhere.estimation.checks import Balance, ClassWeights, balance_of, check_weights, class_weights
+from elsewhere.estimation.intervals import Variance, intervals
+from elsewhere.estimation.site_weights import Method, SiteWeights
+from elsewhere.estimation.targets import Target
+from elsewhere.findings import Finding, is_refusal
+from elsewhere.findings import estimation as say
+from elsewhere.metrics.measured import Measured
+from elsewhere.metrics.registry import Metric, metric_values
+from elsewhere.outcomes import Among
+from elsewhere.summaries.terms import Logit, has_risk
+
+# What follows from the means of the predictions and of their squares in each class.
+FROM_RISKS = ("mean_prediction", "calibration_in_the_large", "brier", "scaled_brier", "scaled_brier_observed")
+
+
+@dataclass(frozen=True)
+class EstimateSettings:
+    method: Method
+    metrics: tuple[Metric, ...]
+    confidence_level: float
+    resamples: int
+    seed: int
+
+
+@dataclass(frozen=True, eq=False)
+class SiteEstimate:
+    """One model at one site, without anything as long as the rows.
+
+    `target` is as it was given; `balance` has the statistics that were matched. `values` (metrics,) and `limits`
+    (metrics, 4) are NaN where a metric is undefined or the site is refused.
+    """
+
+    target: Target
+    model: str
+    values: Floats
+    variance: Variance
+    limits: Floats
+    balance: Balance
+    classes: list[ClassWeights]
+    traces: dict[Among, tuple[float, ...]]
+    findings: tuple[Finding, ...]
+
+    @property
+    def verdict(self) -> str:
+        severities = {finding.severity for finding in self.findings}
+        return "refused" if "refusal" in severities else "caution" if "caution" in severities else "ok"
+
+    def basis(self, metric: Metric) -> str:
+        """Whether the figure is "estimated", "given" by the site, or rests on an "assumed" outcome rate."""
+        if self.target.outcome_rate is None:
+            return "estimated" if metric.within_class else "assumed"
+        score = self.target.scores.get(self.model)
+        site_ran_model = score is not None and all(isinstance(part.term, Logit) for part in score.parts)
+        matched = site_ran_model and self.target.split and any(has_risk(s.term) for s in self.balance.statistics)
+        return "given" if metric.name == "observed_risk" or (matched and metric.name in FROM_RISKS) else "estimated"
+
+
+def estimate_site(target: Target, found: SiteWeights, settings: EstimateSettings) -> SiteEstimate:
+    metrics, model = settings.metrics, found.model.name
+    values, limits = np.full(len(metrics), np.nan), np.full((len(metrics), 4), np.nan)
+    variance = Variance(values, values, values, values, values)
+    balance, classes = balance_of(found), list(class_weights(found))
+
+    findings = [finding for solution in found.solutions for finding in solution.findings]
+    if found.solutions and not is_refusal(findings):
+        whose = model if settings.method.by_model else None
+        findings += (replace(finding, model=whose) for finding in check_weights(target, classes, balance))
+    if found.solutions and not is_refusal(findings):
+        measured = [metric.measure(found.weighted) for metric in metrics]
+        values = np.array([each.value for each in measured], dtype=float)
+        resampled, failures = _resampled_variance(found, settings)
+        variance, limits = intervals(found, metrics, measured, settings.confidence_level, resampled)
+        findings += (
+            replace(finding, model=model) for finding in (*failures, *_doubts(found, metrics, measured, variance))
+        )
+
+    traces = {solution.problem.plan.among: solution.tilt.trace for solution in found.solutions}
+    noticed = found.site.target.noting(*findings).findings
+    return SiteEstimate(target, model, values, variance, limits, balance, classes, traces, noticed)
+
+
+def _resampled_variance(found: SiteWeights, settings: EstimateSettings) -> tuple[Floats | None, list[Finding]]:
+    """None for a method that does not resample."""
+    if (resample := found.solutions[0].resample) is None:
+        return None, []
+    draws = (weights for weights in resample(settings.resamples, settings.seed) if weights is not None)
+    values = [metric_values(settings.metrics, found.weighted.sample.weighted(weights)) for weights in draws]
+    variance = np.var(values, axis=0, ddof=1) if len(values) > 1 else np.full(len(settings.metrics), np.nan)
+    failed = settings.resamples - len(values)
+    return variance, [say.RESAMPLES_FAILED(failed=failed, resamples=settings.resamples)] if failed else []
+
+
+def _doubts(
+    found: SiteWeights, metrics: Sequence[Metric], measured: Sequence[Measured], variance: Variance
+) -> Iterator[Finding]:
+    for reason in dict.fromkeys(each.reason for each in measured if each.reason):
+        keys = (metric.key for metric, each in zip(metrics, measured, strict=True) if each.reason == reason)
+        yield say.UNDEFINED(metrics=", ".join(keys), reason=reason)
+    if (explained := min(each.regression.explained for each in found.solutions)) < constants.LEAST_EXPLAINED:
+        yield say.MODEL_UNEXPLAINED(internal=explained)
+    for at, metric in enumerate(metrics):
+        if metric.name == "auroc" and (value := measured[at].value) is not None:
+            error = np.sqrt(variance.about_population[at])
+            if value + 2 * error < 0.5:
+                yield say.REVERSED_AT_SITE(external=value)
+            if error > constants.WIDE_AUROC and found.site.target.split:
+                yield say.WIDE_AT_SMALL_SITE() if 2 * variance.site_sample[at] > error**2 else say.WIDE_INTERVAL()
