@@ -137,12 +137,14 @@ def prediction_export(folder, window="-365 through -1"):
     return write(folder / "leeds", covariateSummary=lines)
 
 
-@gives("after_index", "note", "1 covariates that look past", faulty="-365 through 30", clean="-365 through 0")
+@gives(
+    "after_index", "note", "1 covariates that look past", faulty="-365 through 30", clean="-365 through 0", site="leeds"
+)
 def a_covariate_from_after_the_index(folder, window):
     return ew.read_summary(prediction_export(folder, window))
 
 
-@gives("no_size", "caution", "does not give the numbers of cases and non-cases", faulty=-1, clean=60)
+@gives("no_size", "caution", "does not give the numbers of cases and non-cases", faulty=-1, clean=60, site="leeds")
 def an_export_whose_counts_are_all_hidden(folder, count):
     line = {"covariateId": 7210, "covariateName": "Gout"}
     for group, share in (("WithOutcome", 0.5), ("WithNoOutcome", 0.1)):
@@ -162,13 +164,15 @@ def diagnostics_export(folder, **select):
     return ew.read_summary(folder / "leeds", select={"cohort": 1, **select})
 
 
-@gives("windows", "note", "under FeatureExtraction's standard ids", faulty={}, clean=None)
-@gives("windows", "note", "from days -365 to -1", faulty={"window": 1}, clean=None)
+@gives("windows", "note", "under FeatureExtraction's standard ids", faulty={}, clean=None, site="leeds")
+@gives("windows", "note", "from days -365 to -1", faulty={"window": 1}, clean=None, site="leeds")
 def an_export_with_time_windows(folder, select):
     return diagnostics_export(folder, **select)
 
 
-@gives("cases_cohort", "note", "Cohort 2 is taken as the members of cohort 1", faulty={"cases": 2}, clean={})
+@gives(
+    "cases_cohort", "note", "Cohort 2 is taken as the members of cohort 1", faulty={"cases": 2}, clean={}, site="leeds"
+)
 def a_cohort_named_as_the_cases(folder, select):
     return diagnostics_export(folder, **select)
 

@@ -6,7 +6,6 @@ from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 import polars as pl
 
 from elsewhere.display import text_table
-from elsewhere.findings import Finding, Severity
 from elsewhere.outcomes import Among
 
 Measure: TypeAlias = Literal["share", "mean", "sd", "square", "quantile", "missing"]
@@ -136,14 +135,3 @@ def lines_text(lines: pl.DataFrame) -> str:
     kept = [name for name in lines.columns if lines[name].null_count() < lines.height]
     lines = lines.select(name for name in kept if name != "hidden" or lines[name].any())
     return text_table(lines.cast({pl.Int64: pl.String}).with_columns(pl.col(pl.String).fill_null("")), rows=MOST_SHOWN)
-
-
-def finding_of(figure: Figure) -> Finding | None:
-    """What the user should hear of a figure that contradicts its table, or that was read on trust."""
-    row, remedy = figure.row, "Check the row against its source."
-    if figure.contradicts:
-        return Finding("contradiction", "caution", f"Row {row!r} is not used: {figure.unused}.", remedy, row)
-    if figure.assumed:
-        severity: Severity = "caution" if figure.measure == "share" else "note"
-        return Finding("assumed_reading", severity, f"Row {row!r}: {figure.assumed}.", remedy, row)
-    return None

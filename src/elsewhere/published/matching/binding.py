@@ -16,6 +16,7 @@ from elsewhere.published.matching.splits import splits
 from elsewhere.summaries.printed import Figure, Printed
 from elsewhere.summaries.terms import Band, Flag, Level, Missing, Value
 
+LEFT_OUT_BY_MAPPING = "the mapping leaves it out"
 # Under these headings "Diabetes" is not the patient's own diabetes at baseline.
 _OTHER_MEANING = re.compile(
     r"\b(?:family|familial|parental|maternal|paternal|outcomes?|complications?|follow|discharge|cause|adverse|"
@@ -102,7 +103,7 @@ class Binder:
             self.unmet.pop(form, None)
         written = next((self.mapping[form] for form in forms if form in self.mapping), None)
         if written is not None and written.casefold() == IGNORE:
-            raise NoMatch("the mapping leaves it out")
+            raise NoMatch(LEFT_OUT_BY_MAPPING)
         return written
 
     def _unknown(self, written: str, row: str) -> DataError:
@@ -250,7 +251,8 @@ class Binder:
 
     def _no_level(self, name: str, text: str) -> NoMatch:
         advice = suggest(text, self.columns.levels(name)) if len(self.columns.levels(name)) <= 30 else ""
-        return NoMatch(f"column {name!r} has no level {text!r}. {advice}".rstrip(". "), serious=True)
+        fault = f"column {name!r} has no level {text!r}"
+        return NoMatch(f"{fault}. {advice}".rstrip(". "), discreet=fault, serious=True)
 
     def _no_column(self, label: Label, section: str | None) -> NoMatch:
         found = without_unit(words(label.text))[0]

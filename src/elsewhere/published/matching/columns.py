@@ -9,6 +9,7 @@ from typing import TypeAlias
 from elsewhere.data.cohort import Cohort
 from elsewhere.errors import DataError
 from elsewhere.published.labels import FEMALE, MALE, SEX, Label, is_number, joined, key, without_unit, words
+from elsewhere.published.reasons import Reason
 
 Words: TypeAlias = tuple[str, ...]
 
@@ -18,10 +19,13 @@ MOST_COMPARED = 100_000  # Pairs of a row and a column that are searched for a n
 
 
 class NoMatch(Exception):
-    """Why a row cannot be used. `serious` marks a reason that may bias an estimate."""
+    """Why a row cannot be used. `serious` marks a reason that may bias an estimate.
 
-    def __init__(self, reason: str, *, serious: bool = False) -> None:
-        self.reason, self.serious = reason, serious
+    A reason that quotes the internal data, such as a column's levels, needs a `discreet` form that does not.
+    """
+
+    def __init__(self, reason: str, *, discreet: str | None = None, serious: bool = False) -> None:
+        self.reason, self.serious = Reason(reason, discreet or reason), serious
 
 
 def sex_of(found: Words, *, letters: bool = False) -> str | None:
@@ -91,7 +95,8 @@ class Columns:
         try:
             return self.cohort.kind(name)
         except DataError as error:
-            raise NoMatch(f"column {name!r} cannot be read: {str(error).rstrip('.')}", serious=True) from error
+            fault = f"column {name!r} cannot be read"
+            raise NoMatch(f"{fault}: {str(error).rstrip('.')}", discreet=fault, serious=True) from error
 
     def levels(self, name: str) -> list[str]:
         if name not in self._levels:
@@ -105,7 +110,8 @@ class Columns:
         if not same and key(name) in SEX and (sex := sex_of(found, letters=True)):
             same = [level for level in self.levels(name) if sex_of(words(level), letters=True) == sex]
         if len(same) > 1:
-            raise NoMatch(f"column {name!r} spells it in several ways: {', '.join(map(repr, same))}", serious=True)
+            fault = f"column {name!r} spells it in several ways"
+            raise NoMatch(f"{fault}: {', '.join(map(repr, same))}", discreet=fault, serious=True)
         return same[0] if same else None
 
     def nearest(self, *labels: Words) -> str | None:

@@ -8,10 +8,12 @@ import polars as pl
 from elsewhere.data.cohort import Cohort
 from elsewhere.files import PathLike
 from elsewhere.findings import Finding
+from elsewhere.findings.published import AMBIGUOUS
 from elsewhere.published.mapping import IGNORE, write_mapping
+from elsewhere.published.matching.binding import LEFT_OUT_BY_MAPPING
 from elsewhere.published.matching.rows import Row, candidates
 from elsewhere.published.matching.statistics import match_rows
-from elsewhere.summaries.printed import Figures, lines_text
+from elsewhere.summaries.printed import Figure, Figures, lines_text
 from elsewhere.summaries.summary import Summary
 
 
@@ -50,13 +52,12 @@ def inspect(summaries: Sequence[Summary], cohort: Cohort | None = None) -> Inspe
             unknown = Figures(
                 candidates(printed, cohort)[1].with_columns(unused=pl.lit("no internal column has its id"))
             )
-            figures = Figures([f._replace(unused=row.reason or f.unused) for row in rows for f in row.figures]).table()
+            figures = Figures([figure for row in rows for figure in _figures(row)]).table()
             columns = pl.Series("column", [_column(row) for row in rows for _ in row.figures], pl.String)
             lines = pl.concat([figures.insert_column(figures.width - 1, columns), unknown.table()], how="diagonal")
             for row in rows:
                 if row.figures[0].measure != "missing" and not row.is_outcome:
-                    left_out = IGNORE if row.reason and "mapping leaves" in row.reason else ""
-                    entries[row.name] = (left_out if row.reason else str(row.target), row.reason or "")
+                    entries[row.name] = _mapping_entry(row)
         elif printed:
             entries |= dict.fromkeys(lines["row"], ("", ""))
             summary = replace(summary, findings=(*summary.findings, *_ambiguities(summary.site, lines)))
@@ -76,14 +77,24 @@ def _ambiguities(site: str, lines: pl.DataFrame) -> Iterator[Finding]:
     )
     if twice.height:
         names = ", ".join(map(repr, twice["row"].unique(maintain_order=True)[:10]))
-        message = f"Rows such as {names} are ambiguous: each may be a share of people or a measurement."
-        yield Finding(
-            "ambiguous", "note", message, "The internal column's type settles it: give --internal.", site=site
-        )
+        yield AMBIGUOUS(rows=names, site=site)
+
+
+def _figures(row: Row) -> list[Figure]:
+    return [figure._replace(unused=row.reason.text) for figure in row.figures] if row.reason else row.figures
+
+
+def _mapping_entry(row: Row) -> tuple[str, str]:
+    """What the row stands for, and a note."""
+    if row.reason is None:
+        return str(row.target), ""
+    return IGNORE if row.reason.text == LEFT_OUT_BY_MAPPING else "", row.reason.text
 
 
 def _column(row: Row) -> str | None:
-    return "(outcome rate)" if row.is_outcome and not row.reason else str(row.target) if row.target else None
+    if row.is_outcome and not row.reason:
+        return "(outcome rate)"
+    return str(row.target) if row.target else None
 
 
 def _shown(lines: pl.DataFrame) -> str:

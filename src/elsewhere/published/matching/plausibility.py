@@ -6,7 +6,9 @@ import numpy as np
 
 from elsewhere.arrays import Floats
 from elsewhere.findings import Finding
+from elsewhere.findings.published import KNOWN_UNIT_CHANGE, UNIT_CHANGE
 from elsewhere.published.matching.moments import Facts, Sizes
+from elsewhere.published.reasons import Reason
 
 CONVERSIONS = {
     2.2046: "kg and lb", 2.54: "inches and cm", 7.5: "kPa and mmHg", 7: "weeks and days", 10: "a factor of 10",
@@ -31,22 +33,33 @@ def check_unit(row: str, column: str, facts: Facts, values: Floats) -> Finding |
     measure, outside = centres[0]
     inside = float(values.mean() if measure == "mean" else middle)
     ratio = outside / inside if inside else 0
-    guess = ""
-    if ratio > 0:
-        size = max(ratio, 1 / ratio)
-        factor = min(CONVERSIONS, key=lambda known: abs(np.log(size / known)))
-        if abs(np.log(size / factor)) < np.log(CONVERSION_TOLERANCE):
-            guess = f" For {CONVERSIONS[factor]}, map it to '{column} {'*' if ratio > 1 else '/'} {factor:g}'."
-    if not guess and values.min() <= outside <= values.max():
+    factor = _conversion_factor(ratio)
+    if factor is None and values.min() <= outside <= values.max():
         return None
-    message = (
-        f"Row {row!r} centres on {outside:.4g}, but column {column!r} on {inside:.4g}, with nearly all of it from "
-        f"{low:.4g} to {high:.4g}. A change of unit is likely."
+    entry = UNIT_CHANGE if factor is None else KNOWN_UNIT_CHANGE
+    return entry(
+        statistic=row,
+        internal=inside,
+        external=outside,
+        column=column,
+        low=float(low),
+        high=float(high),
+        factor=factor,
+        units=None if factor is None else CONVERSIONS[factor],
+        operator="*" if ratio > 1 else "/",
     )
-    return Finding("unit_change", "caution", message, f"Check the units.{guess}", row, inside, outside)
 
 
-def doubtful_spreads(facts: Facts, values: Floats, sizes: Sizes, *, unlabelled: bool) -> tuple[set[str], str]:
+def _conversion_factor(ratio: float) -> float | None:
+    """The known factor between two units that is near `ratio` or its reciprocal, if any is."""
+    if ratio <= 0:
+        return None
+    size = max(ratio, 1 / ratio)
+    factor = min(CONVERSIONS, key=lambda known: abs(np.log(size / known)))
+    return factor if abs(np.log(size / factor)) < np.log(CONVERSION_TOLERANCE) else None
+
+
+def doubtful_spreads(facts: Facts, values: Floats, sizes: Sizes, *, unlabelled: bool) -> tuple[set[str], Reason] | None:
     """The measures to leave out, and why. The largest group decides, as a small one can be odd by chance."""
     spread, width = float(values.std()), float(np.ptp(values))
     largest = max((among for among, _, _ in facts), key=lambda among: sizes[among] or 0, default=None)
@@ -55,13 +68,17 @@ def doubtful_spreads(facts: Facts, values: Floats, sizes: Sizes, *, unlabelled: 
             continue
         people = known.people or sizes[among]
         if measure == "sd" and known.low > width:
-            return {"sd"}, f"its SD of {known.low:.3g} is impossible for values that span {width:.3g} internally"
+            text = f"its SD of {known.low:.3g} is impossible for values that span {width:.3g} internally"
+            return {"sd"}, Reason(text, "its SD is impossible for the range of the internal values")
         if measure == "sd" and people and known.high < NARROW * spread < known.high * sqrt(people) / 2 < spread:
-            return {"sd"}, f"its SD of {known.high:.3g} looks like a standard error, beside {spread:.3g} internally"
+            text = f"its SD of {known.high:.3g} looks like a standard error, beside {spread:.3g} internally"
+            return {"sd"}, Reason(text, "its SD looks like a standard error")
         if unlabelled and at == 0.25 and (upper := facts.get((among, measure, 0.75))):
             lower_quartile, upper_quartile, low, high = np.quantile(values, [0.25, 0.75, 0.05, 0.95])
             if known.high < low and upper.low > high:
-                return {"quartile"}, "its two outer numbers look like a range, not quartiles"
+                return {"quartile"}, Reason.plain("its two outer numbers look like a range, not quartiles")
             if upper.high - known.low < NARROW * (upper_quartile - lower_quartile):
-                return {"quartile", "quantile"}, "its numbers look like a confidence interval, not quartiles"
-    return set(), ""
+                return {"quartile", "quantile"}, Reason.plain(
+                    "its numbers look like a confidence interval, not quartiles"
+                )
+    return None

@@ -13,6 +13,7 @@ from elsewhere.published.bands import are_disjoint
 from elsewhere.published.labels import key, read_label
 from elsewhere.published.matching.binding import Binder, Target
 from elsewhere.published.matching.columns import NoMatch
+from elsewhere.published.reasons import Reason, why_unused
 from elsewhere.summaries.printed import GROUPS, Figure, Figures, Printed
 from elsewhere.summaries.terms import Band, Flag, Level, Value
 
@@ -27,7 +28,7 @@ class Row:
 
     figures: list[Figure]
     target: Target | None = None
-    reason: str | None = None
+    reason: Reason | None = None
     serious: bool = False
     contradicts: bool = False
     is_outcome: bool = False
@@ -36,7 +37,7 @@ class Row:
     def __post_init__(self) -> None:
         self.name = self.figures[0].row + (" (missing values)" if self.figures[0].measure == "missing" else "")
 
-    def reject(self, reason: str, *, contradicts: bool = False) -> None:
+    def reject(self, reason: Reason, *, contradicts: bool = False) -> None:
         self.reason, self.contradicts = reason, contradicts
 
     def shares(self, among: Among) -> tuple[float, float] | None:
@@ -90,7 +91,8 @@ def bind_rows(frame: pl.DataFrame, binder: Binder) -> list[Row]:
             if first.measure == "missing":
                 row.target = Target(binder.bind_missing(first, columns.get(first.row)))
             elif all(figure.measure is None for figure in row.figures):
-                raise NoMatch(first.unused or "it has no figures")
+                row.reject(why_unused(first))
+                continue
             elif first.id is None and outcome in (
                 key(read_label(first.label).text),
                 key(first.row).removesuffix("yes"),
@@ -141,7 +143,7 @@ def _choose_reading(row: Row, target: Target) -> None:
     row.figures = chosen + unread
     spoiled = next((f for f in chosen if f.contradicts and f.measure != "sd"), None)
     if spoiled or all(figure.unused for figure in chosen):
-        row.reject(str((spoiled or chosen[0]).unused), contradicts=bool(spoiled))
+        row.reject(why_unused(spoiled or chosen[0]), contradicts=bool(spoiled))
 
 
 def _count_unknown_as_level(unknown: Row, levels: list[Row]) -> None:
@@ -163,7 +165,8 @@ def _check_levels(section: str | None, members: list[Row], cohort: Cohort) -> No
     if section and one_hot and _never_together(one_hot, cohort):
         variables[None] = one_hot
         if len(unmatched) == 1 and _add_up_to_everyone([*one_hot, *unmatched]):
-            unmatched[0].reason, unmatched[0].serious = "it is the reference level, which the other levels fix", False
+            unmatched[0].reason = Reason.plain("it is the reference level, which the other levels fix")
+            unmatched[0].serious = False
     for column, rows in variables.items():
         terms = {row.target.term for row in rows if row.target}
         bands = [term for term in terms if isinstance(term, Band)]
@@ -179,11 +182,9 @@ def _check_levels(section: str | None, members: list[Row], cohort: Cohort) -> No
             shares = [share for row in rows if (share := row.shares(among))]
             low, high = (sum(share[end] for share in shares) for end in (0, 1))
             if low > 1 + EXCESS:
+                reason = f"the levels of {section or column!r} add up to {low:.1%}, which exceeds everyone"
                 for row in rows:
-                    row.reject(
-                        f"the levels of {section or column!r} add up to {low:.1%}, which exceeds everyone",
-                        contradicts=True,
-                    )
+                    row.reject(Reason.plain(reason), contradicts=True)
             elif complete and len(shares) == len(rows) and 1 - UNLISTED <= high < 1 - 1e-9 and low > 0:
                 for row in rows:
                     row.scale(among, 1 / high, 1 / low)

@@ -8,16 +8,17 @@ import numpy as np
 import polars as pl
 
 from elsewhere.data.cohort import Cohort
-from elsewhere.findings import Finding, Severity
+from elsewhere.findings import Finding, published
+from elsewhere.findings.finding import Entry
 from elsewhere.published.matching.binding import Binder, Target, differing_windows
 from elsewhere.published.matching.moments import Conflict, Facts, Known, Sizes, both, means, quantiles, spreads
 from elsewhere.published.matching.plausibility import check_unit, doubtful_spreads
 from elsewhere.published.matching.rows import Row, bind_rows, candidates
-from elsewhere.summaries.printed import Figure, Printed, finding_of
+from elsewhere.published.reasons import Reason, finding_of, why_unused
+from elsewhere.summaries.printed import Figure, Printed
 from elsewhere.summaries.summary import Range, Statistic, Summary
 from elsewhere.summaries.terms import Flag, Term, Value
 
-REMEDY = "If it should count, tie it to a column in a mapping: see 'elsewhere inspect --write-mapping'."
 MOST_LISTED = 20  # An export's unused covariates are named one by one up to this many.
 
 
@@ -53,17 +54,16 @@ def match_rows(summary: Summary, printed: Printed, cohort: Cohort) -> tuple[Summ
             statistics += [replace(statistic, label=name) for statistic in found]
         except Conflict as conflict:
             for row in same:
-                row.reject(row.reason or str(conflict), contradicts=not row.reason)
+                row.reject(row.reason or Reason.plain(str(conflict)), contradicts=not row.reason)
     findings += [*_row_findings(rows, unknown), *_window_findings(rows, cohort)]
     if binder.unmet:
         names = ", ".join(map(repr, binder.unmet.values()))
-        findings.append(Finding("mapping_unused", "note", f"No row is named {names}.", "Check the mapping's spelling."))
+        findings.append(published.MAPPING_UNUSED(rows=names))
     if not statistics:
-        message = f"No row of {summary.site} could be used with the columns of {cohort.source}."
-        findings.append(
-            Finding("nothing_matched", "refusal", message, "Run 'elsewhere inspect --internal' to see why.")
-        )
-    found_here = tuple(dict.fromkeys(replace(finding, site=summary.site) for finding in findings))
+        findings.append(published.NOTHING_MATCHED(table=summary.site, source=cohort.source))
+    named = [replace(finding, site=summary.site) for finding in findings]
+    # Of equal findings the later is kept: it has its fields, which one from a saved summary lacks.
+    found_here = tuple({finding: finding for finding in named}.values())
     return replace(summary, outcome_rate=rate, statistics=tuple(statistics), findings=found_here, printed=None), rows
 
 
@@ -91,7 +91,7 @@ def _facts(rows: list[Row]) -> Facts:
         facts = _merged(firm or direct)
         for row in direct:
             if row not in firm:
-                row.reject(f"row {firm[0].name!r} already stands for {firm[0].target}")
+                row.reject(Reason.plain(f"row {firm[0].name!r} already stands for {firm[0].target}"))
     return _merged([row for row in rows if row not in direct]) | facts
 
 
@@ -135,43 +135,50 @@ def _statistics(
         findings.append(finding)
     elif len(values):
         unlabelled = any(f.assumed and f.measure == "quantile" for row in rows for f in row.figures)
-        doubtful, reason = doubtful_spreads(facts, values, sizes, unlabelled=unlabelled)
-        facts = {k: v for k, v in facts.items() if ("quartile" if k[2] in (0.25, 0.75) else k[1]) not in doubtful}
-        if doubtful:
-            findings.append(_partly_unused(name, reason, "caution"))
+        if doubts := doubtful_spreads(facts, values, sizes, unlabelled=unlabelled):
+            doubtful, reason = doubts
+            facts = {k: v for k, v in facts.items() if ("quartile" if k[2] in (0.25, 0.75) else k[1]) not in doubtful}
+            findings.append(_with_reason(published.IMPLAUSIBLE_FIGURE, name, reason))
     try:
         squares = list(spreads(term.column, facts, centres, sizes))
     except Conflict:
-        findings.append(_partly_unused(name, "its overall SD is impossible beside the group's", "caution"))
+        reason = Reason.plain("its overall SD is impossible beside the group's")
+        findings.append(_with_reason(published.IMPLAUSIBLE_FIGURE, name, reason))
     else:
         yield from (Statistic(square, among, *known) for square, among, known in squares)
     yield from quantiles(term.column, facts, sizes, values)
 
 
-def _partly_unused(row: str, reason: str, severity: Severity) -> Finding:
-    message = f"Part of row {row!r} is not used: {reason}."
-    return Finding("unused_figure", severity, message, "Check the row against its source.", row)
+def _with_reason(entry: Entry, row: str, reason: Reason) -> Finding:
+    return entry(statistic=row, reason=reason.text, discreet_reason=reason.discreet)
+
+
+def _unused_row(row: Row, reason: Reason) -> Finding:
+    if row.serious:
+        entry = published.UNUSED_ROW_THAT_MAY_BIAS
+    else:
+        entry = published.UNUSED_ROW_WITH_SUGGESTION if reason.text.endswith("?") else published.UNUSED_ROW
+    text, discreet = (clause if clause.endswith("?") else f"{clause}." for clause in reason)
+    label = row.figures[0].label if row.figures[0].id else row.name
+    return entry(statistic=row.name, row=label, reason=text, discreet_reason=discreet)
 
 
 def _row_findings(rows: list[Row], unknown: pl.DataFrame) -> Iterator[Finding]:
     unnamed = [row for row in rows if row.figures[0].id is not None and row.reason and not row.contradicts]
     count = len(unnamed) + unknown["id"].n_unique()
     if count > MOST_LISTED:
-        message = f"{count:,} covariates are not used, nearly always because no internal column has their id."
-        yield Finding("unused_row", "note", message, "'elsewhere inspect --internal' lists them.")
+        yield published.UNUSED_COVARIATES(covariates=count)
     skipped = set(unnamed) if count > MOST_LISTED else set()
     for row in rows:
-        if row.contradicts:
-            yield from filter(None, [finding_of(row.figures[0]._replace(unused=row.reason, contradicts=True))])
+        if row.reason and row.contradicts:
+            yield _with_reason(published.CONTRADICTION, row.figures[0].row, row.reason)
         elif row.reason and row not in skipped:
-            name = row.figures[0].label if row.figures[0].id else row.name
-            message = f"Row {name!r} is not used: {row.reason}{'' if row.reason.endswith('?') else '.'}"
-            remedy = REMEDY if row.serious or row.reason.endswith("?") else ""
-            yield Finding("unused_row", "caution" if row.serious else "note", message, remedy, row.name)
+            yield _unused_row(row, row.reason)
         elif not row.reason and not row.is_outcome:
             for figure in row.figures:
                 if figure.unused:
-                    yield _partly_unused(row.name, figure.unused, "caution" if figure.contradicts else "note")
+                    entry = published.IMPLAUSIBLE_FIGURE if figure.contradicts else published.UNUSED_FIGURE
+                    yield _with_reason(entry, row.name, why_unused(figure))
                 elif figure.assumed and (finding := finding_of(figure)):
                     yield finding
 
@@ -179,6 +186,5 @@ def _row_findings(rows: list[Row], unknown: pl.DataFrame) -> Iterator[Finding]:
 def _window_findings(rows: list[Row], cohort: Cohort) -> Iterator[Finding]:
     for row in rows:
         if not row.reason and (windows := differing_windows(row.figures[0], cohort)):
-            message = f"Covariates such as {row.name} cover {windows[0]} at the site, but {windows[1]} internally."
-            yield Finding("window_differs", "caution", message, "Extract both with the same windows.", row.name)
+            yield published.WINDOW_DIFFERS(statistic=row.name, site_window=windows[0], internal_window=windows[1])
             return

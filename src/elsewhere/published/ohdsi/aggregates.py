@@ -11,11 +11,11 @@ from elsewhere.outcomes import Among
 from elsewhere.published.ohdsi.export import Export
 from elsewhere.published.ohdsi.figures import Group, check_rows, figure, rounding, share_of, spread
 from elsewhere.published.ohdsi.selection import where
+from elsewhere.published.reasons import MEASURED_ONLY
 
 QUANTILES = {"p10value": 0.1, "p25value": 0.25, "medianvalue": 0.5, "p75value": 0.75, "p90value": 0.9}
 # The measurement and observation values of FeatureExtraction's list of analyses.
 VALUE_ANALYSES = (705, 706, 707, 708, 809, 810, 811, 812)
-MEASURED_ONLY = "its mean is over only the people who were measured, while extracted covariates hold 0 for the rest"
 # By default, Characterization and CohortDiagnostics write no row for a yes/no covariate under this share.
 DEFAULT_FLOOR = 0.01
 

@@ -6,6 +6,12 @@ import polars as pl
 
 from elsewhere.errors import DataError, FileError
 from elsewhere.findings import Finding
+from elsewhere.findings.published import (
+    CASES_ONLY,
+    EARLIER_OUTCOME_FEW_KEPT,
+    EARLIER_OUTCOME_KEPT,
+    EARLIER_OUTCOME_SUBTRACTED,
+)
 from elsewhere.published.ohdsi.aggregates import DEFAULT_FLOOR, Aggregates, later_analyses, measured_analyses
 from elsewhere.published.ohdsi.export import Export
 from elsewhere.published.ohdsi.figures import Group, Site
@@ -74,8 +80,7 @@ def _site(name: str, database: str, tables: Tables, selection: Selection) -> Sit
             used.update(everyone.column("settingid"))
             rate = Range(1 / total, (-size - 1) / total) if size < -1 else None
     elif by_outcome:
-        message = "The export describes only the cases: it has no Target rows, and so no outcome rate."
-        findings.append(Finding("cases_only", "caution", message, "Ask the site for the whole export."))
+        findings.append(CASES_ONLY())
     if not groups:
         raise DataError(f"{selection.source} hides the size of cohort {cohort}: it is too small. Choose another.")
     analyses = None if tables.analyses is None else pl.concat(where(tables.analyses, settingid=each) for each in used)
@@ -140,9 +145,8 @@ def _at_risk(everyone: Aggregates, total: int, excluded: Aggregates, gone: int) 
     """The target cohort without those who had the outcome in the washout before the index."""
     excluded = _of_size(excluded, gone)
     if gone <= 0 or gone >= total or not len(excluded.column("settingid")):
-        message = "People with an earlier outcome stay in the totals, since the export hides or lacks their figures."
-        kept = [Finding("earlier_outcome", "note" if gone < 0 else "caution", message)] if gone else []
-        return everyone.group("all", total, _floor(everyone)), kept
+        entry = EARLIER_OUTCOME_FEW_KEPT if gone < 0 else EARLIER_OUTCOME_KEPT  # A hidden count is negative.
+        return everyone.group("all", total, _floor(everyone)), [entry()] if gone else []
     size = total - gone
     low, high, less_low, less_high = (pl.col(name) for name in ("low", "high", "low_right", "high_right"))
     counts = everyone.count_ranges(total).join(
@@ -169,6 +173,5 @@ def _at_risk(everyone: Aggregates, total: int, excluded: Aggregates, gone: int) 
         variance_low=variance("variance_low", "variance_high_right", widest),
         variance_high=variance("variance_high", "variance_low_right", narrowest),
     )
-    message = f"{gone:,} of {total:,} people had the outcome before the index, and are subtracted from the totals."
     group = everyone.group_from("all", size, _floor(everyone) * total / size, counts, moments)
-    return group, [Finding("earlier_outcome", "note", message)]
+    return group, [EARLIER_OUTCOME_SUBTRACTED(earlier=gone, total=total, remaining=size)]

@@ -8,7 +8,7 @@ import polars as pl
 
 from elsewhere.data.opening import reading
 from elsewhere.errors import DataError, FileError
-from elsewhere.findings import Finding
+from elsewhere.findings.published import CASES_COHORT
 from elsewhere.outcomes import Among
 from elsewhere.published.ohdsi.aggregates import DEFAULT_FLOOR, Aggregates, later_analyses, measured_analyses
 from elsewhere.published.ohdsi.export import Export
@@ -37,9 +37,7 @@ class Cohorts:
         findings = [self.windows.finding()] if self.windows else []
         if "cases" in selection.wanted:
             chosen["cases"] = selection.one("cases", held, about)
-            message = f"Cohort {chosen['cases']} is taken as the members of cohort {chosen['all']} who had the outcome."
-            remedy = "Its index dates must be those of the whole cohort, not the dates of the outcome."
-            findings.append(Finding("cases_cohort", "note", message, remedy))
+            findings.append(CASES_COHORT(cases_cohort=chosen["cases"], whole_cohort=chosen["all"]))
         groups = []
         for among, cohort in chosen.items():
             rows = replace(self.aggregates.where(cohortid=cohort), measured=measured_analyses(self.analyses))

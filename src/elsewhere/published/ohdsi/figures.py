@@ -1,7 +1,7 @@
 """From the figures of each group, with covariate ids, to a summary. Nothing from after the index gets through."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import polars as pl
@@ -9,6 +9,7 @@ import polars as pl
 from elsewhere.data.extract import ANALYSES
 from elsewhere.errors import DataError
 from elsewhere.findings import Finding
+from elsewhere.findings.published import AFTER_INDEX
 from elsewhere.outcomes import Among
 from elsewhere.summaries.printed import Absent, Figures, Measure, Printed
 from elsewhere.summaries.summary import Range, Summary
@@ -107,12 +108,11 @@ def summary_of(site: Site) -> Summary:
         raise DataError(f"{site.source} holds no covariates from before the index for this cohort. Check the export.")
     findings = list(site.findings)
     if left_out:
-        findings.append(
-            Finding("after_index", "note", f"{left_out:,} covariates that look past the index date are left out.")
-        )
+        findings.append(AFTER_INDEX(covariates=left_out))
     rate = Range(cases / size, cases / size) if size and cases is not None else site.outcome_rate
     printed = Printed(Figures(rows), tuple(_absent(rows, site.groups)))
-    return Summary(site.name, size, rate, (), findings=tuple(findings), printed=printed)
+    named = tuple(replace(finding, site=site.name) for finding in findings)
+    return Summary(site.name, size, rate, (), findings=named, printed=printed)
 
 
 def _before_index(rows: pl.DataFrame, analyses: Sequence[int]) -> tuple[pl.DataFrame, int]:

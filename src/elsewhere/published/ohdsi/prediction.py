@@ -3,7 +3,7 @@
 import polars as pl
 
 from elsewhere.errors import DataError
-from elsewhere.findings import Finding
+from elsewhere.findings.published import EXPORT_WITHOUT_SIZES
 from elsewhere.outcomes import Among
 from elsewhere.published.ohdsi.export import Export
 from elsewhere.published.ohdsi.figures import Group, Site, check_rows, figure, rounding, share_of, spread
@@ -26,10 +26,7 @@ def read_prediction(export: Export, selection: Selection) -> list[Site]:
     sizes = _sizes(export, rows, performance)
     for among, prefix in PREFIXES.items():
         rows = check_rows(rows, f"{prefix}count", sizes[among], export.path)
-    findings = []
-    if None in sizes.values():
-        message = "The export does not give the numbers of cases and non-cases."
-        findings.append(Finding("no_size", "caution", message, "Keep attrition.csv beside the covariate summary."))
+    findings = [EXPORT_WITHOUT_SIZES()] if None in sizes.values() else []
     return [Site(export.title, export.path, _groups(rows, sizes), findings=findings)]
 
 

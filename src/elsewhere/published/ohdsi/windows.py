@@ -7,6 +7,7 @@ import polars as pl
 from elsewhere.data.extract import ANALYSES
 from elsewhere.errors import FileError, UsageError
 from elsewhere.findings import Finding
+from elsewhere.findings.published import SELECTED_WINDOW, STANDARD_WINDOWS
 from elsewhere.published.ohdsi.aggregates import Aggregates
 from elsewhere.published.ohdsi.selection import Selection, listed
 
@@ -65,15 +66,8 @@ class Windows:
 
     def finding(self) -> Finding:
         if self.selected is not None:
-            message = f"Covariates are from days {self.about[str(self.selected)]}, under the export's own ids."
-            return Finding("windows", "note", message)
-        return Finding(
-            "windows",
-            "note",
-            "Covariates of the standard windows are read under FeatureExtraction's standard ids. "
-            "Other windows, and all that look past the index date, are left out.",
-            f"If your columns have temporal ids, select their window: {self._earlier()}.",
-        )
+            return SELECTED_WINDOW(days=self.about[str(self.selected)])
+        return STANDARD_WINDOWS(windows=self._earlier())
 
     def _standard(self) -> pl.DataFrame:
         """For each `timeid` and temporal `analysis`, the `standard` one. A window ends on day 0, or else on day -1."""

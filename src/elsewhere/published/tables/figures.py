@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from elsewhere.published.labels import NUMERIC_HINTS, SHARE_HINTS
+from elsewhere.published.reasons import GEOMETRIC_MEAN, ONE_NUMBER, THREE_NUMBERS, TWO_NUMBERS
 from elsewhere.published.tables.cells import Cell, Number
 from elsewhere.published.tables.outline import Printing
 from elsewhere.summaries.printed import Figure, Measure
@@ -41,7 +42,7 @@ def numeric_figures(base: Figure, cell: Cell, hints: Hints) -> list[Figure]:
         return []
     said = hints.nearest(NUMERIC_HINTS)
     if "geometric" in said and "geometric" in hints.own:
-        return [base._replace(measure="mean", unused="a geometric mean does not fix the mean")]
+        return [base._replace(measure="mean", unused=GEOMETRIC_MEAN)]
     base = base._replace(people=cell.people or base.people)
     if cell.pair:
         return list(_with_pair(base, cell.first, cell.pair, said, own=bool(hints.own & NUMERIC_HINTS)))
@@ -72,7 +73,7 @@ def _alone(base: Figure, number: Number, hints: Hints) -> Iterator[Figure]:
     elif "sd" in said:
         yield _sd(base, number)
     elif not said & (NUMERIC_HINTS | {"count"}):
-        yield _figure(base._replace(assumed="a lone number is taken as the mean"), "mean", number)
+        yield _figure(base._replace(assumed=ONE_NUMBER), "mean", number)
 
 
 def _sd(base: Figure, number: Number) -> Figure:
@@ -91,8 +92,8 @@ def _with_spread(
     elif "mean" not in said and ("median" in said or "iqr" in own):
         yield _figure(base, "quantile", first, 0.5)
     else:
-        trust = None if said or plus_minus else "two numbers with no label are taken as the mean and SD"
-        yield _figure(base._replace(assumed=trust), "mean", first)
+        assumed = None if said or plus_minus else TWO_NUMBERS
+        yield _figure(base._replace(assumed=assumed), "mean", first)
         if "sd" in said or not said & {"se", "ci", "iqr", "range"}:
             yield _sd(base, second)
 
@@ -107,7 +108,7 @@ def _with_pair(
         return
     unsure = not is_mean and first is not None and ("iqr" in said) == bool(said & {"range", "ci"})
     if unsure:
-        base = base._replace(assumed="three numbers with no clear label are taken as the median and quartiles")
+        base = base._replace(assumed=THREE_NUMBERS)
     if first:
         yield _figure(base, "mean", first) if is_mean else _figure(base, "quantile", first, 0.5)
     if unsure or "iqr" in said:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from elsewhere.errors import DataError, UsageError, suggest
 from elsewhere.findings import Finding
+from elsewhere.findings.published import CASE_CONTROL, CASES_NOT_FOUND, GROUPS_SHORT_OF_TOTAL, TWO_SITES
 from elsewhere.outcomes import Among
 from elsewhere.published.labels import NO, YES, joined, key, read_label, words
 from elsewhere.published.tables.headings import Group
@@ -99,8 +100,7 @@ def find_sites(groups: list[Group], cases: Sequence[str], site: str | None, sour
             "with the outcome, say so with cases= (--cases). If it holds everyone, head it 'Overall'."
         )
     if len(groups) == 1:
-        message = f"No column or row is headed {' or '.join(map(repr, cases))}, so the table is not split by outcome."
-        unmet = [Finding("cases_not_found", "caution", message, "Check the spelling.")] if cases else []
+        unmet = [CASES_NOT_FOUND(headings=" or ".join(map(repr, cases)))] if cases else []
         return [Site(names[0] if others else None, {"all": 0}, findings=unmet)]
     if site is None and (is_split or len(others) < min(len(groups), 3)):
         raise UsageError(
@@ -111,8 +111,7 @@ def find_sites(groups: list[Group], cases: Sequence[str], site: str | None, sour
     shared = _shared_start(groups)
     findings = []
     if site is None and len(groups) == 2:
-        message = f"{names[0]!r} and {names[1]!r} are taken as two sites."
-        findings.append(Finding("two_sites", "caution", message, "If they are outcome groups, give cases= (--cases)."))
+        findings.append(TWO_SITES(first=names[0], second=names[1]))
     paths = (group.path[shared:] for group in groups)
     return [Site(", ".join(path) or names[at], {"all": at}, findings=findings) for at, path in enumerate(paths)]
 
@@ -157,11 +156,7 @@ def _split_site(groups: list[Group], cases: int, chosen: dict[int, tuple[str, ..
     if len(others) == 1:
         site.groups["non_cases"] = others[0]
         if {"control", "controls", "matched"} & set(words(groups[others[0]].name)):
-            message = (
-                f"{groups[others[0]].name!r} may be a sample of the non-cases, which would overstate the outcome rate."
-            )
-            remedy = "In a case-control study, trust only metrics that do not depend on the rate, such as the AUROC."
-            site.findings.append(Finding("case_control", "caution", message, remedy))
+            site.findings.append(CASE_CONTROL(group=groups[others[0]].name))
     if overall is not None:
         site.groups["all"] = overall
         _check_sizes(site, groups, source)
@@ -173,11 +168,10 @@ def _check_sizes(site: Site, groups: list[Group], source: str) -> None:
     parts = [size for among, at in site.groups.items() if among != "all" and (size := groups[at].size) is not None]
     if total is None or sum(parts) == total or (len(parts) < 2 and sum(parts) < total):
         return
-    said = (
-        f"The groups of {source} hold {' + '.join(f'{size:,}' for size in parts)} people, but the total is {total:,}."
-    )
     if sum(parts) > total:
-        raise DataError(f"{said} Check the sizes in the headings, and the column named as cases.")
+        raise DataError(
+            f"The groups of {source} hold {' + '.join(f'{size:,}' for size in parts)} people, but the total is "
+            f"{total:,}. Check the sizes in the headings, and the column named as cases."
+        )
     del site.groups["all"]
-    remedy = "The overall column is not used. Check that the other people have no known outcome."
-    site.findings.append(Finding("contradiction", "caution", said, remedy))
+    site.findings.append(GROUPS_SHORT_OF_TOTAL(source=source, cases=parts[0], non_cases=parts[1], total=total))

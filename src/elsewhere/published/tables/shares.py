@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from elsewhere.published.labels import NUMERIC_HINTS, SHARE_HINTS
+from elsewhere.published.reasons import NO_DENOMINATOR
 from elsewhere.published.tables.cells import Cell, Number
 from elsewhere.published.tables.figures import Hints
 from elsewhere.summaries.printed import Figure
@@ -93,7 +94,7 @@ def _of_percent(base: Figure, number: Number, scale: float = 100) -> Figure:
 
 def _of_count(base: Figure, count: Number, people: int | None) -> Figure:
     if not people:
-        return base._replace(unused="a count needs the number of people, which the table does not give")
+        return base._replace(unused=NO_DENOMINATOR)
     low = {"<": 0, "≤": 0, ">": count.value + 1}.get(count.bound, count.value)
     high = {"<": count.value - 1, ">": people, "≥": people}.get(count.bound, count.value)
     if not 0 <= low <= min(people, high):
@@ -150,5 +151,5 @@ def _of_both(base: Figure, count: Number, percent: Number, among: Denominators) 
     said += f"{count.value / known:.1%}"
     if not 0 < implied < size or (among.rest_fit and implied < (1 - LONE_SHORTFALL) * known):
         return _contradiction(base, said)
-    trust = f"{said}. The percentage is used, as if about {implied:,} people had a value"
-    return _of_percent(base._replace(people=implied, assumed=trust), percent)
+    assumed = f"{said}. The percentage is used, as if about {implied:,} people had a value"
+    return _of_percent(base._replace(people=implied, assumed=assumed), percent)

@@ -5,8 +5,10 @@ from dataclasses import replace
 
 from elsewhere.errors import DataError
 from elsewhere.findings import Finding
+from elsewhere.findings.published import SIZE_INFERRED, SIZE_UNKNOWN
 from elsewhere.outcomes import Among
 from elsewhere.published.labels import NUMERIC_HINTS, YES, key, read_label
+from elsewhere.published.reasons import NO_FIGURES, NO_LABEL, finding_of
 from elsewhere.published.tables.cells import Number
 from elsewhere.published.tables.conventions import Conventions
 from elsewhere.published.tables.counting import RowCounts, excess, infer_size
@@ -15,7 +17,7 @@ from elsewhere.published.tables.groups import Site, case_groups, find_sites, is_
 from elsewhere.published.tables.layout import Layout
 from elsewhere.published.tables.outline import Row, count_in, outline
 from elsewhere.published.tables.shares import Denominators, share_figures
-from elsewhere.summaries.printed import SHARES, Figure, Figures, Printed, finding_of
+from elsewhere.summaries.printed import SHARES, Figure, Figures, Printed
 from elsewhere.summaries.summary import Range, Summary
 
 
@@ -76,10 +78,10 @@ class Table:
     def _size_findings(self, site: Site) -> Iterator[Finding]:
         for among, at in site.groups.items():
             size, name = self.groups[at].size, self.groups[at].name or among
-            if at in self._inferred and (size or among != "all"):
-                found = f"Its figures suggest {size:,} people." if size else "Its size is unknown."
-                message = f"No heading gives the size of {name!r}. {found}"
-                yield Finding("size_not_given", "note", message, "Add it to the heading, as in 'Died (n = 294)'.")
+            if at in self._inferred and size:
+                yield SIZE_INFERRED(group=name, people=size)
+            elif at in self._inferred and among != "all":
+                yield SIZE_UNKNOWN(group=name)
 
     def _check_columns(self, site: Site, figures: list[Figure]) -> None:
         """Where most of a column is at odds with its size, the size or the heading is wrong, and so is the rest."""
@@ -103,7 +105,7 @@ class Table:
             out_of = replace(out_of, bare=conventions.bare, fractions=conventions.fractions)
             figures += self._group_figures(base._replace(among=among), row, at, out_of)
         figures += self._missing_figures(base._replace(measure="missing"), row, site)
-        return figures if figures or row.children or row.has_figures else [base._replace(unused="it has no figures")]
+        return figures if figures or row.children or row.has_figures else [base._replace(unused=NO_FIGURES)]
 
     def _missing_figures(self, base: Figure, row: Row, site: Site) -> Iterator[Figure]:
         places: dict[int | None, tuple[Among, int | None]] = {
@@ -133,7 +135,7 @@ class Table:
             cell, here = printing.cell, base._replace(text=printing.text)
             if cell is None or not row.label:
                 reason = f"{printing.text[:40]!r} is not a figure in any known spelling"
-                figures.append(here._replace(unused=reason if row.label else "it has no label"))
+                figures.append(here._replace(unused=reason if row.label else NO_LABEL))
             else:
                 shares = share_figures(here, cell, hints, out_of)
                 figures += shares if shares and row.is_level else shares + numeric_figures(here, cell, hints)
