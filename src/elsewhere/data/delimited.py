@@ -12,8 +12,8 @@ import polars as pl
 
 from elsewhere.data import spellings
 from elsewhere.data.grid import SAMPLE_LINES, find_separator, split_lines
-from elsewhere.data.layout import NUMBER_LIKE, Records, find_header, tidy
 from elsewhere.data.opening import check_size, decode, not_text
+from elsewhere.data.tidying import NUMBER_LIKE, Records, find_header, tidy
 from elsewhere.errors import FileError
 from elsewhere.findings.rows import SHORT_LINES
 

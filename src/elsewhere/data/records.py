@@ -10,9 +10,9 @@ import polars as pl
 
 from elsewhere.data.delimited import read_delimited
 from elsewhere.data.grid import SAMPLE_LINES, Limits, cell_text, sheets
-from elsewhere.data.layout import Records, find_header, tidy
 from elsewhere.data.opening import check_size, first_bytes, is_json, is_workbook, reading
 from elsewhere.data.spellings import fold, holds
+from elsewhere.data.tidying import Records, find_header, tidy
 from elsewhere.errors import FileError
 
 FILE_LIMITS = Limits(size=8 * 2**30, cells=4_000_000_000)

@@ -31,7 +31,9 @@ def split_band(text: str) -> tuple[tuple[str, ...], Band] | None:
 
 def band_of(low: float | None, high: float | None, holds_low: bool, holds_high: bool) -> Band:
     holds_low, holds_high = holds_low and low is not None, holds_high and high is not None
-    return Band("", low, high, ("both" if holds_high else "left") if holds_low else "right" if holds_high else "none")
+    if holds_low:
+        return Band("", low, high, "both" if holds_high else "left")
+    return Band("", low, high, "right" if holds_high else "none")
 
 
 def tile(band: Band, series: list[Band], *, completed: bool) -> Band:

@@ -12,7 +12,7 @@ SHARE_HINTS = frozenset({"count", "percent", "proportion"})
 FEMALE = frozenset({"female", "females", "woman", "women", "girl", "girls"})
 MALE = frozenset({"male", "males", "man", "men", "boy", "boys"})
 SEX = frozenset({"sex", "gender", "biologicalsex", "sexatbirth", "sexassignedatbirth", "patientsex"})
-# Printed labels, unlike the cells of data.cells: here "F" is a sex, and "Positive" is a yes.
+# Printed labels, unlike the cells of data.spellings: here "F" is a sex, and "Positive" is a yes.
 YES = frozenset({"yes", "y", "true", "1", "present", "positive"})
 NO = frozenset({"no", "n", "false", "0", "absent", "negative", "none"})
 MISSING = frozenset({
@@ -117,7 +117,9 @@ def is_number(word: str) -> bool:
 
 
 def joined(parts: Iterable[str]) -> str:
-    return "".join("_" * (is_number(a) and is_number(b)) + b for a, b in pairwise(["", *parts]))
+    return "".join(
+        f"_{word}" if is_number(before) and is_number(word) else word for before, word in pairwise(["", *parts])
+    )
 
 
 def key(text: str) -> str:

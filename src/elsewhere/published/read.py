@@ -15,8 +15,8 @@ from elsewhere.published.ohdsi.read import is_export, read_export
 from elsewhere.published.sheet import check_title
 from elsewhere.published.tables import maicplus
 from elsewhere.published.tables.layout import find_layout
-from elsewhere.published.tables.shaping import lies_on_its_side, shaped, transposed
-from elsewhere.published.tables.table import Table
+from elsewhere.published.tables.standard_grid import lies_on_its_side, standard_grid, transposed
+from elsewhere.published.tables.table import PublishedTable
 from elsewhere.summaries.query_result import is_sql_result, read_sql_result
 from elsewhere.summaries.request import Request
 from elsewhere.summaries.summary import Summary
@@ -117,13 +117,13 @@ def _refuse_patients(grid: Grid, source: str) -> None:
         raise FileError(f"{source} holds patients' rows, not statistics. Summarize them, and pass that summary.")
 
 
-def _table(grid: Grid, path: Path) -> Table | None:
+def _table(grid: Grid, path: Path) -> PublishedTable | None:
     source = f"sheet {grid.sheet!r} of {path}" if grid.sheet else str(path)
     filled = [cell for row in grid.rows for cell in row if cell]
     check_size(source, len(filled), MOST_CELLS, "filled cells")
     check_size(source, max(map(len, filled), default=0), LONGEST_TEXT, "characters in one cell")
     check_title(grid.rows, source)
-    rows = shaped(grid.rows)
+    rows = standard_grid(grid.rows)
     if maicplus.is_maicplus(rows):
         rows = maicplus.as_table(rows)
     elif lies_on_its_side(rows):
@@ -132,5 +132,5 @@ def _table(grid: Grid, path: Path) -> Table | None:
     check_size(source, len(rows), MOST_ROWS, "rows")
     check_size(source, len(rows[0]) if rows else 0, MOST_COLUMNS, "columns")
     layout = find_layout(rows, source)
-    table = layout and Table(layout, source, stored=grid.sheet is not None)
+    table = layout and PublishedTable(layout, source, stored=grid.sheet is not None)
     return table if table and table.holds_statistics else None

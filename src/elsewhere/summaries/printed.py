@@ -28,7 +28,7 @@ class Figure(NamedTuple):
 
     Figures with the same `section`, `label` and `id` make one row. `id` is a column's exact name, such as a covariate
     id. A cell such as `63 (12)` gives the figures of each reading that it allows, and the column's type chooses.
-    `people` is the denominator, where that is not the whole group. `assumed` says what a reading takes on trust.
+    `people` is the denominator, where that is not the whole group. `assumed` says what a reading assumes.
     A figure with an `unused` reason is only listed; it `contradicts` if the table is at odds with itself.
     """
 
@@ -107,7 +107,7 @@ class Figures:
 
 @dataclass(frozen=True)
 class Absent:
-    """A format's promise: a yes/no column whose name fits `pattern`, and that has no row, has a share up to `high`."""
+    """In some formats, a yes/no column whose name fits `pattern`, and that has no row, has a share up to `high`."""
 
     pattern: str
     among: Among
@@ -116,7 +116,7 @@ class Absent:
 
 @dataclass(frozen=True)
 class Printed:
-    """What a reader found. `mapping` is the user's word on which column a row stands for.
+    """What a reader found. `mapping` holds the columns that the user has named for some rows.
 
     `marks` are the letters of the table's footnotes, which may cling to its labels.
     """

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 import elsewhere as ew
 from elsewhere.published.matching import match
 from elsewhere.published.matching.inspection import inspect
-from elsewhere.published.tables.cells import read_cell
+from elsewhere.published.tables.cell_parsing import read_cell
 from elsewhere.summaries.term_values import Evaluator
 from tests.published.tables.test_layouts import LAYOUTS
 from tests.published.typed import internal

@@ -11,8 +11,8 @@ from elsewhere.errors import DataError, suggest
 from elsewhere.published.bands import band_of, split_band, tile
 from elsewhere.published.labels import MISSING, NO, SEX, YES, Label, joined, key, read_label, without_unit, words
 from elsewhere.published.mapping import IGNORE, term_text
-from elsewhere.published.matching.columns import Columns, NoMatch, sex_of, spellings
-from elsewhere.published.matching.splits import splits
+from elsewhere.published.matching.column_index import ColumnIndex, NoMatch, sex_of, spellings
+from elsewhere.published.matching.label_splits import splits
 from elsewhere.summaries.printed import Figure, Printed
 from elsewhere.summaries.terms import Band, Flag, Level, Missing, Value
 
@@ -27,7 +27,7 @@ _NUMBER = r"-?\d+(?:\.\d+)?(?:e[-+]?\d+)?"
 
 
 @dataclass(frozen=True)
-class Target:
+class Binding:
     """The row's printed values are `factor * term + shift`. It is not `firm` where its heading had to be left out."""
 
     term: Flag | Level | Band | Missing | Value
@@ -43,39 +43,39 @@ class Target:
 
 class Binder:
     def __init__(self, cohort: Cohort, printed: Printed, *, described: bool) -> None:
-        self.cohort, self.columns, self.marks = cohort, Columns(cohort, described=described), printed.marks
-        self.mapping = {key(name): str(target).strip() for name, target in printed.mapping.items() if target}
+        self.cohort, self.columns, self.marks = cohort, ColumnIndex(cohort, described=described), printed.marks
+        self.mapping = {key(name): str(binding).strip() for name, binding in printed.mapping.items() if binding}
         self.unmet = {key(name): name for name in printed.mapping if key(name) in self.mapping}
 
-    def bind(self, row: Figure, siblings: Sequence[str]) -> Target:
+    def bind(self, row: Figure, siblings: Sequence[str]) -> Binding:
         """`siblings` are the labels of the rows under the same heading."""
         if written := self._mapped(row.row, row.label):
-            if target := self._written(written):
-                return target
+            if binding := self._written(written):
+                return binding
             raise self._unknown(written, row.row)
         if row.id is not None and row.id in self.cohort:
             windows = differing_windows(row, self.cohort)
             if windows and len({re.sub(" (0|-1)$", "", window) for window in windows}) > 1:
                 raise NoMatch(f"it covers {windows[0]}, but its column covers {windows[1]}", serious=True)
-            return Target(self._whole(self.cohort.find(row.id)))
+            return Binding(self._whole(self.cohort.find(row.id)))
         label, series = read_label(row.label), [read_label(text).text for text in siblings]
         failure = None
         if row.section is not None:
             try:
                 if level := self._under(row.section, label, series):
-                    return Target(level)
+                    return Binding(level)
             except NoMatch as reason:
                 failure = reason
         try:
-            target = self._written(row.label, exactly=True)
-            term = target.term if target else self._alone(row.label, label, series)
+            binding = self._written(row.label, exactly=True)
+            term = binding.term if binding else self._alone(row.label, label, series)
         except NoMatch as reason:
             raise failure or reason from None
         if term is None:
             raise failure or self._no_column(label, row.section)
         if row.section and _OTHER_MEANING.search(" ".join(words(row.section))) and not sex_of(words(label.text)):
             raise NoMatch(f"under that heading it may not mean column {term.column!r}")
-        return Target(term, firm=row.section is None)
+        return Binding(term, firm=row.section is None)
 
     def bind_missing(self, row: Figure, column: str | None) -> Flag | Level | Missing:
         """The term for the people who lack a value of this row's variable, whose `column` may be known."""
@@ -112,36 +112,36 @@ class Binder:
             f"of one. {suggest(written, self.cohort.names)}"
         )
 
-    def _written(self, text: str, *, exactly: bool = False) -> Target | None:
+    def _written(self, text: str, *, exactly: bool = False) -> Binding | None:
         """A term in the mapping's own spelling. With `exactly`, a label counts only if we would spell it just so."""
-        target = self._parsed(text)
-        return (
-            target
-            if not exactly or (target and str(target) == text and target.factor == 1 and not target.shift)
-            else None
-        )
+        binding = self._parsed(text)
+        if exactly and binding and (str(binding) != text or binding.factor != 1 or binding.shift):
+            return None
+        return binding
 
-    def _parsed(self, text: str) -> Target | None:
+    def _parsed(self, text: str) -> Binding | None:
         def column(name: str) -> str | None:
             return self.cohort.find(name.strip()) if name.strip() in self.cohort else None
 
         if name := column(text):
-            return Target(self._whole(name)) if self.columns.kind(name) != "categorical" else None
+            return Binding(self._whole(name)) if self.columns.kind(name) != "categorical" else None
         if text.startswith("not ") and (name := column(text[4:])) and self.columns.kind(name) == "binary":
-            return Target(Flag(name, negated=True))
+            return Binding(Flag(name, negated=True))
         if text.endswith(" is missing") and (name := column(text.removesuffix(" is missing"))):
-            return Target(Missing(name))
+            return Binding(Missing(name))
         band = re.fullmatch(rf"(?:({_NUMBER}) ?(<=?) ?)?([^<>]+)(<=?|>=?) ?({_NUMBER})", text)
         if band and (name := column(band[3])) and self.columns.kind(name) in ("numeric", "binary"):
             above, end = band[4][0] == ">", float(band[5])
             low, high = (end, None) if above else (float(band[1]) if band[1] else None, end)
-            return Target(replace(band_of(low, high, band[4] == ">=" or band[2] == "<=", band[4] == "<="), column=name))
+            return Binding(
+                replace(band_of(low, high, band[4] == ">=" or band[2] == "<=", band[4] == "<="), column=name)
+            )
         if "=" in text and (name := column(text.partition("=")[0])):
-            return Target(self._level(name, text.partition("=")[2].strip(), []))
+            return Binding(self._level(name, text.partition("=")[2].strip(), []))
         scaled = re.fullmatch(rf"(.+?)(?: ?([*/]) ?({_NUMBER}))?(?: ([-+]) ?({_NUMBER}))?", text)
         if scaled and (name := column(scaled[1])) and float(scaled[3] or 1) > 0:
             factor = float(scaled[3] or 1) ** (-1 if scaled[2] == "/" else 1)
-            return Target(Value(name), factor, float(f"{scaled[4]}{scaled[5]}") if scaled[4] else 0.0)
+            return Binding(Value(name), factor, float(f"{scaled[4]}{scaled[5]}") if scaled[4] else 0.0)
         return None
 
     def _variable(self, text: str) -> str | None:

@@ -11,8 +11,8 @@ from elsewhere.findings import Finding
 from elsewhere.findings.published import AMBIGUOUS
 from elsewhere.published.mapping import IGNORE, write_mapping
 from elsewhere.published.matching.binding import LEFT_OUT_BY_MAPPING
-from elsewhere.published.matching.rows import Row, candidates
-from elsewhere.published.matching.statistics import match_rows
+from elsewhere.published.matching.matched_rows import MatchedRow, candidates
+from elsewhere.published.matching.matched_summary import match_rows
 from elsewhere.summaries.printed import Figure, Figures, lines_text
 from elsewhere.summaries.summary import Summary
 
@@ -62,8 +62,8 @@ def inspect(summaries: Sequence[Summary], cohort: Cohort | None = None) -> Inspe
             entries |= dict.fromkeys(lines["row"], ("", ""))
             summary = replace(summary, findings=(*summary.findings, *_ambiguities(summary.site, lines)))
         entries |= {
-            row: (target, "")
-            for row, target in (printed.mapping if printed else {}).items()
+            row: (binding, "")
+            for row, binding in (printed.mapping if printed else {}).items()
             if not entries.get(row, ("",))[0]
         }
         parts.append((summary, lines))
@@ -80,21 +80,21 @@ def _ambiguities(site: str, lines: pl.DataFrame) -> Iterator[Finding]:
         yield AMBIGUOUS(rows=names, site=site)
 
 
-def _figures(row: Row) -> list[Figure]:
+def _figures(row: MatchedRow) -> list[Figure]:
     return [figure._replace(unused=row.reason.text) for figure in row.figures] if row.reason else row.figures
 
 
-def _mapping_entry(row: Row) -> tuple[str, str]:
+def _mapping_entry(row: MatchedRow) -> tuple[str, str]:
     """What the row stands for, and a note."""
     if row.reason is None:
-        return str(row.target), ""
+        return str(row.binding), ""
     return IGNORE if row.reason.text == LEFT_OUT_BY_MAPPING else "", row.reason.text
 
 
-def _column(row: Row) -> str | None:
+def _column(row: MatchedRow) -> str | None:
     if row.is_outcome and not row.reason:
         return "(outcome rate)"
-    return str(row.target) if row.target else None
+    return str(row.binding) if row.binding else None
 
 
 def _shown(lines: pl.DataFrame) -> str:

@@ -15,10 +15,11 @@ from elsewhere.summaries.terms import Band, Square, Term, is_indicator
 # Ties cannot matter to a quantile where at most this share of the internal rows lies within its rounding.
 FEW_TIES = 0.01
 FINE_VALUES = 50  # A column with more distinct values than this is a measurement, not a score.
+COUNT_SLACK = 0.4  # Exact counts have to add up to within this part of one person.
 NOISE = 1e-9
 
 
-class Known(NamedTuple):
+class FigureRange(NamedTuple):
     """A figure's range, and the people whom it describes where they are not the whole group."""
 
     low: float
@@ -31,38 +32,38 @@ class Conflict(Exception):
     """Figures that cannot all be true."""
 
 
-Facts: TypeAlias = dict[tuple[Among, str, float | None], Known]  # By group, measure and `at`.
+TermFigures: TypeAlias = dict[tuple[Among, str, float | None], FigureRange]  # By group, measure and `at`.
 Sizes: TypeAlias = Mapping[Among, int | None]
 
 
-def both(first: Known, second: Known) -> Known | None:
+def both(first: FigureRange, second: FigureRange) -> FigureRange | None:
     """What two figures of one thing leave possible, if anything."""
     low, high = max(first.low, second.low), min(first.high, second.high)
     if low > high + NOISE * max(1, abs(high)):
         return None
-    return Known(min(low, high), high, first.people or second.people, first.hidden and second.hidden)
+    return FigureRange(min(low, high), high, first.people or second.people, first.hidden and second.hidden)
 
 
-def means(term: Term, facts: Facts, sizes: Sizes) -> dict[Among, Known]:
+def means(term: Term, figures: TermFigures, sizes: Sizes) -> dict[Among, FigureRange]:
     """Each group's mean. A group that is left out or hidden follows from everyone's by subtraction."""
-    found = {among: facts[among, "mean", None] for among in GROUPS if (among, "mean", None) in facts}
+    found = {among: figures[among, "mean", None] for among in GROUPS if (among, "mean", None) in figures}
     if len(found) == 3:
         _check_overall(found, sizes)
     return _completed(found, sizes, 0, 1) if is_indicator(term) else _completed(found, sizes, -inf, inf)
 
 
-def _check_overall(found: dict[Among, Known], sizes: Sizes) -> None:
+def _check_overall(found: dict[Among, FigureRange], sizes: Sizes) -> None:
     cases, others, everyone = (found[among] for among in GROUPS)
-    possible: Known | None = Known(min(cases.low, others.low), max(cases.high, others.high))
+    possible: FigureRange | None = FigureRange(min(cases.low, others.low), max(cases.high, others.high))
     counts = [found[among].people or sizes[among] or 0 for among in GROUPS]
     if all(known.low == known.high for known in found.values()) and 0 < counts[0] + counts[1] == counts[2]:
         mean = (counts[0] * cases.low + counts[1] * others.low) / counts[2]
-        possible = Known(mean - 0.4 / counts[2], mean + 0.4 / counts[2])
+        possible = FigureRange(mean - COUNT_SLACK / counts[2], mean + COUNT_SLACK / counts[2])
     if possible and not both(possible, everyone):
         raise Conflict("its overall figure does not follow from those of the two groups")
 
 
-def _completed(found: dict[Among, Known], sizes: Sizes, least: float, most: float) -> dict[Among, Known]:
+def _completed(found: dict[Among, FigureRange], sizes: Sizes, least: float, most: float) -> dict[Among, FigureRange]:
     found = dict(found)
     pairs: tuple[tuple[Among, Among], ...] = (("cases", "non_cases"), ("non_cases", "cases"))
     for given, wanted in pairs:
@@ -76,7 +77,8 @@ def _completed(found: dict[Among, Known], sizes: Sizes, least: float, most: floa
             )
             people = None if total - some == sizes[wanted] else total - some
             rest = both(
-                Known(low, high, people, whole.hidden or part.hidden), found.get(wanted, Known(least, most, None, True))
+                FigureRange(low, high, people, whole.hidden or part.hidden),
+                found.get(wanted, FigureRange(least, most, None, True)),
             )
             if rest is None:
                 raise Conflict(
@@ -89,22 +91,22 @@ def _completed(found: dict[Among, Known], sizes: Sizes, least: float, most: floa
 
 
 def spreads(
-    column: str, facts: Facts, centres: dict[Among, Known], sizes: Sizes
-) -> Iterator[tuple[Square, Among, Known]]:
+    column: str, figures: TermFigures, centres: dict[Among, FigureRange], sizes: Sizes
+) -> Iterator[tuple[Square, Among, FigureRange]]:
     """The mean square of each group that has a mean in `centres`, about that mean."""
     for among, mean in centres.items():
         centre = float(f"{(mean.low + mean.high) / 2:.10g}")
-        found = {g: square for g in GROUPS if (square := _square(facts, g, centre, sizes[g]))}
+        found = {g: square for g in GROUPS if (square := _square(figures, g, centre, sizes[g]))}
         if among not in found:
             found = _completed(found, sizes, 0, inf)
         if among in found:
             yield Square(column, centre), among, found[among]
 
 
-def _square(facts: Facts, among: Among, centre: float, size: int | None) -> Known | None:
+def _square(figures: TermFigures, among: Among, centre: float, size: int | None) -> FigureRange | None:
     """The mean of `(x - centre) ** 2`."""
-    mean = facts.get((among, "mean", None))
-    for (group, measure, at), known in facts.items():
+    mean = figures.get((among, "mean", None))
+    for (group, measure, at), known in figures.items():
         if mean is None or group != among or measure not in ("sd", "square"):
             continue
         gaps = mean.low - centre, mean.high - centre
@@ -121,11 +123,11 @@ def _square(facts: Facts, among: Among, centre: float, size: int | None) -> Know
     return None
 
 
-def quantiles(column: str, facts: Facts, sizes: Sizes, values: Floats) -> Iterator[Statistic]:
+def quantiles(column: str, figures: TermFigures, sizes: Sizes, values: Floats) -> Iterator[Statistic]:
     """A quantile q at p says P(x < q) <= p <= P(x <= q), give or take one person for the way it was interpolated."""
-    found: dict[tuple[Band, Among], Known] = {}
-    for (among, measure, at), known in facts.items():
-        in_both = ("cases", measure, at) in facts and ("non_cases", measure, at) in facts
+    found: dict[tuple[Band, Among], FigureRange] = {}
+    for (among, measure, at), known in figures.items():
+        in_both = ("cases", measure, at) in figures and ("non_cases", measure, at) in figures
         if measure != "quantile" or at is None or (among == "all" and in_both):
             continue
         people = known.people or sizes[among]
@@ -139,7 +141,7 @@ def quantiles(column: str, facts: Facts, sizes: Sizes, values: Floats) -> Iterat
             sides = [(Band(column, high=low, closed="none"), 0, at + slack)]
             sides += [(Band(column, high=high, closed="right"), at - slack, 1)]
         for band, least, most in sides:
-            side = Known(max(least, 0), min(most, 1), known.people)
+            side = FigureRange(max(least, 0), min(most, 1), known.people)
             found[band, among] = both(side, found.get((band, among), side)) or side
     return (Statistic(band, among, *known) for (band, among), known in found.items())
 

@@ -7,7 +7,7 @@ import numpy as np
 from elsewhere.arrays import Floats
 from elsewhere.findings import Finding
 from elsewhere.findings.published import KNOWN_UNIT_CHANGE, UNIT_CHANGE
-from elsewhere.published.matching.moments import Facts, Sizes
+from elsewhere.published.matching.moments import Sizes, TermFigures
 from elsewhere.published.reasons import Reason
 
 CONVERSIONS = {
@@ -17,16 +17,19 @@ CONVERSIONS = {
     88.4: "creatinine in mg/dL and µmol/L", 100: "proportions and percentages, or m and cm",
     365.25: "years and days", 1000: "a factor of 1,000",
 }  # fmt: skip
-CONVERSION_TOLERANCE = 1.25
+CONVERSION_TOLERANCE = 1.25  # A ratio of two centres within this factor of a known conversion suggests it.
 USUAL = (0.01, 0.99)  # A site's centre is expected between these quantiles of the internal rows.
+TAILS = (0.05, 0.95)  # Two numbers outside these quantiles of the internal rows are not quartiles.
 NARROW = 0.2  # A spread under this share of the internal one is not a spread of people.
 
 
-def check_unit(row: str, column: str, facts: Facts, values: Floats) -> Finding | None:
+def check_unit(row: str, column: str, figures: TermFigures, values: Floats) -> Finding | None:
     """The figures stay in use: were the site really so different, dropping them would hide it."""
     low, middle, high = np.quantile(values, [USUAL[0], 0.5, USUAL[1]])
     centres = [
-        (m, (k.low + k.high) / 2) for (_, m, at), k in facts.items() if m == "mean" or (m, at) == ("quantile", 0.5)
+        (measure, (known.low + known.high) / 2)
+        for (_, measure, at), known in figures.items()
+        if measure == "mean" or (measure, at) == ("quantile", 0.5)
     ]
     if not centres or any(low <= centre <= high for _, centre in centres):
         return None
@@ -59,11 +62,13 @@ def _conversion_factor(ratio: float) -> float | None:
     return factor if abs(np.log(size / factor)) < np.log(CONVERSION_TOLERANCE) else None
 
 
-def doubtful_spreads(facts: Facts, values: Floats, sizes: Sizes, *, unlabelled: bool) -> tuple[set[str], Reason] | None:
+def doubtful_spreads(
+    figures: TermFigures, values: Floats, sizes: Sizes, *, unlabelled: bool
+) -> tuple[set[str], Reason] | None:
     """The measures to leave out, and why. The largest group decides, as a small one can be odd by chance."""
     spread, width = float(values.std()), float(np.ptp(values))
-    largest = max((among for among, _, _ in facts), key=lambda among: sizes[among] or 0, default=None)
-    for (among, measure, at), known in facts.items():
+    largest = max((among for among, _, _ in figures), key=lambda among: sizes[among] or 0, default=None)
+    for (among, measure, at), known in figures.items():
         if among != largest:
             continue
         people = known.people or sizes[among]
@@ -73,8 +78,8 @@ def doubtful_spreads(facts: Facts, values: Floats, sizes: Sizes, *, unlabelled: 
         if measure == "sd" and people and known.high < NARROW * spread < known.high * sqrt(people) / 2 < spread:
             text = f"its SD of {known.high:.3g} looks like a standard error, beside {spread:.3g} internally"
             return {"sd"}, Reason(text, "its SD looks like a standard error")
-        if unlabelled and at == 0.25 and (upper := facts.get((among, measure, 0.75))):
-            lower_quartile, upper_quartile, low, high = np.quantile(values, [0.25, 0.75, 0.05, 0.95])
+        if unlabelled and at == 0.25 and (upper := figures.get((among, measure, 0.75))):
+            lower_quartile, upper_quartile, low, high = np.quantile(values, [0.25, 0.75, *TAILS])
             if known.high < low and upper.low > high:
                 return {"quartile"}, Reason.plain("its two outer numbers look like a range, not quartiles")
             if upper.high - known.low < NARROW * (upper_quartile - lower_quartile):

@@ -9,8 +9,8 @@ from elsewhere.data.extract import ANALYSES
 from elsewhere.data.spellings import number_labels
 from elsewhere.outcomes import Among
 from elsewhere.published.ohdsi.export import Export
-from elsewhere.published.ohdsi.figures import Group, check_rows, figure, rounding, share_of, spread
-from elsewhere.published.ohdsi.selection import where
+from elsewhere.published.ohdsi.export_selection import where
+from elsewhere.published.ohdsi.sites import ExportGroup, check_rows, figure, rounding, share_of, spread
 from elsewhere.published.reasons import MEASURED_ONLY
 
 QUANTILES = {"p10value": 0.1, "p25value": 0.25, "medianvalue": 0.5, "p75value": 0.75, "p90value": 0.9}
@@ -95,12 +95,12 @@ class Aggregates:
             low=mean - half["mean"], high=mean + half["mean"], variance_low=variance(-1), variance_high=variance(1)
         )
 
-    def group(self, among: Among, size: int, floor: float | None) -> Group:
+    def group(self, among: Among, size: int, floor: float | None) -> ExportGroup:
         return self.group_from(among, size, floor, self.count_ranges(size), self.moments(size))
 
     def group_from(
         self, among: Among, size: int, floor: float | None, counts: pl.DataFrame, moments: pl.DataFrame
-    ) -> Group:
+    ) -> ExportGroup:
         low, high = pl.col("low"), pl.col("high")
         partial = (pl.col("covariateid") % ANALYSES).cast(pl.Int64).is_in(self.measured)
         scores = moments.filter(~partial)
@@ -124,7 +124,7 @@ class Aggregates:
             if name in scores:
                 value = pl.col(name).cast(pl.Float64, strict=False)
                 parts.append(figure(scores, "quantile", value, value, at=pl.lit(share)))
-        return Group(among, size, parts, floor)
+        return ExportGroup(among, size, parts, floor)
 
 
 def analyses_where(analyses: pl.DataFrame | None, column: str, test: pl.Expr) -> tuple[int, ...]:

@@ -14,8 +14,8 @@ from elsewhere.findings.published import (
 )
 from elsewhere.published.ohdsi.aggregates import DEFAULT_FLOOR, Aggregates, later_analyses, measured_analyses
 from elsewhere.published.ohdsi.export import Export
-from elsewhere.published.ohdsi.figures import Group, Site
-from elsewhere.published.ohdsi.selection import Selection, ids, where
+from elsewhere.published.ohdsi.export_selection import ExportSelection, ids, where
+from elsewhere.published.ohdsi.sites import ExportGroup, ExportSite
 from elsewhere.summaries.summary import Range
 
 KEYS = ("settingid", "cohorttype", "targetcohortid", "outcomecohortid")
@@ -26,7 +26,7 @@ NEAR = 1e-5
 
 
 @dataclass(frozen=True)
-class Tables:
+class CharacterizationTables:
     aggregates: Aggregates
     sizes: pl.DataFrame
     settings: pl.DataFrame | None
@@ -34,7 +34,7 @@ class Tables:
     analyses: pl.DataFrame | None
 
 
-def read_characterization(export: Export, selection: Selection) -> list[Site]:
+def read_characterization(export: Export, selection: ExportSelection) -> list[ExportSite]:
     selection.allow("a Characterization export", "cohort", "outcome", "setting", "database")
     found = Aggregates.read(export, "covariates", "covariatescontinuous", "averagevalue", "standarddeviation", KEYS)
     sizes = export.table("cohortcounts", ("rowcount",), KEYS[1:])
@@ -42,14 +42,14 @@ def read_characterization(export: Export, selection: Selection) -> list[Site]:
         raise FileError(f"{export.path} lacks cohort_counts.csv, which holds the sizes. Give the whole export.")
     analyses = export.table("analysisref", ("analysisid",))
     names = export.table("covariateref", ("covariateid",), ("covariatename",))
-    tables = Tables(
+    tables = CharacterizationTables(
         replace(found, measured=measured_analyses(analyses)), sizes, export.table("settings"), names, analyses
     )
     databases = export.databases(found.column("databaseid"), selection)
     return [_site(name, database, tables, selection) for database, name in databases.items()]
 
 
-def _site(name: str, database: str, tables: Tables, selection: Selection) -> Site:
+def _site(name: str, database: str, tables: CharacterizationTables, selection: ExportSelection) -> ExportSite:
     """CasesBefore, CasesBetween and CasesAfter describe other spans of time, and are never read."""
     held = tables.aggregates.where(databaseid=database)
     everyone, cases = held.where(cohorttype="Target"), held.where(cohorttype="Cases")
@@ -84,7 +84,7 @@ def _site(name: str, database: str, tables: Tables, selection: Selection) -> Sit
     if not groups:
         raise DataError(f"{selection.source} hides the size of cohort {cohort}: it is too small. Choose another.")
     analyses = None if tables.analyses is None else pl.concat(where(tables.analyses, settingid=each) for each in used)
-    return Site(name, selection.source, groups, later_analyses(analyses), findings, rate)
+    return ExportSite(name, selection.source, groups, later_analyses(analyses), findings, rate)
 
 
 def _named(rows: Aggregates, names: pl.DataFrame | None) -> Aggregates:
@@ -118,7 +118,7 @@ def _nearest(counted: pl.DataFrame, rows: Aggregates) -> pl.DataFrame:
     return counted
 
 
-def _size(counted: pl.DataFrame, selection: Selection) -> int:
+def _size(counted: pl.DataFrame, selection: ExportSelection) -> int:
     """Negative if it is hidden."""
     sizes = counted["rowcount"].drop_nulls().unique()
     if len(sizes) != 1:
@@ -141,7 +141,7 @@ def _floor(rows: Aggregates) -> float:
     return max(stated, default=DEFAULT_FLOOR)
 
 
-def _at_risk(everyone: Aggregates, total: int, excluded: Aggregates, gone: int) -> tuple[Group, list[Finding]]:
+def _at_risk(everyone: Aggregates, total: int, excluded: Aggregates, gone: int) -> tuple[ExportGroup, list[Finding]]:
     """The target cohort without those who had the outcome in the washout before the index."""
     excluded = _of_size(excluded, gone)
     if gone <= 0 or gone >= total or not len(excluded.column("settingid")):

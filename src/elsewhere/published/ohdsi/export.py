@@ -16,7 +16,7 @@ from elsewhere.data.delimited import read_delimited
 from elsewhere.data.opening import check_size, damaged, first_bytes, reading
 from elsewhere.errors import FileError
 from elsewhere.files import note_input
-from elsewhere.published.ohdsi.selection import Selection, described
+from elsewhere.published.ohdsi.export_selection import ExportSelection, described
 
 TABLE_BYTES = 2 * 2**30
 DATABASE_ROWS = 30_000_000
@@ -62,7 +62,7 @@ class Export:
         )
         return self.path.stem if named_file else self.folder.resolve().name
 
-    def databases(self, held: pl.Series, selection: Selection) -> dict[str, str]:
+    def databases(self, held: pl.Series, selection: ExportSelection) -> dict[str, str]:
         """The id and name of the database selected, or of each one."""
         names = described(self.table("database"), "databaseid", "databasename")
         names |= described(self.table("databasemetadata", prefixed=False), "databaseid", "cdmsourceabbreviation")

@@ -26,7 +26,7 @@ def read_rds(data: bytes) -> Vector:
     """Raises ValueError on anything else."""
     try:
         stream = io.BytesIO(gzip.GzipFile(fileobj=io.BytesIO(data)).read(SIZE_LIMIT) if data[:1] == b"\x1f" else data)
-        reader = _Reader(stream)
+        reader = _RdsParser(stream)
         if stream.read(2) != b"X\n":
             raise ValueError("not an RDS file")
         if reader.numbers("i", 3)[0] == 3:
@@ -36,7 +36,7 @@ def read_rds(data: bytes) -> Vector:
         raise ValueError("a damaged RDS file") from error
 
 
-class _Reader:
+class _RdsParser:
     def __init__(self, stream: io.BytesIO) -> None:
         self.stream = stream
         self.symbols: list[Vector] = []

@@ -7,11 +7,11 @@ from pathlib import Path, PurePosixPath
 from elsewhere.errors import FileError
 from elsewhere.files import PathLike
 from elsewhere.published.ohdsi.characterization import read_characterization
-from elsewhere.published.ohdsi.cohorts import read_cohort_diagnostics, read_feature_extraction
 from elsewhere.published.ohdsi.export import Export, plain
-from elsewhere.published.ohdsi.figures import Site, summary_of
-from elsewhere.published.ohdsi.prediction import read_prediction
-from elsewhere.published.ohdsi.selection import Selection
+from elsewhere.published.ohdsi.export_selection import ExportSelection
+from elsewhere.published.ohdsi.patient_level_prediction import read_patient_level_prediction
+from elsewhere.published.ohdsi.sites import ExportSite, summary_of
+from elsewhere.published.ohdsi.whole_cohorts import read_cohort_diagnostics, read_feature_extraction
 from elsewhere.summaries.summary import Summary
 
 
@@ -21,11 +21,11 @@ class Format:
 
     table: str
     columns: tuple[str, ...]
-    read: Callable[[Export, Selection], list[Site]]
+    read: Callable[[Export, ExportSelection], list[ExportSite]]
 
 
 FORMATS = (
-    Format("covariatesummary", ("withoutcomecovariatemean",), read_prediction),
+    Format("covariatesummary", ("withoutcomecovariatemean",), read_patient_level_prediction),
     Format("covariates", ("cohorttype", "sumvalue"), read_characterization),
     Format("covariatescontinuous", ("cohorttype", "countvalue"), read_characterization),
     Format("temporalcovariatevalue", ("cohortid", "sumvalue", "mean"), read_cohort_diagnostics),
@@ -50,7 +50,9 @@ def is_export(path: PathLike) -> bool:
 def read_export(path: PathLike, select: Mapping[str, object] | None = None) -> list[Summary]:
     """One summary for each database. `select` chooses where the export holds several cohorts, outcomes and so on."""
     export = Export(Path(path))
-    selection = Selection(export.path, {str(key).strip().lower(): str(value) for key, value in (select or {}).items()})
+    selection = ExportSelection(
+        export.path, {str(key).strip().lower(): str(value) for key, value in (select or {}).items()}
+    )
     if export.zipped and export.ending(".duckdb", ".sqlite"):
         return list(map(summary_of, read_feature_extraction(export, selection)))
     found = _formats(export)

@@ -9,7 +9,7 @@ from elsewhere.errors import FileError, UsageError
 from elsewhere.findings import Finding
 from elsewhere.findings.published import SELECTED_WINDOW, STANDARD_WINDOWS
 from elsewhere.published.ohdsi.aggregates import Aggregates
-from elsewhere.published.ohdsi.selection import Selection, listed
+from elsewhere.published.ohdsi.export_selection import ExportSelection, listed
 
 # The first day of the standard windows: any time before, and the long, medium and short term.
 ANY_TIME = -9999
@@ -43,7 +43,7 @@ class Windows:
     FeatureExtraction gives the same covariates in patient rows.
     """
 
-    def __init__(self, times: pl.DataFrame | None, selection: Selection) -> None:
+    def __init__(self, times: pl.DataFrame | None, selection: ExportSelection) -> None:
         if times is None:
             raise FileError(
                 f"{selection.source} lacks its table of time windows (temporal_time_ref or timeRef), so what is from "

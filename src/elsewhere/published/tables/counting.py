@@ -5,22 +5,22 @@ from math import ceil, floor
 
 from elsewhere.published.bands import are_disjoint, split_band
 from elsewhere.published.labels import FEMALE, MALE, NO, YES, key, read_label, split_size, tidy
-from elsewhere.published.tables.groups import is_overall
-from elsewhere.published.tables.headings import Group
-from elsewhere.published.tables.outline import MOST_LEVELS, Row, count_in
+from elsewhere.published.tables.headings import ColumnGroup
+from elsewhere.published.tables.outcome_groups import is_overall
+from elsewhere.published.tables.outline import MOST_LEVELS, OutlineRow, count_in
 from elsewhere.published.tables.shares import Denominators, count_and_percent, fits
 
 
-def percent_fits(row: Row, group: int, people: int | None) -> bool | None:
+def percent_fits(row: OutlineRow, group: int, people: int | None) -> bool | None:
     """Whether a cell's percentage is of so many people. None if it has no count and percentage."""
-    for printing in row.cells[group]:
-        count, percent = count_and_percent(printing.cell, people) if printing.cell else (None, None)
+    for labelled in row.cells[group]:
+        count, percent = count_and_percent(labelled.cell, people) if labelled.cell else (None, None)
         if count and percent and count.whole and not count.bound:
             return fits(count.value, people, percent, loosely=True)
     return None
 
 
-def levels_of(heading: Row | None) -> list[Row]:
+def levels_of(heading: OutlineRow | None) -> list[OutlineRow]:
     """The rows under a heading, if they are few and many enough to be one variable's levels."""
     if heading is None or len(heading.children) > MOST_LEVELS:
         return []
@@ -28,24 +28,24 @@ def levels_of(heading: Row | None) -> list[Row]:
     return levels if len(levels) > 1 else []
 
 
-def own_total(heading: Row | None, group: int) -> int | None:
+def own_total(heading: OutlineRow | None, group: int) -> int | None:
     """The sum of a heading's levels, if their percentages are of that sum."""
     levels = levels_of(heading)
     total = sum(level.count(group) or 0 for level in levels)
     return total if total and all(percent_fits(level, group, total) for level in levels) else None
 
 
-def infer_size(groups: list[Group], at: int, rows: list[Row], notes: list[str]) -> int | None:
+def infer_size(groups: list[ColumnGroup], at: int, rows: list[OutlineRow], notes: list[str]) -> int | None:
     """A size that no heading gives: from the title, the denominators of n/N, or the sums of levels."""
     titled = {size for note in notes if (size := split_size(tidy(note))[1])}
     if len(titled) == 1 and (is_overall(groups[at]) or len(groups) == 1):
         return titled.pop()
-    cells = (printing.cell for row in rows for printing in row.cells[at])
+    cells = (labelled.cell for row in rows for labelled in row.cells[at])
     totals = [round(cell.out_of.value) for cell in cells if cell and cell.out_of and cell.out_of.whole]
     return max(filter(None, (*totals, *(own_total(row, at) for row in rows))), default=None) or _only_size(rows, at)
 
 
-def _only_size(rows: list[Row], at: int) -> int | None:
+def _only_size(rows: list[OutlineRow], at: int) -> int | None:
     """The one number of people, if there is only one, of whom each percentage can be."""
     cells = (p.cell for row in rows for p in row.cells[at] if p.cell and p.cell.second and count_in(p))
     pairs = [(cell.first.value, cell.second) for cell in cells if cell.first and cell.second and cell.second.low > 0]
@@ -54,7 +54,7 @@ def _only_size(rows: list[Row], at: int) -> int | None:
     return least if least == most and len(pairs) > 1 else None
 
 
-def excess(heading: Row | None, at: int, size: int | None, *, lone_counts: bool) -> str | None:
+def excess(heading: OutlineRow | None, at: int, size: int | None, *, lone_counts: bool) -> str | None:
     """Why rows that can only be levels of one variable cannot all be right."""
     levels = levels_of(heading)
     total = sum(level.count(at) or 0 for level in levels)
@@ -71,7 +71,7 @@ def excess(heading: Row | None, at: int, size: int | None, *, lone_counts: bool)
 class RowCounts:
     """One row's counts across all of a table's groups."""
 
-    def __init__(self, row: Row, groups: list[Group]) -> None:
+    def __init__(self, row: OutlineRow, groups: list[ColumnGroup]) -> None:
         self.row, self.groups = row, groups
 
     def denominators(self, at: int, peers: list[int]) -> Denominators:
@@ -103,7 +103,7 @@ class RowCounts:
         heading = self.row.parent
         if heading is None or at not in heading.missing or not (levels := levels_of(heading)):
             return 1, 1
-        cells = [printing.cell for printing in (heading.missing[at], *(p for row in levels for p in row.cells[at][:1]))]
+        cells = [labelled.cell for labelled in (heading.missing[at], *(p for row in levels for p in row.cells[at][:1]))]
         numbers = [cell.first for cell in cells if cell and cell.first and not cell.second]
         low, high = sum(number.low for number in numbers), sum(number.high for number in numbers)
         if (

@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass, replace
 
 from elsewhere.published.labels import MISSING, key, read_label, split_size, tidy
-from elsewhere.published.tables.cells import is_blank, is_figure, read_cell
-from elsewhere.published.tables.shaping import Rows
+from elsewhere.published.tables.cell_parsing import is_blank, is_figure, read_cell
+from elsewhere.published.tables.standard_grid import GridRows
 
 TESTS = re.compile(
     r"(?:adjusted|adj|crude|unadjusted|overall|standardi[sz]ed|std|absolute|mean|univariate|univariable)*"
@@ -17,7 +17,7 @@ SECONDS = frozenset({"percent", "sd", "se", "iqr", "range", "ci"})
 
 
 @dataclass
-class Group:
+class ColumnGroup:
     """The people whom some adjacent columns describe. `path` holds their headings from the top down."""
 
     path: tuple[str, ...]
@@ -30,9 +30,9 @@ class Group:
         return ", ".join(self.path)
 
 
-def find_groups(header: Rows, body: Rows, labels: int) -> tuple[list[Group], int | None]:
+def find_groups(header: GridRows, body: GridRows, labels: int) -> tuple[list[ColumnGroup], int | None]:
     """The groups, and the column that counts missing values over all of them."""
-    groups: list[Group] = []
+    groups: list[ColumnGroup] = []
     missing_column, stack, last = None, [""] * len(header), None
     for at in range(labels, len(body[0])):
         own = [tidy(row[at]) for row in header]
@@ -46,7 +46,7 @@ def find_groups(header: Rows, body: Rows, labels: int) -> tuple[list[Group], int
             cell.strip() == "±" or is_figure(cell) for cell in cells
         ):
             continue
-        previous: Group | None = groups[-1] if groups and last == at - 1 else None
+        previous: ColumnGroup | None = groups[-1] if groups and last == at - 1 else None
         if size is None and path and key(path[-1]) in MISSING:
             if previous and path[:-1] == previous.path:
                 previous.missing_column = at
@@ -58,12 +58,12 @@ def find_groups(header: Rows, body: Rows, labels: int) -> tuple[list[Group], int
             elif header:
                 continue
             else:
-                groups.append(Group((), None, {at: hints}))
+                groups.append(ColumnGroup((), None, {at: hints}))
         elif previous and _continues(previous, path, size, hints, changed == len(own) and _is_half(body, at - 1)):
             previous.columns[at] = hints
             previous.size = previous.size or size
         else:
-            groups.append(Group(path, size, {at: hints}))
+            groups.append(ColumnGroup(path, size, {at: hints}))
         last = at
     sized = sum(group.size is not None for group in groups) > 1
     groups = [group for group in groups if not _is_aside(group, body, sized)] or groups
@@ -72,7 +72,7 @@ def find_groups(header: Rows, body: Rows, labels: int) -> tuple[list[Group], int
     return groups, missing_column
 
 
-def _is_aside(group: Group, body: Rows, others_sized: bool) -> bool:
+def _is_aside(group: ColumnGroup, body: GridRows, others_sized: bool) -> bool:
     """Whether a column holds something other than a group: the numbers observed, or a test that we do not know."""
     if group.size is not None or len(group.columns) > 1:
         return False
@@ -98,13 +98,15 @@ def _read_heading(stack: list[str]) -> tuple[tuple[str, ...], int | None, frozen
     return tuple(path), size, hints
 
 
-def _is_half(body: Rows, at: int) -> bool:
+def _is_half(body: GridRows, at: int) -> bool:
     """Whether a column holds single numbers, which the next column may complete."""
     cells = [cell for row in body if (cell := read_cell(row[at]))]
     return 2 * sum(bool(cell.second or cell.pair) for cell in cells) <= len(cells)
 
 
-def _continues(group: Group, path: tuple[str, ...], size: int | None, hints: frozenset[str], merged: bool) -> bool:
+def _continues(
+    group: ColumnGroup, path: tuple[str, ...], size: int | None, hints: frozenset[str], merged: bool
+) -> bool:
     if path != group.path and not (not path and hints and hints <= SECONDS):
         return False
     if None not in (size, group.size) and size != group.size:

@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 from elsewhere.errors import FileError
 from elsewhere.published.labels import hints_in, key, read_label, split_size, tidy, unit_of
-from elsewhere.published.tables.cells import is_blank, is_figure, read_cell, uses_decimal_comma
-from elsewhere.published.tables.headings import SECONDS, TESTS, Group, find_groups
-from elsewhere.published.tables.shaping import LABEL_HEADINGS, Rows
+from elsewhere.published.tables.cell_parsing import is_blank, is_figure, read_cell, uses_decimal_comma
+from elsewhere.published.tables.headings import SECONDS, TESTS, ColumnGroup, find_groups
+from elsewhere.published.tables.standard_grid import LABEL_HEADINGS, GridRows
 
 COLUMN_INDENT = 1000  # A label in the next column is indented further than any spaces can.
 
 
-class Entry(NamedTuple):
+class CellText(NamedTuple):
     """A figure's text, and the statistics that its column's heading names."""
 
     text: str
@@ -21,24 +21,24 @@ class Entry(NamedTuple):
 
 
 @dataclass
-class Line:
+class BodyLine:
     """A label and, for each group, its entries and the cell that counts its missing values."""
 
     label: str
     indent: int
-    entries: list[list[Entry]] = field(default_factory=list)
+    entries: list[list[CellText]] = field(default_factory=list)
     missing: dict[int | None, str] = field(default_factory=dict)
 
 
 @dataclass
-class Layout:
-    groups: list[Group]
-    lines: list[Line]
+class TableLayout:
+    groups: list[ColumnGroup]
+    lines: list[BodyLine]
     notes: list[str]
     decimal_comma: bool
 
 
-def find_layout(rows: Rows, source: str) -> Layout | None:
+def find_layout(rows: GridRows, source: str) -> TableLayout | None:
     """None where the grid holds no labelled figures."""
     start = next((at for at, row in enumerate(rows) if _starts_body(row, at, rows)), None)
     if start is None:
@@ -58,7 +58,7 @@ def find_layout(rows: Rows, source: str) -> Layout | None:
         return None
     cells = (row[at] for row in body for group in groups for at in group.columns)
     comma = uses_decimal_comma(cells, (cell for row in header for cell in row), source)
-    return Layout(groups, _lines(body, header, labels, groups, missing_column), notes, comma)
+    return TableLayout(groups, _lines(body, header, labels, groups, missing_column), notes, comma)
 
 
 def _is_title(row: list[str]) -> bool:
@@ -70,7 +70,7 @@ def _has_blanks(row: list[str]) -> bool:
     return any(map(str.strip, row[1:])) and all(map(is_blank, row[1:]))
 
 
-def _is_section(rows: Rows, at: int, top: int) -> bool:
+def _is_section(rows: GridRows, at: int, top: int) -> bool:
     """Whether a row beneath the first heading names a variable, with at most a p-value or its own sizes."""
     filled = [place for place, cell in enumerate(rows[at]) if place and cell.strip()]
     tests = all(any(TESTS.fullmatch(key(row[place])) for row in rows[top:at]) for place in filled)
@@ -80,7 +80,7 @@ def _is_section(rows: Rows, at: int, top: int) -> bool:
     return at > top and bool(rows[at][0].strip()) and (tests or sized)
 
 
-def _starts_body(row: list[str], at: int, rows: Rows) -> bool:
+def _starts_body(row: list[str], at: int, rows: GridRows) -> bool:
     cells = [cell for cell in row[1:] if not is_blank(cell)]
     figures = [cell for text in cells if (cell := read_cell(text)) and cell.first]
     named = row[0].strip() or (len(row) > 2 and row[1].strip() and not read_cell(row[1]) and at > 0)
@@ -102,7 +102,7 @@ def _is_wordy(row: list[str]) -> bool:
     return sum(not is_blank(cell) and not read_cell(cell) for cell in row[1:]) > 1
 
 
-def _aligned(header: Rows, body: Rows, source: str) -> Rows:
+def _aligned(header: GridRows, body: GridRows, source: str) -> GridRows:
     """The headings over their own columns. Copying drops the empty corner, and the cells under tall headings."""
     header = [list(row) for row in header]
     width = len(body[0])
@@ -132,7 +132,7 @@ def _aligned(header: Rows, body: Rows, source: str) -> Rows:
     return header
 
 
-def _check_one_table(header: Rows, body: Rows, labels: int, source: str) -> None:
+def _check_one_table(header: GridRows, body: GridRows, labels: int, source: str) -> None:
     """Figures beneath a second set of headings would be taken for those of the first."""
     above = [
         {key(part) for row in header for part in (row[at], split_size(tidy(row[at]))[0])} for at in range(len(body[0]))
@@ -152,7 +152,7 @@ def _check_one_table(header: Rows, body: Rows, labels: int, source: str) -> None
             )
 
 
-def _count_label_columns(header: Rows, body: Rows) -> int:
+def _count_label_columns(header: GridRows, body: GridRows) -> int:
     for at in range(1, len(body[0]) - 1):
         cells = [row[at] for row in body if not is_blank(row[at])]
         wordy = 2 * sum(not read_cell(cell) for cell in cells) > len(cells)
@@ -163,8 +163,10 @@ def _count_label_columns(header: Rows, body: Rows) -> int:
     return len(body[0]) - 1
 
 
-def _lines(body: Rows, header: Rows, labels: int, groups: list[Group], missing_column: int | None) -> list[Line]:
-    lines: list[Line] = []
+def _lines(
+    body: GridRows, header: GridRows, labels: int, groups: list[ColumnGroup], missing_column: int | None
+) -> list[BodyLine]:
+    lines: list[BodyLine] = []
     above: list[str] = []
     heading_keys = {key(row[0]) for row in header} - {""}
     plain = False
@@ -181,7 +183,7 @@ def _lines(body: Rows, header: Rows, labels: int, groups: list[Group], missing_c
             if depth != depths[0] and lines and unit_of(tidy(text)) and len(text) > 1:
                 lines[-1].label += f", {text.strip()}"
             elif depth == depths[-1] or above[depth : depth + 1] != [text]:
-                lines.append(Line(_without_bullet(text), depth * COLUMN_INDENT + _indent(text)))
+                lines.append(BodyLine(_without_bullet(text), depth * COLUMN_INDENT + _indent(text)))
                 above = [*(above + [""] * depth)[:depth], text]
         lines[-1].entries = [_entries(row, group, plain) for group in groups]
         places = {None: missing_column} | {at: group.missing_column for at, group in enumerate(groups)}
@@ -198,9 +200,9 @@ def _without_bullet(text: str) -> str:
     return " ".join(text[_indent(text) :].split())
 
 
-def _entries(row: list[str], group: Group, plain: bool) -> list[Entry]:
+def _entries(row: list[str], group: ColumnGroup, plain: bool) -> list[CellText]:
     """A group's cells on one line. A count and its percentage, or a mean and its SD, in two columns are joined."""
-    entries: list[Entry] = []
+    entries: list[CellText] = []
     for at, hints in group.columns.items():
         text, hints = " ".join(row[at].split()), frozenset() if plain else hints
         if is_blank(text):
@@ -209,18 +211,18 @@ def _entries(row: list[str], group: Group, plain: bool) -> list[Entry]:
         cell = last and read_cell(last.text.removesuffix("±"))
         both = None if read_cell(text) else re.fullmatch(r"([^;/]{3,40}[)\]\d]) ?[;/]? (-?[\d.,·]+ ?[(\[][^;/]*)", text)
         if both and all(map(read_cell, both.groups())):
-            entries += [Entry(half, hints) for half in both.groups()]
+            entries += [CellText(half, hints) for half in both.groups()]
         elif last is None or cell is None or cell.second or cell.pair:
-            entries.append(Entry(text, hints))
+            entries.append(CellText(text, hints))
         elif text == "±" or last.text.endswith("±"):
-            entries[-1] = Entry(f"{last.text} {text}", last.hints | hints)
+            entries[-1] = CellText(f"{last.text} {text}", last.hints | hints)
         elif hints == last.hints == {"count"} and (other := read_cell(text)) and other.first and cell.first:
             ordered = (text, last.text) if other.first.value <= cell.first.value else (last.text, text)
-            entries[-1] = Entry("/".join(ordered), hints)
+            entries[-1] = CellText("/".join(ordered), hints)
         elif hints <= SECONDS and not (hints and last.hints == {"count"} and "percent" not in hints):
             # A spreadsheet takes (68.6) for a negative number.
             second = text.strip("()[]").lstrip("-") if re.fullmatch(r"-[\d.,]+", text) else text.strip("()[]")
-            entries[-1] = Entry(f"{last.text} ({second})", last.hints | hints)
+            entries[-1] = CellText(f"{last.text} ({second})", last.hints | hints)
         else:
-            entries.append(Entry(text, hints))
+            entries.append(CellText(text, hints))
     return entries

@@ -2,19 +2,19 @@
 
 import re
 
-from elsewhere.published.tables.shaping import Rows
+from elsewhere.published.tables.standard_grid import GridRows
 
 _COLUMN = re.compile(r"(.+)_(mean|median|sd|count|prop)", re.I)
 
 
-def is_maicplus(rows: Rows) -> bool:
+def is_maicplus(rows: GridRows) -> bool:
     header = [cell.strip().upper() for cell in rows[0]] if rows else []
     return "N" in header and any(map(_COLUMN.fullmatch, header))
 
 
-def as_table(rows: Rows) -> Rows:
+def as_table(rows: GridRows) -> GridRows:
     """The same figures with a line for each variable and statistic, and a column for each arm."""
-    headings, sizes, variables = [], [], dict[str, Rows]()
+    headings, sizes, variables = [], [], dict[str, GridRows]()
     for name, *cells in ([cell.strip() for cell in column] for column in zip(*rows, strict=True)):
         if found := _COLUMN.fullmatch(name):
             variables.setdefault(found[1], []).append([found[1], found[2], *cells])

@@ -16,8 +16,8 @@ from elsewhere.published.labels import (
     read_label,
     whole_number,
 )
-from elsewhere.published.tables.cells import Cell, read_cell
-from elsewhere.published.tables.layout import COLUMN_INDENT, Layout, Line
+from elsewhere.published.tables.cell_parsing import ParsedCell, read_cell
+from elsewhere.published.tables.layout import COLUMN_INDENT, BodyLine, TableLayout
 
 _SIZE_LABEL = re.compile(
     r"(?:total|all|overall)?(?:n|no|number|count|size)?(?:of)?(?:total|all)?"
@@ -28,28 +28,28 @@ _SIZE_LABEL = re.compile(
 MOST_LEVELS = 60
 
 
-class Printing(NamedTuple):
+class LabelledCell(NamedTuple):
     """A cell, with the statistics that its own label names, and those that its column's heading names."""
 
     text: str
-    cell: Cell | None
+    cell: ParsedCell | None
     hints: frozenset[str]
     column_hints: frozenset[str]
 
 
 @dataclass(eq=False)
-class Row:
-    """`cells` holds each group's printings, and `missing` each group's count of missing values (None: everyone's).
+class OutlineRow:
+    """`cells` holds each group's cells, and `missing` each group's count of missing values (None: everyone's).
 
     `people` is how many of each group have a value, where the row says so.
     """
 
     label: str
     indent: int
-    parent: "Row | None"
-    cells: list[list[Printing]]
-    children: list["Row"] = field(default_factory=list)
-    missing: dict[int | None, Printing] = field(default_factory=dict)
+    parent: "OutlineRow | None"
+    cells: list[list[LabelledCell]]
+    children: list["OutlineRow"] = field(default_factory=list)
+    missing: dict[int | None, LabelledCell] = field(default_factory=dict)
     people: dict[int, int] = field(default_factory=dict)
 
     @property
@@ -66,33 +66,36 @@ class Row:
         return next((count for found in self.cells[group] if (count := count_in(found)) is not None), None)
 
 
-def count_in(printing: Printing) -> int | None:
-    cell = printing.cell
-    if not cell or not cell.first or cell.pair or cell.plus_minus or printing.hints & NUMERIC_HINTS:
+def count_in(labelled: LabelledCell) -> int | None:
+    cell = labelled.cell
+    if not cell or not cell.first or cell.pair or cell.plus_minus or labelled.hints & NUMERIC_HINTS:
         return None
-    if not (cell.second or cell.out_of) and (printing.hints or printing.column_hints) & {"count", "percent"} == {
+    if not (cell.second or cell.out_of) and (labelled.hints or labelled.column_hints) & {"count", "percent"} == {
         "percent"
     }:
         return None
     return round(cell.first.value) if cell.first.whole and not cell.first.bound and cell.first.value >= 0 else None
 
 
-def outline(layout: Layout) -> list[Row]:
+def outline(layout: TableLayout) -> list[OutlineRow]:
     """The rows in their order. A line that counts the people sets its groups' sizes instead."""
-    rows: list[Row] = []
-    open_rows: list[Row] = []
+    rows: list[OutlineRow] = []
+    open_rows: list[OutlineRow] = []
     lines = layout.lines
     for at, line in enumerate(lines):
         label = read_label(line.label)
         cells = [
-            [Printing(text, _read(text, label.hints or hints, layout), label.hints, hints) for text, hints in entries]
+            [
+                LabelledCell(text, _read(text, label.hints or hints, layout), label.hints, hints)
+                for text, hints in entries
+            ]
             for entries in line.entries or [[] for _ in layout.groups]
         ]
         last = rows[-1] if rows else None
         is_level = key(line.label) == "n" and any(key(other.label) == "y" for other in lines[max(at - 1, 0) : at + 2])
         if is_level:
             line.label = "No"
-            cells = [[printing._replace(hints=frozenset()) for printing in found] for found in cells]
+            cells = [[labelled._replace(hints=frozenset()) for labelled in found] for found in cells]
         elif any(cells) and _counts_the_people(line, rows, layout):
             _set_sizes(layout, cells)
             if last and not last.has_figures and _SIZE_LABEL.fullmatch(key(last.label)):
@@ -118,7 +121,7 @@ def outline(layout: Layout) -> list[Row]:
             cells = [[] if group in people else found for group, found in enumerate(cells)]
             while open_rows and _ends(open_rows[-1], line, any(cells), layout):
                 open_rows.pop()
-            owner = Row(line.label, line.indent, open_rows[-1] if open_rows else None, cells, people=people)
+            owner = OutlineRow(line.label, line.indent, open_rows[-1] if open_rows else None, cells, people=people)
             if owner.parent:
                 owner.parent.children.append(owner)
             rows += _split_levels(owner)
@@ -126,15 +129,15 @@ def outline(layout: Layout) -> list[Row]:
         variable = owner.parent if owner.parent and line.indent >= COLUMN_INDENT and label.parts else owner
         for group, text in line.missing.items():
             if cell := _read(text, frozenset(), layout):
-                variable.missing[group] = Printing(text, cell, frozenset(), frozenset())
+                variable.missing[group] = LabelledCell(text, cell, frozenset(), frozenset())
     return rows
 
 
-def _split_levels(row: Row) -> list[Row]:
+def _split_levels(row: OutlineRow) -> list[OutlineRow]:
     """`Sex, male/female` with `120/80` as a heading and two levels. Any other row stays as it is."""
     label = read_label(row.label)
     names = label.parts[-1].split("/") if label.parts else []
-    keys, cells = set(map(key, names)), [printing.cell for found in row.cells for printing in found]
+    keys, cells = set(map(key, names)), [labelled.cell for found in row.cells for labelled in found]
     are_levels = keys <= MALE | FEMALE | {"m", "f"} or keys <= YES | NO or any(c and c.two_levels for c in cells)
     if (
         not len(names) == len(keys) == 2
@@ -147,10 +150,10 @@ def _split_levels(row: Row) -> list[Row]:
     hints = label.hints if percentages else frozenset({"count"})
     for side, name in enumerate(names):
         halves = [
-            [p._replace(cell=Cell(p.cell.out_of if side else p.cell.first), hints=hints) for p in found if p.cell]
+            [p._replace(cell=ParsedCell(p.cell.out_of if side else p.cell.first), hints=hints) for p in found if p.cell]
             for found in row.cells
         ]
-        row.children.append(Row(name.strip(), row.indent + 1, row, halves))
+        row.children.append(OutlineRow(name.strip(), row.indent + 1, row, halves))
     row.label, row.cells = (
         ", ".join(label.parts[:-1]) or ("Sex" if keys <= MALE | FEMALE | {"m", "f"} else row.label),
         [[] for _ in row.cells],
@@ -158,23 +161,23 @@ def _split_levels(row: Row) -> list[Row]:
     return [row, *row.children]
 
 
-def _is_level(last: Row, missing: list[list[Printing]]) -> bool:
+def _is_level(last: OutlineRow, missing: list[list[LabelledCell]]) -> bool:
     """Whether a count of missing values is printed as one more of several levels, with its percentage."""
-    cells = [printing.cell for found in missing for printing in found if printing.cell]
+    cells = [labelled.cell for found in missing for labelled in found if labelled.cell]
     as_level = any(cell.second or (cell.first and not cell.first.whole) for cell in cells)
     return as_level and last.parent is not None and len(last.parent.children) > 1 and not _is_numeric(last)
 
 
-def _is_numeric(row: Row) -> bool:
-    printings = (printing for found in row.cells for printing in found)
-    return any(p.hints & NUMERIC_HINTS or (p.cell and (p.cell.pair or p.cell.plus_minus)) for p in printings)
+def _is_numeric(row: OutlineRow) -> bool:
+    labelled_cells = (labelled for found in row.cells for labelled in found)
+    return any(p.hints & NUMERIC_HINTS or (p.cell and (p.cell.pair or p.cell.plus_minus)) for p in labelled_cells)
 
 
-def _read(text: str, hints: frozenset[str], layout: Layout) -> Cell | None:
+def _read(text: str, hints: frozenset[str], layout: TableLayout) -> ParsedCell | None:
     return read_cell(text, decimal_comma=layout.decimal_comma, spread_only="sd" in hints and "median" not in hints)
 
 
-def _counts_the_people(line: Line, rows: list[Row], layout: Layout) -> bool:
+def _counts_the_people(line: BodyLine, rows: list[OutlineRow], layout: TableLayout) -> bool:
     label, last = read_label(line.label), rows[-1] if rows else None
     if label.hints & NUMERIC_HINTS:
         return False
@@ -190,7 +193,7 @@ def _counts_the_people(line: Line, rows: list[Row], layout: Layout) -> bool:
     return line.indent <= last.indent and (unknown or (last.has_figures and last.parent is None))
 
 
-def _set_sizes(layout: Layout, cells: list[list[Printing]]) -> None:
+def _set_sizes(layout: TableLayout, cells: list[list[LabelledCell]]) -> None:
     for group, found in zip(layout.groups, cells, strict=True):
         if group.size is None and found and (cell := found[0].cell):
             digits = re.match(r"\d{1,3}(?:[.,]\d{3})+(?![\d.,])", found[0].text)
@@ -202,13 +205,13 @@ def _set_sizes(layout: Layout, cells: list[list[Printing]]) -> None:
                 group.size = round(cell.first.value) if cell.first.value >= 0 else None
 
 
-def _counts_the_missing(line: Line, last: Row) -> bool:
+def _counts_the_missing(line: BodyLine, last: OutlineRow) -> bool:
     """Python's tableone calls the missing values None, and then leaves its Missing column empty."""
     uncounted = line.missing.get(None) == "" and last.parent is not None and not last.parent.missing
     return key(read_label(line.label).text) in MISSING or (line.label == "None" and uncounted)
 
 
-def _owner(line: Line, last: Row, *, statistic: bool, filled: bool = False) -> Row:
+def _owner(line: BodyLine, last: OutlineRow, *, statistic: bool, filled: bool = False) -> OutlineRow:
     """The row that a line such as `Median` or `Unknown` belongs to: the one above it, or that one's heading."""
     if line.indent > last.indent or not last.has_figures or last.parent is None:
         return last
@@ -217,7 +220,7 @@ def _owner(line: Line, last: Row, *, statistic: bool, filled: bool = False) -> R
     return last.parent if filled or (statistic and _is_bare_band(last.label)) else last
 
 
-def _fills(heading: Row | None, layout: Layout, more: list[list[Printing]] | None = None) -> bool:
+def _fills(heading: OutlineRow | None, layout: TableLayout, more: list[list[LabelledCell]] | None = None) -> bool:
     """Whether the rows under a heading, with its missing values, account for everyone."""
     if heading is None or not 0 < len(heading.children) <= MOST_LEVELS:
         return False
@@ -230,7 +233,7 @@ def _fills(heading: Row | None, layout: Layout, more: list[list[Printing]] | Non
     return bool(filled) and all(filled)
 
 
-def _ends(row: Row, line: Line, has_figures: bool, layout: Layout) -> bool:
+def _ends(row: OutlineRow, line: BodyLine, has_figures: bool, layout: TableLayout) -> bool:
     """Whether `line` lies outside `row`. Where indents are lost, a heading holds until its levels add up."""
     if line.indent != row.indent:
         return line.indent < row.indent
@@ -246,6 +249,6 @@ def _is_bare_band(label: str) -> bool:
     return bool(band and not band[0])
 
 
-def _may_be_zero(line: Line) -> bool:
+def _may_be_zero(line: BodyLine) -> bool:
     cells = [read_cell(entry.text) for entries in line.entries for entry in entries]
     return any(cell and cell.first and cell.first.low <= 0 <= cell.first.high for cell in cells)

@@ -5,8 +5,8 @@ from typing import Literal
 
 from elsewhere.published.labels import NUMERIC_HINTS, SHARE_HINTS
 from elsewhere.published.reasons import NO_DENOMINATOR
-from elsewhere.published.tables.cells import Cell, Number
-from elsewhere.published.tables.figures import Hints
+from elsewhere.published.tables.cell_parsing import Number, ParsedCell
+from elsewhere.published.tables.measurements import Hints
 from elsewhere.summaries.printed import Figure
 
 Bare = Literal["count", "percent", "proportion"]
@@ -42,7 +42,7 @@ def fits(count: float, people: int | None, percent: Number, *, loosely: bool = F
     return any(percent.low - slack <= scale * count / people <= percent.high + slack for scale in scales)
 
 
-def count_and_percent(cell: Cell, size: int | None) -> tuple[Number | None, Number | None]:
+def count_and_percent(cell: ParsedCell, size: int | None) -> tuple[Number | None, Number | None]:
     """A cell of two numbers, whichever comes first."""
     first, second = cell.first, cell.second
     if first and first.percent:
@@ -55,7 +55,7 @@ def count_and_percent(cell: Cell, size: int | None) -> tuple[Number | None, Numb
     return first, second
 
 
-def share_figures(base: Figure, cell: Cell, hints: Hints, among: Denominators) -> list[Figure]:
+def share_figures(base: Figure, cell: ParsedCell, hints: Hints, among: Denominators) -> list[Figure]:
     """The cell as a share of people. Empty if it cannot be one."""
     base = base._replace(measure=base.measure or "share", people=None if among.known == among.size else among.known)
     numeric = hints.own & NUMERIC_HINTS - {"ci"}

@@ -4,7 +4,7 @@ import re
 from itertools import pairwise
 
 from elsewhere.published.labels import SIZE, tidy
-from elsewhere.published.tables.cells import read_cell
+from elsewhere.published.tables.cell_parsing import read_cell
 
 LONGEST_LINE = 2_000
 _AFTER_A_GAP = re.compile(r"[^\s,] {2,}[-<(]?\d")

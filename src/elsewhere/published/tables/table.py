@@ -9,20 +9,20 @@ from elsewhere.findings.published import SIZE_INFERRED, SIZE_UNKNOWN
 from elsewhere.outcomes import Among
 from elsewhere.published.labels import NUMERIC_HINTS, YES, key, read_label
 from elsewhere.published.reasons import NO_FIGURES, NO_LABEL, finding_of
-from elsewhere.published.tables.cells import Number
+from elsewhere.published.tables.cell_parsing import Number
 from elsewhere.published.tables.conventions import Conventions
 from elsewhere.published.tables.counting import RowCounts, excess, infer_size
-from elsewhere.published.tables.figures import Hints, checked, extremes, numeric_figures
-from elsewhere.published.tables.groups import Site, case_groups, find_sites, is_overall
-from elsewhere.published.tables.layout import Layout
-from elsewhere.published.tables.outline import Row, count_in, outline
+from elsewhere.published.tables.layout import TableLayout
+from elsewhere.published.tables.measurements import Hints, checked, extremes, numeric_figures
+from elsewhere.published.tables.outcome_groups import TableSite, case_groups, find_sites, is_overall
+from elsewhere.published.tables.outline import OutlineRow, count_in, outline
 from elsewhere.published.tables.shares import Denominators, share_figures
 from elsewhere.summaries.printed import SHARES, Figure, Figures, Printed
 from elsewhere.summaries.summary import Range, Summary
 
 
-class Table:
-    def __init__(self, layout: Layout, source: str, *, stored: bool) -> None:
+class PublishedTable:
+    def __init__(self, layout: TableLayout, source: str, *, stored: bool) -> None:
         self.source, self.groups = source, layout.groups
         self.rows = outline(layout)
         self._inferred = [at for at, group in enumerate(self.groups) if group.size is None]
@@ -34,11 +34,11 @@ class Table:
     @property
     def holds_statistics(self) -> bool:
         """False of a grid of plain numbers with no size and no statistic named, such as patient rows."""
-        printings = (printing for row in self.rows for found in row.cells for printing in found)
+        labelled_cells = (labelled for row in self.rows for found in row.cells for labelled in found)
         return any(group.size for group in self.groups) or any(
             p.cell
             and (p.hints or p.column_hints or p.cell.second or (p.cell.first and (p.cell.pair or p.cell.first.percent)))
-            for p in printings
+            for p in labelled_cells
         )
 
     def summaries(self, name: str, cases: Sequence[str], site: str | None) -> list[Summary]:
@@ -47,7 +47,7 @@ class Table:
         sites = find_sites(self.groups, () if outcome else cases, site, self.source)
         return [self._summary(found, found.name or name, outcome) for found in sites]
 
-    def _summary(self, site: Site, name: str, outcome: Row | None) -> Summary:
+    def _summary(self, site: TableSite, name: str, outcome: OutlineRow | None) -> Summary:
         sizes = {among: self.groups[at].size for among, at in site.groups.items()}
         cases, others = sizes.get("cases"), sizes.get("non_cases")
         size = sizes.get("all") or (cases + others if cases is not None and others is not None else None)
@@ -75,7 +75,7 @@ class Table:
             printed=Printed(Figures(figures), marks=self._conventions.letters),
         )
 
-    def _size_findings(self, site: Site) -> Iterator[Finding]:
+    def _size_findings(self, site: TableSite) -> Iterator[Finding]:
         for among, at in site.groups.items():
             size, name = self.groups[at].size, self.groups[at].name or among
             if at in self._inferred and size:
@@ -83,7 +83,7 @@ class Table:
             elif at in self._inferred and among != "all":
                 yield SIZE_UNKNOWN(group=name)
 
-    def _check_columns(self, site: Site, figures: list[Figure]) -> None:
+    def _check_columns(self, site: TableSite, figures: list[Figure]) -> None:
         """Where most of a column is at odds with its size, the size or the heading is wrong, and so is the rest."""
         numeric = {(f.row, f.among) for f in figures if f.measure not in SHARES}
         for among, at in site.groups.items():
@@ -96,7 +96,7 @@ class Table:
                     "over its own figures."
                 )
 
-    def _row_figures(self, counts: RowCounts, site: Site) -> list[Figure]:
+    def _row_figures(self, counts: RowCounts, site: TableSite) -> list[Figure]:
         row, conventions = counts.row, self._conventions
         base = Figure(row.label or "(no label)", section=row.parent.label if row.parent else None)
         figures = []
@@ -107,46 +107,48 @@ class Table:
         figures += self._missing_figures(base._replace(measure="missing"), row, site)
         return figures if figures or row.children or row.has_figures else [base._replace(unused=NO_FIGURES)]
 
-    def _missing_figures(self, base: Figure, row: Row, site: Site) -> Iterator[Figure]:
+    def _missing_figures(self, base: Figure, row: OutlineRow, site: TableSite) -> Iterator[Figure]:
         places: dict[int | None, tuple[Among, int | None]] = {
             at: (among, self.groups[at].size) for among, at in site.groups.items()
         }
         sizes = [group.size for group in self.groups if is_overall(group)] or [group.size for group in self.groups]
         if len(site.groups) == len(self.groups) and None not in sizes:
             places[None] = "all", sum(filter(None, sizes))
-        for place, printing in row.missing.items():
-            if place in places and printing.cell and printing.cell.first and printing.cell.first.value:
+        for place, labelled in row.missing.items():
+            if place in places and labelled.cell and labelled.cell.first and labelled.cell.first.value:
                 among, size = places[place]
-                as_percent = self._conventions.bare == "percent" or not printing.cell.first.whole
+                as_percent = self._conventions.bare == "percent" or not labelled.cell.first.whole
                 out_of = Denominators(size, size, bare="percent" if as_percent else "count")
-                here = base._replace(among=among, text=printing.text)
-                yield from share_figures(here, printing.cell, Hints.of(printing), out_of)
+                here = base._replace(among=among, text=labelled.text)
+                yield from share_figures(here, labelled.cell, Hints.of(labelled), out_of)
 
-    def _group_figures(self, base: Figure, row: Row, at: int, out_of: Denominators) -> list[Figure]:
+    def _group_figures(self, base: Figure, row: OutlineRow, at: int, out_of: Denominators) -> list[Figure]:
         figures, ends = list[Figure](), dict[str, Number]()
-        printings = [(printing, self._conventions.hints(row, printing)) for printing in row.cells[at]]
+        labelled_cells = [(labelled, self._conventions.hints(row, labelled)) for labelled in row.cells[at]]
         people = out_of.known
-        if any(hints.any and hints.any <= NUMERIC_HINTS for _, hints in printings):
+        if any(hints.any and hints.any <= NUMERIC_HINTS for _, hints in labelled_cells):
             # Beside a mean, a count is of the people who were measured.
-            people = next((count_in(found) for found, hints in printings if hints.any == {"count"}), None) or people
-            printings = [(found, hints) for found, hints in printings if hints.any != {"count"}]
+            people = (
+                next((count_in(found) for found, hints in labelled_cells if hints.any == {"count"}), None) or people
+            )
+            labelled_cells = [(found, hints) for found, hints in labelled_cells if hints.any != {"count"}]
         base = base._replace(people=None if people == out_of.size else people)
-        for printing, hints in printings:
-            cell, here = printing.cell, base._replace(text=printing.text)
+        for labelled, hints in labelled_cells:
+            cell, here = labelled.cell, base._replace(text=labelled.text)
             if cell is None or not row.label:
-                reason = f"{printing.text[:40]!r} is not a figure in any known spelling"
+                reason = f"{labelled.text[:40]!r} is not a figure in any known spelling"
                 figures.append(here._replace(unused=reason if row.label else NO_LABEL))
             else:
                 shares = share_figures(here, cell, hints, out_of)
                 figures += shares if shares and row.is_level else shares + numeric_figures(here, cell, hints)
                 ends |= extremes(cell, hints)
-        if printings and not figures:
-            text = printings[0][0].text
+        if labelled_cells and not figures:
+            text = labelled_cells[0][0].text
             return [base._replace(text=text, unused=f"{text!r} gives no share, mean or quantile")]
         if too_many := excess(row.parent, at, out_of.size, lone_counts=out_of.bare == "count"):
             figures = [f._replace(unused=too_many, contradicts=True) if f.measure == "share" else f for f in figures]
         return checked(figures, ends)
 
 
-def _outcome_name(row: Row) -> str:
+def _outcome_name(row: OutlineRow) -> str:
     return read_label(row.parent.label if row.parent and key(row.label) in YES else row.label).text

@@ -6,8 +6,8 @@ from elsewhere.errors import DataError
 from elsewhere.findings.published import EXPORT_WITHOUT_SIZES
 from elsewhere.outcomes import Among
 from elsewhere.published.ohdsi.export import Export
-from elsewhere.published.ohdsi.figures import Group, Site, check_rows, figure, rounding, share_of, spread
-from elsewhere.published.ohdsi.selection import Selection, described, ids, where
+from elsewhere.published.ohdsi.export_selection import ExportSelection, described, ids, where
+from elsewhere.published.ohdsi.sites import ExportGroup, ExportSite, check_rows, figure, rounding, share_of, spread
 
 PREFIXES: dict[Among, str] = {"cases": "withoutcomecovariate", "non_cases": "withnooutcomecovariate"}
 # The columns of `performances` that a user can select by.
@@ -17,7 +17,7 @@ MIN_CELL = 10
 TOLERANCE = 1e-6
 
 
-def read_prediction(export: Export, selection: Selection) -> list[Site]:
+def read_patient_level_prediction(export: Export, selection: ExportSelection) -> list[ExportSite]:
     needed = [f"{prefix}{column}" for prefix in PREFIXES.values() for column in ("count", "mean")]
     rows = export.table("covariatesummary", ("covariateid", *needed))
     assert rows is not None
@@ -27,10 +27,10 @@ def read_prediction(export: Export, selection: Selection) -> list[Site]:
     for among, prefix in PREFIXES.items():
         rows = check_rows(rows, f"{prefix}count", sizes[among], export.path)
     findings = [EXPORT_WITHOUT_SIZES()] if None in sizes.values() else []
-    return [Site(export.title, export.path, _groups(rows, sizes), findings=findings)]
+    return [ExportSite(export.title, export.path, _groups(rows, sizes), findings=findings)]
 
 
-def _performance(export: Export, rows: pl.DataFrame, selection: Selection) -> str:
+def _performance(export: Export, rows: pl.DataFrame, selection: ExportSelection) -> str:
     if "performanceid" not in rows:
         selection.allow("a shareable PatientLevelPrediction result")
         return ""
@@ -82,7 +82,7 @@ def _implied_size(rows: pl.DataFrame, prefix: str) -> int | None:
     return int(size) if 2 * agreeing > len(ratios) and size < 1e12 else None
 
 
-def _groups(rows: pl.DataFrame, sizes: dict[Among, int | None]) -> list[Group]:
+def _groups(rows: pl.DataFrame, sizes: dict[Among, int | None]) -> list[ExportGroup]:
     """No row says nothing: a results database keeps only the covariates that a model uses."""
     rows = rows.with_columns(
         (pl.col(name).cast(pl.Float64, strict=False) if name in rows else pl.lit(None, pl.Float64)).alias(name)
@@ -117,7 +117,7 @@ def _groups(rows: pl.DataFrame, sizes: dict[Among, int | None]) -> list[Group]:
                 among, sizes, MIN_CELL if smallest is None else smallest, rows["standardizedmeandiff"].count() > 0
             )
             parts.append(figure(hidden, "share", pl.lit(0.0), most, hidden=pl.lit(True)))
-        groups.append(Group(among, size, parts))
+        groups.append(ExportGroup(among, size, parts))
     return groups
 
 

@@ -22,7 +22,7 @@ FULL_DIGITS = 13
 
 
 @dataclass(frozen=True)
-class Group:
+class ExportGroup:
     """`parts` come from `figure`. A yes/no covariate with no row has a share of at most `floor`, if that is known."""
 
     among: Among
@@ -32,12 +32,12 @@ class Group:
 
 
 @dataclass(frozen=True)
-class Site:
+class ExportSite:
     """`later` analyses look past the index."""
 
     name: str
     source: Path
-    groups: Sequence[Group]
+    groups: Sequence[ExportGroup]
     later: Sequence[int] = ()
     findings: Sequence[Finding] = ()
     outcome_rate: Range | None = None
@@ -91,7 +91,7 @@ def check_rows(rows: pl.DataFrame, count: str, size: int | None, source: Path) -
     return rows
 
 
-def summary_of(site: Site) -> Summary:
+def summary_of(site: ExportSite) -> Summary:
     sizes = {group.among: group.size for group in site.groups}
     cases, non_cases = sizes.get("cases"), sizes.get("non_cases")
     size = sizes.get("all") or (cases + non_cases if cases is not None and non_cases is not None else None)
@@ -124,7 +124,7 @@ def _before_index(rows: pl.DataFrame, analyses: Sequence[int]) -> tuple[pl.DataF
     return (rows.filter(~marks), rows["covariateid"].filter(marks).n_unique()) if marks.any() else (rows, 0)
 
 
-def _absent(rows: pl.DataFrame, groups: Iterable[Group]) -> Iterable[Absent]:
+def _absent(rows: pl.DataFrame, groups: Iterable[ExportGroup]) -> Iterable[Absent]:
     """A missing row says something only of an analysis that was run, which its other rows show."""
     for group in groups:
         if group.floor is not None:

@@ -5,10 +5,10 @@ from itertools import zip_longest
 from typing import TypeAlias
 
 from elsewhere.published.labels import NO, YES, key, read_label, words
-from elsewhere.published.tables.cells import is_blank, read_cell
+from elsewhere.published.tables.cell_parsing import is_blank, read_cell
 from elsewhere.published.tables.spaced import cut_at_spaces
 
-Rows: TypeAlias = list[list[str]]
+GridRows: TypeAlias = list[list[str]]
 
 LABEL_HEADINGS = re.compile(
     r"(?:baseline|patient|clinical|demographic)?(?:characteristic|variable|parameter|feature|covariate|factor|label|"
@@ -18,7 +18,7 @@ _GROUP_HEADINGS = ("group", "outcome", "among", "strata", "stratum", "y")
 _RULE = re.compile(r"[-=_:+|─━ ]*[-=_─━]{3}[-=_:+|─━ ]*")
 
 
-def shaped(rows: Rows) -> Rows:
+def standard_grid(rows: GridRows) -> GridRows:
     rows = [row for row in rows if any(map(str.strip, row)) and not _RULE.fullmatch("".join(row))]
     rows = cut_at_spaces(rows) or rows
     columns = [list(column) for column in zip(*rows, strict=True) if any(map(str.strip, column))]
@@ -30,24 +30,24 @@ def shaped(rows: Rows) -> Rows:
     return _widened(_stacked([line for row in zip(*columns, strict=True) for line in _unfolded(list(row))]))
 
 
-def transposed(rows: Rows) -> Rows:
+def transposed(rows: GridRows) -> GridRows:
     """`rows` turned over, with the titles and notes kept as they are."""
     full = [row for row in rows if any(map(str.strip, row[1:]))]
     turned = [[cell.strip() for cell in column] for column in zip(*full, strict=True)]
     return turned + [[row[0], *[""] * (len(full) - 1)] for row in rows if not any(map(str.strip, row[1:]))]
 
 
-def lies_on_its_side(rows: Rows) -> bool:
+def lies_on_its_side(rows: GridRows) -> bool:
     """Whether the features run across the top: the headings name age or several statistics, and the labels do not."""
 
-    def features(texts: list[str]) -> int:
+    def names_features(texts: list[str]) -> bool:
         labels = {read_label(text) for text in texts}
         named = {label.hints for label in labels if label.parts and label.hints}
         ages = any(words(label.text) in (("age",), ("mean", "age"), ("median", "age")) for label in labels)
-        return 2 * ages + (len(named) if len(named) > 1 else 0)
+        return ages or len(named) > 1
 
     full = [row for row in rows if any(map(str.strip, row[1:]))]
-    return bool(full) and features(full[0][1:]) >= 2 and not features([row[0] for row in rows])
+    return bool(full) and names_features(full[0][1:]) and not names_features([row[0] for row in rows])
 
 
 def _holds_labels(column: list[str]) -> bool:
@@ -61,7 +61,7 @@ def _numbers_the_rows(column: list[str]) -> bool:
     return not column[0].strip() and any(cells == [str(start + n) for n in range(len(cells))] for start in (0, 1))
 
 
-def _unfolded(row: list[str]) -> Rows:
+def _unfolded(row: list[str]) -> GridRows:
     """A word processor's row that holds several lines in each cell, as one row for each line."""
     cells = [[line for line in cell.splitlines() if line.strip()] for cell in row]
     depths = {len(cell) for cell in cells[1:] if len(cell) > 1 and all(map(read_cell, cell))}
@@ -69,18 +69,18 @@ def _unfolded(row: list[str]) -> Rows:
         return [row]
     headed = len(cells[0]) > depth
     labels = [cells[0][0], *(f"  {line}" for line in cells[0][1:])] if headed else cells[0]
-    figures = [[""] * headed + cell if len(cell) == depth else cell for cell in cells[1:]]
+    figures = [["", *cell] if headed and len(cell) == depth else cell for cell in cells[1:]]
     return [list(line) for line in zip_longest(labels, *figures, fillvalue="")]
 
 
-def _widened(rows: Rows) -> Rows:
+def _widened(rows: GridRows) -> GridRows:
     """A long table, with a line for each variable and group, as one with columns for each group."""
     header, *body = [row for row in rows if any(map(str.strip, row[1:]))] or [[]]
     at = next((at for at, cell in enumerate(header[:3]) if key(cell) in _GROUP_HEADINGS), None)
     if at is None or len(header) < 3:
         return rows
     groups = list(dict.fromkeys(row[at].strip() for row in body))
-    labels = [place for place in range(max(at, 1 + (at == 0))) if place != at]
+    labels = list(range(at)) if at else [1]
     lines = {(tuple(row[place] for place in labels), row[at].strip()): row for row in body}
     names = list(dict.fromkeys(name for name, _ in lines))
     are_levels = key(header[at]) == "group" and set(map(key, groups)) <= YES | NO
@@ -92,7 +92,7 @@ def _widened(rows: Rows) -> Rows:
     return top + [[*name, *(lines[name, group][place] for group, place in places)] for name in names]
 
 
-def _stacked(rows: Rows) -> Rows:
+def _stacked(rows: GridRows) -> GridRows:
     """Tables that stand side by side under the same headings, as one beneath the other."""
     for top, row in enumerate(rows[:5]):
         heading = key(row[0])

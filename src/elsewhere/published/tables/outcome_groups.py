@@ -9,7 +9,7 @@ from elsewhere.findings import Finding
 from elsewhere.findings.published import CASE_CONTROL, CASES_NOT_FOUND, GROUPS_SHORT_OF_TOTAL, TWO_SITES
 from elsewhere.outcomes import Among
 from elsewhere.published.labels import NO, YES, joined, key, read_label, words
-from elsewhere.published.tables.headings import Group
+from elsewhere.published.tables.headings import ColumnGroup
 
 _OVERALL = re.compile(
     r"(?:overall|total|totals|all|whole|entire|full|combined|pooled|everyone|gesamt|alle|todos|tous|study(?=pop|coh))"
@@ -23,7 +23,7 @@ _OUTCOME_WORDS = re.compile(
 
 
 @dataclass
-class Site:
+class TableSite:
     """A site's name (None: the file's), and the position of each of its groups."""
 
     name: str | None
@@ -32,11 +32,11 @@ class Site:
     findings: list[Finding] = field(default_factory=list)
 
 
-def is_overall(group: Group) -> bool:
+def is_overall(group: ColumnGroup) -> bool:
     return not group.path or bool(_OVERALL.fullmatch(key(group.path[-1])))
 
 
-def case_groups(groups: list[Group], cases: Sequence[str]) -> dict[int, tuple[str, ...]]:
+def case_groups(groups: list[ColumnGroup], cases: Sequence[str]) -> dict[int, tuple[str, ...]]:
     """The groups that one of `cases` names, each with the words of its headings that are left to name its site."""
     wanted = [words(read_label(name).text) for name in cases]
     for rule in (_named_whole, _named_above_yes, _named_in_part):
@@ -46,7 +46,7 @@ def case_groups(groups: list[Group], cases: Sequence[str]) -> dict[int, tuple[st
     return {}
 
 
-def _named_whole(group: Group, name: tuple[str, ...]) -> tuple[str, ...] | None:
+def _named_whole(group: ColumnGroup, name: tuple[str, ...]) -> tuple[str, ...] | None:
     keys = [key(part) for part in group.path]
     if joined(name) in (*keys[-1:], key(group.name)):
         return group.path[:-1]
@@ -55,12 +55,12 @@ def _named_whole(group: Group, name: tuple[str, ...]) -> tuple[str, ...] | None:
     return None
 
 
-def _named_above_yes(group: Group, name: tuple[str, ...]) -> tuple[str, ...] | None:
+def _named_above_yes(group: ColumnGroup, name: tuple[str, ...]) -> tuple[str, ...] | None:
     above = len(group.path) > 1 and _holds(words(group.path[-2]), name)
     return group.path[:-1] if above and key(group.path[-1]) in YES else None
 
 
-def _named_in_part(group: Group, name: tuple[str, ...]) -> tuple[str, ...] | None:
+def _named_in_part(group: ColumnGroup, name: tuple[str, ...]) -> tuple[str, ...] | None:
     leaf = words(group.path[-1]) if group.path else ()
     negated = (set(leaf) - set(name)) & (_NEGATIONS | NO | {"minus"})
     return group.path[:-1] if name and _holds(leaf, name) and not negated else None
@@ -70,7 +70,7 @@ def _holds(found: tuple[str, ...], name: tuple[str, ...]) -> bool:
     return any(found[at : at + len(name)] == name for at in range(len(found)))
 
 
-def _is_answer(group: Group) -> bool:
+def _is_answer(group: ColumnGroup) -> bool:
     return key(group.path[-1]) in YES | NO or is_overall(group) or _looks_like_outcome(group.path[-1])
 
 
@@ -83,7 +83,7 @@ def _looks_like_outcome(name: str) -> bool:
     )
 
 
-def find_sites(groups: list[Group], cases: Sequence[str], site: str | None, source: str) -> list[Site]:
+def find_sites(groups: list[ColumnGroup], cases: Sequence[str], site: str | None, source: str) -> list[TableSite]:
     """`cases` holds the names that the user gave for the outcome's column, less any that named a row."""
     plain = {key(group.path[-1]) for group in groups if group.path} & {"cases", "noncases"} == {"cases", "noncases"}
     chosen = case_groups(groups, cases) or (case_groups(groups, ["cases"]) if plain else {})
@@ -101,7 +101,7 @@ def find_sites(groups: list[Group], cases: Sequence[str], site: str | None, sour
         )
     if len(groups) == 1:
         unmet = [CASES_NOT_FOUND(headings=" or ".join(map(repr, cases)))] if cases else []
-        return [Site(names[0] if others else None, {"all": 0}, findings=unmet)]
+        return [TableSite(names[0] if others else None, {"all": 0}, findings=unmet)]
     if site is None and (is_split or len(others) < min(len(groups), 3)):
         raise UsageError(
             f"It is unclear which column of {source} holds the people with the outcome: its columns are "
@@ -113,15 +113,15 @@ def find_sites(groups: list[Group], cases: Sequence[str], site: str | None, sour
     if site is None and len(groups) == 2:
         findings.append(TWO_SITES(first=names[0], second=names[1]))
     paths = (group.path[shared:] for group in groups)
-    return [Site(", ".join(path) or names[at], {"all": at}, findings=findings) for at, path in enumerate(paths)]
+    return [TableSite(", ".join(path) or names[at], {"all": at}, findings=findings) for at, path in enumerate(paths)]
 
 
-def _shared_start(groups: list[Group]) -> int:
+def _shared_start(groups: list[ColumnGroup]) -> int:
     depths = range(min(len(group.path) for group in groups))
     return next((depth for depth in depths if len({group.path[depth] for group in groups}) > 1), len(depths))
 
 
-def _split_site(groups: list[Group], cases: int, chosen: dict[int, tuple[str, ...]], source: str) -> Site:
+def _split_site(groups: list[ColumnGroup], cases: int, chosen: dict[int, tuple[str, ...]], source: str) -> TableSite:
     """The site of the group `cases`. Its other groups share the headings that set it apart from other sites."""
     own = groups[cases]
     marks = [part for part in chosen[cases] if any(part not in rest for rest in chosen.values())]
@@ -137,7 +137,7 @@ def _split_site(groups: list[Group], cases: int, chosen: dict[int, tuple[str, ..
                 "Give one's whole heading, or put each site's name in a row of headings above its columns."
             )
         name = " ".join(apart)
-    site = Site(name, {"cases": cases}, own.name)
+    site = TableSite(name, {"cases": cases}, own.name)
     overall = next((at for at in peers if {"overall", "total", "all"} & set(words(groups[at].name)[-1:])), None)
     overall = next((at for at in peers if is_overall(groups[at])), overall)
     if overall is None and own.size is not None:
@@ -163,7 +163,7 @@ def _split_site(groups: list[Group], cases: int, chosen: dict[int, tuple[str, ..
     return site
 
 
-def _check_sizes(site: Site, groups: list[Group], source: str) -> None:
+def _check_sizes(site: TableSite, groups: list[ColumnGroup], source: str) -> None:
     total = groups[site.groups["all"]].size
     parts = [size for among, at in site.groups.items() if among != "all" and (size := groups[at].size) is not None]
     if total is None or sum(parts) == total or (len(parts) < 2 and sum(parts) < total):

@@ -13,7 +13,7 @@ LISTED = 20
 
 
 @dataclass(frozen=True)
-class Selection:
+class ExportSelection:
     source: Path
     wanted: Mapping[str, str]
 

@@ -11,8 +11,8 @@ from elsewhere.data.cohort import Cohort
 from elsewhere.outcomes import Among
 from elsewhere.published.bands import are_disjoint
 from elsewhere.published.labels import key, read_label
-from elsewhere.published.matching.binding import Binder, Target
-from elsewhere.published.matching.columns import NoMatch
+from elsewhere.published.matching.binding import Binder, Binding
+from elsewhere.published.matching.column_index import NoMatch
 from elsewhere.published.reasons import Reason, why_unused
 from elsewhere.summaries.printed import GROUPS, Figure, Figures, Printed
 from elsewhere.summaries.terms import Band, Flag, Level, Value
@@ -23,11 +23,11 @@ UNLISTED = 0.05  # Levels that fall short of everyone by no more than this are t
 
 
 @dataclass(eq=False)
-class Row:
-    """`figures` are those of the reading that suits the target. An unused row has a `reason`."""
+class MatchedRow:
+    """`figures` are those of the reading that suits its `binding`. An unused row has a `reason`."""
 
     figures: list[Figure]
-    target: Target | None = None
+    binding: Binding | None = None
     reason: Reason | None = None
     serious: bool = False
     contradicts: bool = False
@@ -65,7 +65,7 @@ def candidates(printed: Printed, cohort: Cohort) -> tuple[pl.DataFrame, pl.DataF
 
 
 def _absent(printed: Printed, cohort: Cohort) -> Iterator[pl.DataFrame]:
-    """The shares that a format promises of the covariates that it leaves out."""
+    """The shares that a format implies for the covariates that it leaves out."""
     frame, names = printed.figures.frame, pl.Series(cohort.names, dtype=pl.String)
     for rule in printed.absent:
         listed = frame.filter(pl.col("among") == rule.among)["id"].drop_nulls().implode()
@@ -74,7 +74,7 @@ def _absent(printed: Printed, cohort: Cohort) -> Iterator[pl.DataFrame]:
         yield Figures([share._replace(label=n, id=n) for n in left_out if cohort.kind(n) == "binary"]).frame
 
 
-def bind_rows(frame: pl.DataFrame, binder: Binder) -> list[Row]:
+def bind_rows(frame: pl.DataFrame, binder: Binder) -> list[MatchedRow]:
     grouped: dict[tuple[object, ...], list[Figure]] = defaultdict(list)
     siblings: dict[str | None, dict[str, None]] = defaultdict(dict)
     for figure in map(Figure._make, frame.iter_rows()):
@@ -82,14 +82,14 @@ def bind_rows(frame: pl.DataFrame, binder: Binder) -> list[Row]:
         if figure.id is None:
             siblings[figure.section][figure.label] = None
     series = {section: list(labels)[:200] for section, labels in siblings.items()}
-    rows = [Row(figures) for figures in grouped.values()]
+    rows = [MatchedRow(figures) for figures in grouped.values()]
     columns: dict[str, str] = {}
     outcome = key(binder.cohort.outcome_name)
     for row in rows:
         first = row.figures[0]
         try:
             if first.measure == "missing":
-                row.target = Target(binder.bind_missing(first, columns.get(first.row)))
+                row.binding = Binding(binder.bind_missing(first, columns.get(first.row)))
             elif all(figure.measure is None for figure in row.figures):
                 row.reject(why_unused(first))
                 continue
@@ -100,29 +100,29 @@ def bind_rows(frame: pl.DataFrame, binder: Binder) -> list[Row]:
                 row.is_outcome = True
                 raise NoMatch("it is the outcome")
             else:
-                row.target = binder.bind(first, series.get(first.section, []) if first.id is None else [])
-                columns[first.row] = row.target.term.column
-            _choose_reading(row, row.target)
+                row.binding = binder.bind(first, series.get(first.section, []) if first.id is None else [])
+                columns[first.row] = row.binding.term.column
+            _choose_reading(row, row.binding)
         except NoMatch as failure:
             row.reason, row.serious = failure.reason, failure.serious
-    by_section: dict[str | None, list[Row]] = defaultdict(list)
+    by_section: dict[str | None, list[MatchedRow]] = defaultdict(list)
     for row in rows:
         if row.figures[0].id is None and row.figures[0].measure != "missing":
             by_section[row.figures[0].section].append(row)
     for section, members in by_section.items():
         _check_levels(section, members, binder.cohort)
     for row in rows:
-        if row.figures[0].measure == "missing" and row.target and isinstance(row.target.term, Flag | Level):
+        if row.figures[0].measure == "missing" and row.binding and isinstance(row.binding.term, Flag | Level):
             _count_unknown_as_level(row, by_section.get(row.figures[0].label, []))
     return rows
 
 
-def _choose_reading(row: Row, target: Target) -> None:
+def _choose_reading(row: MatchedRow, binding: Binding) -> None:
     """Keeps the shares for a yes/no term, and the other figures for a measurement."""
     shares = [figure for figure in row.figures if figure.measure in ("share", "missing")]
     numeric = [figure for figure in row.figures if figure.measure not in ("share", "missing", None)]
     unread = [figure for figure in row.figures if figure.measure is None]
-    if isinstance(target.term, Value):
+    if isinstance(binding.term, Value):
         chosen, wanted = numeric, "holds measurements, but the row gives a share of people"
     else:
         # The mean of a yes/no column is its share, where the table says that it is a mean.
@@ -139,36 +139,36 @@ def _choose_reading(row: Row, target: Target) -> None:
         means = [f._replace(measure="share", low=max(f.low or 0, 0), high=min(f.high or 0, 1)) for f in averaged]
         chosen, wanted = shares or means, "holds levels or yes/no values, but the row gives no share of people"
     if not chosen:
-        raise NoMatch(f"column {target.term.column!r} {wanted}")
+        raise NoMatch(f"column {binding.term.column!r} {wanted}")
     row.figures = chosen + unread
     spoiled = next((f for f in chosen if f.contradicts and f.measure != "sd"), None)
     if spoiled or all(figure.unused for figure in chosen):
         row.reject(why_unused(spoiled or chosen[0]), contradicts=bool(spoiled))
 
 
-def _count_unknown_as_level(unknown: Row, levels: list[Row]) -> None:
+def _count_unknown_as_level(unknown: MatchedRow, levels: list[MatchedRow]) -> None:
     """Where the internal data count "unknown" as a level, the other levels' shares are of everyone."""
     for among in GROUPS:
         if share := unknown.shares(among):
             for row in levels:
-                if row.target is None or (row.target.firm and not isinstance(row.target.term, Band | Value)):
+                if row.binding is None or (row.binding.firm and not isinstance(row.binding.term, Band | Value)):
                     row.scale(among, 1 - share[1], 1 - share[0])
 
 
-def _check_levels(section: str | None, members: list[Row], cohort: Cohort) -> None:
-    variables: dict[str | None, list[Row]] = defaultdict(list)
+def _check_levels(section: str | None, members: list[MatchedRow], cohort: Cohort) -> None:
+    variables: dict[str | None, list[MatchedRow]] = defaultdict(list)
     for row in members:
-        if row.target and not row.reason and not isinstance(row.target.term, Value):
-            variables[row.target.term.column].append(row)
+        if row.binding and not row.reason and not isinstance(row.binding.term, Value):
+            variables[row.binding.term.column].append(row)
     one_hot = [rows[0] for rows in variables.values() if len(rows) == 1 and _is_one_hot(rows[0])]
-    unmatched = [row for row in members if row.target is None and any(row.shares(among) for among in GROUPS)]
+    unmatched = [row for row in members if row.binding is None and any(row.shares(among) for among in GROUPS)]
     if section and one_hot and _never_together(one_hot, cohort):
         variables[None] = one_hot
         if len(unmatched) == 1 and _add_up_to_everyone([*one_hot, *unmatched]):
             unmatched[0].reason = Reason.plain("it is the reference level, which the other levels fix")
             unmatched[0].serious = False
     for column, rows in variables.items():
-        terms = {row.target.term for row in rows if row.target}
+        terms = {row.binding.term for row in rows if row.binding}
         bands = [term for term in terms if isinstance(term, Band)]
         if len(rows) < 2 or len(terms) < len(rows) or not are_disjoint(bands):
             continue
@@ -190,15 +190,17 @@ def _check_levels(section: str | None, members: list[Row], cohort: Cohort) -> No
                     row.scale(among, 1 / high, 1 / low)
 
 
-def _is_one_hot(row: Row) -> bool:
-    return bool(row.target and row.target.firm and isinstance(row.target.term, Flag) and not row.target.term.negated)
+def _is_one_hot(row: MatchedRow) -> bool:
+    return bool(
+        row.binding and row.binding.firm and isinstance(row.binding.term, Flag) and not row.binding.term.negated
+    )
 
 
-def _never_together(rows: list[Row], cohort: Cohort) -> bool:
-    return bool(np.max(sum(cohort.numbers(row.target.term.column) == 1 for row in rows if row.target)) <= 1)
+def _never_together(rows: list[MatchedRow], cohort: Cohort) -> bool:
+    return bool(np.max(sum(cohort.numbers(row.binding.term.column) == 1 for row in rows if row.binding)) <= 1)
 
 
-def _add_up_to_everyone(rows: list[Row]) -> bool:
+def _add_up_to_everyone(rows: list[MatchedRow]) -> bool:
     for among in GROUPS:
         if len(shares := [share for row in rows if (share := row.shares(among))]) == len(rows):
             return sum(low for low, _ in shares) - EXCESS <= 1 <= sum(high for _, high in shares) + EXCESS

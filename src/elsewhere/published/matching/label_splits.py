@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from elsewhere.published.bands import split_band
 from elsewhere.published.labels import NO, YES, Label, joined, words
-from elsewhere.published.matching.columns import Words
+from elsewhere.published.matching.column_index import Words
 
 MOST_WORDS = 7  # A longer label is a sentence, not a variable and its level.
 

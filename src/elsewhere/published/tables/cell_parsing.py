@@ -38,7 +38,7 @@ class Number(NamedTuple):
     bound: str = ""
 
 
-class Cell(NamedTuple):
+class ParsedCell(NamedTuple):
     """`first`, then any of `/ out_of`, `(second)` or `± second`, `(pair)` and `(n = people)`.
 
     In a cell of `two_levels`, such as `85/73 (53.8/46.2)`, `out_of` is the second level's count.
@@ -88,7 +88,7 @@ def is_figure(text: str) -> bool:
 
 
 @lru_cache(maxsize=2**16)
-def read_cell(text: str, *, decimal_comma: bool = False, spread_only: bool = False) -> Cell | None:
+def read_cell(text: str, *, decimal_comma: bool = False, spread_only: bool = False) -> ParsedCell | None:
     """None if the cell holds no figure that we know. With `spread_only`, `250 (1,300)` is not 250 from 1 to 300."""
     if len(text) > LONGEST_CELL:
         return None
@@ -99,7 +99,7 @@ def read_cell(text: str, *, decimal_comma: bool = False, spread_only: bool = Fal
     text, people = split_size(_WORDS.sub("", text))
     text = _TRAILING.sub("", text).replace("[", "(").replace("]", ")").replace("{", "(").replace("}", ")").strip()
     if not text:
-        return None if people is None else Cell(people=people)
+        return None if people is None else ParsedCell(people=people)
     cell = _shaped(text, mark)
     if mark == "." and not spread_only and (tight := re.search(r"(?<=\d),(?=\d{3})(?=[^(]*\))", text)):
         parted = _shaped(f"{text[: tight.start()]}; {text[tight.end() :]}", mark)
@@ -110,7 +110,7 @@ def read_cell(text: str, *, decimal_comma: bool = False, spread_only: bool = Fal
     return cell and cell._replace(people=people, hints=hints)
 
 
-def _shaped(text: str, mark: str) -> Cell | None:
+def _shaped(text: str, mark: str) -> ParsedCell | None:
     numbers: list[Number] = []
 
     def take(hit: re.Match[str]) -> str:
@@ -123,27 +123,27 @@ def _shaped(text: str, mark: str) -> Cell | None:
     shape = re.sub(r"#(?:-|~|to|[,;:])#", "=", shape.replace("of", "/"))
     match shape, numbers:
         case "#" | "(#)", [first]:
-            return Cell(first)
+            return ParsedCell(first)
         case "=" | "##", [first, second] if second.percent and not first.percent and "-" not in text:
-            return Cell(first, second=second)
+            return ParsedCell(first, second=second)
         case "=" | "(=)", [low, high]:
-            return Cell(pair=(low, high))
+            return ParsedCell(pair=(low, high))
         case "#(#)" | "#±#" | "#(±#)" | "(#±#)", [first, second]:
-            return Cell(first, second=second, plus_minus="±" in shape)
+            return ParsedCell(first, second=second, plus_minus="±" in shape)
         case "#/#", [first, out_of]:
-            return Cell(first, out_of)
+            return ParsedCell(first, out_of)
         case "#/#(#)", [first, out_of, second]:
-            return Cell(first, out_of, second)
+            return ParsedCell(first, out_of, second)
         case "#(#/#)", [second, first, out_of]:
-            return Cell(first, out_of, second._replace(percent=True))
+            return ParsedCell(first, out_of, second._replace(percent=True))
         case "#(=)", [first, low, high]:
-            return Cell(first, pair=(low, high))
+            return ParsedCell(first, pair=(low, high))
         case "#±#(=)" | "#(#)(=)" | "#(#;=)" | "#(#),=" | "#(#);=" | "#(#)=", [first, second, _, _]:
-            return Cell(first, second=second, plus_minus="±" in shape)
+            return ParsedCell(first, second=second, plus_minus="±" in shape)
         case "#(=)(=)", [first, low, high, other_low, other_high]:
-            return Cell(first, pair=(low, high) if high.value <= other_high.value else (other_low, other_high))
+            return ParsedCell(first, pair=(low, high) if high.value <= other_high.value else (other_low, other_high))
         case "#/#(#/#)" | "#(#)/#(#)", [a, b, c, _]:
-            return Cell(a, b if shape[1] == "/" else c, two_levels=True)
+            return ParsedCell(a, b if shape[1] == "/" else c, two_levels=True)
     return None
 
 
@@ -153,10 +153,9 @@ def _number(hit: re.Match[str], mark: str) -> Number:
     value = float(f"{minus}{re.sub(r'[^0-9]', '', whole) or 0}.{decimals or 0}{exponent}")
     half = max(0.5 * 10.0 ** (int(exponent[1:] or 0) - len(decimals)), abs(value) * 10.0**-STORED_DIGITS)
     is_whole = not exponent and not percent and not decimals
+    slack = half if bound in ("≤", "≥") or decimals else 0.0
     if bound in ("<", "≤"):
-        return Number(value, 0.0, value + half * (bound == "≤" or bool(decimals)), is_whole, bool(percent), bound)
+        return Number(value, 0.0, value + slack, is_whole, bool(percent), bound)
     if bound:
-        return Number(
-            value, value - half * (bound == "≥" or bool(decimals)), float("inf"), is_whole, bool(percent), bound
-        )
+        return Number(value, value - slack, float("inf"), is_whole, bool(percent), bound)
     return Number(value, value - half, value + half, is_whole, bool(percent))

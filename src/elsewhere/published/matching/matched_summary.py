@@ -10,10 +10,19 @@ import polars as pl
 from elsewhere.data.cohort import Cohort
 from elsewhere.findings import Finding, published
 from elsewhere.findings.finding import Entry
-from elsewhere.published.matching.binding import Binder, Target, differing_windows
-from elsewhere.published.matching.moments import Conflict, Facts, Known, Sizes, both, means, quantiles, spreads
+from elsewhere.published.matching.binding import Binder, Binding, differing_windows
+from elsewhere.published.matching.matched_rows import MatchedRow, bind_rows, candidates
+from elsewhere.published.matching.moments import (
+    Conflict,
+    FigureRange,
+    Sizes,
+    TermFigures,
+    both,
+    means,
+    quantiles,
+    spreads,
+)
 from elsewhere.published.matching.plausibility import check_unit, doubtful_spreads
-from elsewhere.published.matching.rows import Row, bind_rows, candidates
 from elsewhere.published.reasons import Reason, finding_of, why_unused
 from elsewhere.summaries.printed import Figure, Printed
 from elsewhere.summaries.summary import Range, Statistic, Summary
@@ -30,7 +39,7 @@ def match(summary: Summary, cohort: Cohort) -> Summary:
     return replace(match_rows(summary, summary.printed, cohort)[0], outcome=None)
 
 
-def match_rows(summary: Summary, printed: Printed, cohort: Cohort) -> tuple[Summary, list[Row]]:
+def match_rows(summary: Summary, printed: Printed, cohort: Cohort) -> tuple[Summary, list[MatchedRow]]:
     """The matched summary, and what became of each row."""
     frame, unknown = candidates(printed, cohort)
     binder = Binder(cohort, printed, described=frame["id"].null_count() > 0)
@@ -40,17 +49,17 @@ def match_rows(summary: Summary, printed: Printed, cohort: Cohort) -> tuple[Summ
         if row.is_outcome and rate is None and (share := row.shares("all")):
             rate, row.reason = Range(*share), None
     sizes = _sizes(summary.size, rate)
-    by_term: dict[Term, list[Row]] = defaultdict(list)
+    by_term: dict[Term, list[MatchedRow]] = defaultdict(list)
     for row in rows:
-        if row.target and not row.reason:
-            own = row.target.term
+        if row.binding and not row.reason:
+            own = row.binding.term
             by_term[Flag(own.column) if isinstance(own, Flag) else own].append(row)
     statistics, findings = list(summary.statistics), list(_still_relevant(summary.findings, rows))
     for term, same in by_term.items():
         try:
-            facts = _facts(same)
+            figures = _term_figures(same)
             name = next(row.name for row in same if not row.reason)
-            found = list(_statistics(term, facts, sizes, cohort, same, findings))
+            found = list(_statistics(term, figures, sizes, cohort, same, findings))
             statistics += [replace(statistic, label=name) for statistic in found]
         except Conflict as conflict:
             for row in same:
@@ -67,9 +76,9 @@ def match_rows(summary: Summary, printed: Printed, cohort: Cohort) -> tuple[Summ
     return replace(summary, outcome_rate=rate, statistics=tuple(statistics), findings=found_here, printed=None), rows
 
 
-def _still_relevant(findings: Iterable[Finding], rows: list[Row]) -> Iterator[Finding]:
+def _still_relevant(findings: Iterable[Finding], rows: list[MatchedRow]) -> Iterator[Finding]:
     """What the reader said of a row that has no column cannot bias an estimate."""
-    idle = {row.name for row in rows if row.target is None and not row.is_outcome}
+    idle = {row.name for row in rows if row.binding is None and not row.is_outcome}
     return (replace(f, severity="note") if f.statistic in idle and f.severity == "caution" else f for f in findings)
 
 
@@ -79,81 +88,89 @@ def _sizes(size: int | None, rate: Range | None) -> Sizes:
     return {"all": size, "cases": round(size * rate.middle), "non_cases": size - round(size * rate.middle)}
 
 
-def _facts(rows: list[Row]) -> Facts:
+def _term_figures(rows: list[MatchedRow]) -> TermFigures:
     """What the rows of one term say together. Where they differ, a row that needs no guess prevails."""
     if len(rows) == 1:
         return _merged(rows)
-    direct = [row for row in rows if row.target and not (isinstance(row.target.term, Flag) and row.target.term.negated)]
+    direct = [
+        row for row in rows if row.binding and not (isinstance(row.binding.term, Flag) and row.binding.term.negated)
+    ]
     try:
-        facts = _merged(direct)
+        figures = _merged(direct)
     except Conflict:
-        firm = [row for row in direct if row.target and row.target.firm]
-        facts = _merged(firm or direct)
+        firm = [row for row in direct if row.binding and row.binding.firm]
+        figures = _merged(firm or direct)
         for row in direct:
             if row not in firm:
-                row.reject(Reason.plain(f"row {firm[0].name!r} already stands for {firm[0].target}"))
-    return _merged([row for row in rows if row not in direct]) | facts
+                row.reject(Reason.plain(f"row {firm[0].name!r} already stands for {firm[0].binding}"))
+    return _merged([row for row in rows if row not in direct]) | figures
 
 
-def _merged(rows: list[Row]) -> Facts:
-    facts: Facts = {}
+def _merged(rows: list[MatchedRow]) -> TermFigures:
+    figures: TermFigures = {}
     for row in rows:
         for figure in row.figures:
-            if row.target and figure.low is not None and figure.high is not None and not figure.unused:
+            if row.binding and figure.low is not None and figure.high is not None and not figure.unused:
                 measure = "mean" if figure.measure in ("share", "missing") else str(figure.measure)
-                at, low, high = _converted(figure, figure.low, figure.high, row.target)
-                known: Known | None = Known(low, high, figure.people, figure.hidden)
-                if known and (earlier := facts.get((figure.among, measure, at))):
+                at, low, high = _converted(figure, figure.low, figure.high, row.binding)
+                known: FigureRange | None = FigureRange(low, high, figure.people, figure.hidden)
+                if known and (earlier := figures.get((figure.among, measure, at))):
                     known = both(earlier, known)
                 if known is None:
                     names = " and ".join(repr(row.name) for row in rows[:3])
-                    raise Conflict(f"{names} {'give' if len(rows) > 1 else 'gives'} differing figures for {row.target}")
-                facts[figure.among, measure, at] = known
-    return facts
+                    raise Conflict(
+                        f"{names} {'give' if len(rows) > 1 else 'gives'} differing figures for {row.binding}"
+                    )
+                figures[figure.among, measure, at] = known
+    return figures
 
 
-def _converted(figure: Figure, low: float, high: float, target: Target) -> tuple[float | None, float, float]:
+def _converted(figure: Figure, low: float, high: float, binding: Binding) -> tuple[float | None, float, float]:
     """A figure's `at` and range, for the term itself and in the internal unit."""
-    if isinstance(target.term, Flag) and target.term.negated:
+    if isinstance(binding.term, Flag) and binding.term.negated:
         return None, 1 - high, 1 - low
     if figure.measure == "square":
-        return ((figure.at or 0) - target.shift) / target.factor, low / target.factor**2, high / target.factor**2
-    shift = 0 if figure.measure == "sd" else target.shift
-    return figure.at, (low - shift) / target.factor, (high - shift) / target.factor
+        return ((figure.at or 0) - binding.shift) / binding.factor, low / binding.factor**2, high / binding.factor**2
+    shift = 0 if figure.measure == "sd" else binding.shift
+    return figure.at, (low - shift) / binding.factor, (high - shift) / binding.factor
 
 
 def _statistics(
-    term: Term, facts: Facts, sizes: Sizes, cohort: Cohort, rows: list[Row], findings: list[Finding]
+    term: Term, figures: TermFigures, sizes: Sizes, cohort: Cohort, rows: list[MatchedRow], findings: list[Finding]
 ) -> Iterator[Statistic]:
-    centres = means(term, facts, sizes)
+    centres = means(term, figures, sizes)
     yield from (Statistic(term, among, *known) for among, known in centres.items())
     if not isinstance(term, Value):
         return
     values, name = cohort.numbers(term.column), rows[0].name
     values = values[~np.isnan(values)]
-    if len(values) and (finding := check_unit(name, term.column, facts, values)):
+    if len(values) and (finding := check_unit(name, term.column, figures, values)):
         findings.append(finding)
     elif len(values):
         unlabelled = any(f.assumed and f.measure == "quantile" for row in rows for f in row.figures)
-        if doubts := doubtful_spreads(facts, values, sizes, unlabelled=unlabelled):
+        if doubts := doubtful_spreads(figures, values, sizes, unlabelled=unlabelled):
             doubtful, reason = doubts
-            facts = {k: v for k, v in facts.items() if ("quartile" if k[2] in (0.25, 0.75) else k[1]) not in doubtful}
+            figures = {
+                (among, measure, at): known
+                for (among, measure, at), known in figures.items()
+                if ("quartile" if at in (0.25, 0.75) else measure) not in doubtful
+            }
             findings.append(_with_reason(published.IMPLAUSIBLE_FIGURE, name, reason))
     try:
-        squares = list(spreads(term.column, facts, centres, sizes))
+        squares = list(spreads(term.column, figures, centres, sizes))
     except Conflict:
         reason = Reason.plain("its overall SD is impossible beside the group's")
         findings.append(_with_reason(published.IMPLAUSIBLE_FIGURE, name, reason))
     else:
         yield from (Statistic(square, among, *known) for square, among, known in squares)
-    yield from quantiles(term.column, facts, sizes, values)
+    yield from quantiles(term.column, figures, sizes, values)
 
 
 def _with_reason(entry: Entry, row: str, reason: Reason) -> Finding:
     return entry(statistic=row, reason=reason.text, discreet_reason=reason.discreet)
 
 
-def _unused_row(row: Row, reason: Reason) -> Finding:
+def _unused_row(row: MatchedRow, reason: Reason) -> Finding:
     if row.serious:
         entry = published.UNUSED_ROW_THAT_MAY_BIAS
     else:
@@ -163,7 +180,7 @@ def _unused_row(row: Row, reason: Reason) -> Finding:
     return entry(statistic=row.name, row=label, reason=text, discreet_reason=discreet)
 
 
-def _row_findings(rows: list[Row], unknown: pl.DataFrame) -> Iterator[Finding]:
+def _row_findings(rows: list[MatchedRow], unknown: pl.DataFrame) -> Iterator[Finding]:
     unnamed = [row for row in rows if row.figures[0].id is not None and row.reason and not row.contradicts]
     count = len(unnamed) + unknown["id"].n_unique()
     if count > MOST_LISTED:
@@ -183,7 +200,7 @@ def _row_findings(rows: list[Row], unknown: pl.DataFrame) -> Iterator[Finding]:
                     yield finding
 
 
-def _window_findings(rows: list[Row], cohort: Cohort) -> Iterator[Finding]:
+def _window_findings(rows: list[MatchedRow], cohort: Cohort) -> Iterator[Finding]:
     for row in rows:
         if not row.reason and (windows := differing_windows(row.figures[0], cohort)):
             yield published.WINDOW_DIFFERS(statistic=row.name, site_window=windows[0], internal_window=windows[1])

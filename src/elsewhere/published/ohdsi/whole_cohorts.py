@@ -12,14 +12,14 @@ from elsewhere.findings.published import CASES_COHORT
 from elsewhere.outcomes import Among
 from elsewhere.published.ohdsi.aggregates import DEFAULT_FLOOR, Aggregates, later_analyses, measured_analyses
 from elsewhere.published.ohdsi.export import Export
-from elsewhere.published.ohdsi.figures import Site
+from elsewhere.published.ohdsi.export_selection import ExportSelection, described, ids, where
 from elsewhere.published.ohdsi.rds import SIZE_LIMIT, Vector, read_rds
-from elsewhere.published.ohdsi.selection import Selection, described, ids, where
+from elsewhere.published.ohdsi.sites import ExportSite
 from elsewhere.published.ohdsi.windows import Windows
 
 
 @dataclass(frozen=True)
-class Cohorts:
+class DatabaseCohorts:
     """One database's cohorts, told apart by `cohortid`. `sizes` and `titles` go by that id."""
 
     aggregates: Aggregates
@@ -30,7 +30,7 @@ class Cohorts:
     windows: Windows | None
     floor: float | None
 
-    def site(self, name: str, selection: Selection) -> Site:
+    def site(self, name: str, selection: ExportSelection) -> ExportSite:
         held = self.aggregates.column("cohortid")
         about = {cohort: f"{size:,.0f} people" for cohort, size in self.sizes.items() if size > 0} | dict(self.titles)
         chosen: dict[Among, str] = {"all": selection.one("cohort", held, about)}
@@ -45,7 +45,7 @@ class Cohorts:
             rows = rows.named(self.names)
             groups.append((self.windows.apply(rows) if self.windows else rows).group(among, size, self.floor))
         later = () if self.windows else later_analyses(self.analyses)
-        return Site(name, selection.source, groups, later, findings)
+        return ExportSite(name, selection.source, groups, later, findings)
 
     def _size(self, cohort: str, rows: Aggregates) -> int:
         size = self.sizes.get(cohort) or (rows.implied_size() if len(rows.counts) else None)
@@ -57,7 +57,7 @@ class Cohorts:
         return round(size)
 
 
-def read_feature_extraction(export: Export, selection: Selection) -> list[Site]:
+def read_feature_extraction(export: Export, selection: ExportSelection) -> list[ExportSite]:
     if "rowid" in map(str.lower, export.database.get("covariates", pl.DataFrame()).columns):
         raise FileError(f"{export.path} holds patients' rows, not a summary. Extract it with aggregated = TRUE.")
     found = Aggregates.read(export, "covariates", "covariatescontinuous", "averagevalue", "standarddeviation", ())
@@ -71,7 +71,7 @@ def read_feature_extraction(export: Export, selection: Selection) -> list[Site]:
     selection.allow("a FeatureExtraction export", "cohort", "cases", *(["window"] if temporal else []))
     # The file does not say whether rare covariates were cut off, but any cut lies below the rarest one shown.
     rarest = counts.select(pl.col("mean").filter(pl.col("mean") > 0).min()).item()
-    cohorts = Cohorts(
+    cohorts = DatabaseCohorts(
         found,
         _population_sizes(export, ids(found.column("cohortid"))),
         {},
@@ -96,7 +96,7 @@ def _population_sizes(export: Export, cohorts: list[str]) -> dict[str, float]:
     return {}
 
 
-def read_cohort_diagnostics(export: Export, selection: Selection) -> list[Site]:
+def read_cohort_diagnostics(export: Export, selection: ExportSelection) -> list[ExportSite]:
     selection.allow("a CohortDiagnostics export", "cohort", "cases", "database", "window")
     found = Aggregates.read(export, "temporalcovariatevalue", "temporalcovariatevaluedist", "mean", "sd", ("cohortid",))
     windows = Windows(export.table("temporaltimeref", ("timeid", "startday", "endday")), selection)
@@ -108,7 +108,9 @@ def read_cohort_diagnostics(export: Export, selection: Selection) -> list[Site]:
     for database, name in export.databases(found.column("databaseid"), selection).items():
         entries = described(None if sizes is None else where(sizes, databaseid=database), "cohortid", "cohortentries")
         rows = _scores_apart(found.where(databaseid=database))
-        cohorts = Cohorts(rows, {k: float(v) for k, v in entries.items()}, titles, names, analyses, windows, floor)
+        cohorts = DatabaseCohorts(
+            rows, {k: float(v) for k, v in entries.items()}, titles, names, analyses, windows, floor
+        )
         sites.append(cohorts.site(name, selection))
     return sites
 

@@ -33,7 +33,10 @@ def sex_of(found: Words, *, letters: bool = False) -> str | None:
     rest = [word for word in found if word not in SEX]
     if len(rest) == 1:
         letter = rest[0] if letters or len(found) > 1 else ""
-        return "female" if rest[0] in FEMALE or letter == "f" else "male" if rest[0] in MALE or letter == "m" else None
+        if rest[0] in FEMALE or letter == "f":
+            return "female"
+        if rest[0] in MALE or letter == "m":
+            return "male"
     return None
 
 
@@ -58,7 +61,7 @@ def _abbreviates(short: str, long: str) -> bool:
     return is_acronym and all(letter in letters for letter in short.casefold())
 
 
-class Columns:
+class ColumnIndex:
     def __init__(self, cohort: Cohort, *, described: bool) -> None:
         """With `described`, the columns' descriptions count as names too."""
         self.cohort, self._described = cohort, described

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from elsewhere.published.labels import NUMERIC_HINTS, SHARE_HINTS
 from elsewhere.published.reasons import GEOMETRIC_MEAN, ONE_NUMBER, THREE_NUMBERS, TWO_NUMBERS
-from elsewhere.published.tables.cells import Cell, Number
-from elsewhere.published.tables.outline import Printing
+from elsewhere.published.tables.cell_parsing import Number, ParsedCell
+from elsewhere.published.tables.outline import LabelledCell
 from elsewhere.summaries.printed import Figure, Measure
 
 QUANTILES = {"q1": 0.25, "median": 0.5, "q3": 0.75}
@@ -20,9 +20,9 @@ class Hints:
     around: tuple[frozenset[str], ...]
 
     @classmethod
-    def of(cls, printing: Printing, *further: frozenset[str]) -> "Hints":
-        inside = printing.cell.hints if printing.cell else frozenset()
-        return cls(printing.hints | inside, (printing.column_hints, *further))
+    def of(cls, labelled: LabelledCell, *further: frozenset[str]) -> "Hints":
+        inside = labelled.cell.hints if labelled.cell else frozenset()
+        return cls(labelled.hints | inside, (labelled.column_hints, *further))
 
     def nearest(self, kinds: frozenset[str]) -> frozenset[str]:
         """The nearest hints of those kinds, narrowed by the column's where they overlap."""
@@ -34,7 +34,7 @@ class Hints:
         return self.nearest(NUMERIC_HINTS | SHARE_HINTS)
 
 
-def numeric_figures(base: Figure, cell: Cell, hints: Hints) -> list[Figure]:
+def numeric_figures(base: Figure, cell: ParsedCell, hints: Hints) -> list[Figure]:
     """The cell as a mean or a median with its spread. Empty if it cannot be one."""
     if cell.out_of or (cell.first and cell.first.bound) or ("count" in hints.own and not hints.own & NUMERIC_HINTS):
         return []
@@ -116,7 +116,7 @@ def _with_pair(
         yield _figure(base, "quantile", high, 0.75)
 
 
-def extremes(cell: Cell, hints: Hints) -> dict[str, Number]:
+def extremes(cell: ParsedCell, hints: Hints) -> dict[str, Number]:
     """The minimum and maximum that a cell gives. They fix no mean, but they limit the SD."""
     said = hints.nearest(NUMERIC_HINTS)
     if cell.pair and "range" in said and "iqr" not in said:
