@@ -53,14 +53,6 @@ def check_choice(argument: str, value: object, choices: Iterable[str]) -> None:
         raise UsageError(f"Unknown {argument} {value!r}. {suggest(str(value), known)}")
 
 
-def check_version(source: object, what: str, found: object, version: int) -> None:
-    """`found` is the version that a stored file states, as a number or as text."""
-    if str(found) != str(version):
-        raise FileError(
-            f"{source} is a {what} of version {found}, and this release reads version {version}. Upgrade Elsewhere."
-        )
-
-
 @contextmanager
 def needs_extra(extra: str, purpose: str) -> Iterator[None]:
     """Wraps the import of an optional dependency."""

@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -17,7 +19,7 @@ from elsewhere.study.preparation import prepare
 from elsewhere.study.settings import read_settings
 from elsewhere.study.training import split, train
 
-SAMPLE = Path(__file__).parent / "samples" / "results.parquet"
+SAMPLE = Path(__file__).parents[1] / "formats" / "samples" / "benchmark-results-1.parquet"
 QUICK = {"internal": "north", "models": "lr_large", "methods": "auto_table1", "experiments": [], "jobs": 1}
 
 
@@ -142,14 +144,41 @@ def test_work_is_reused_only_while_all_that_it_rests_on_is_unchanged(table, tmp_
 
 
 def test_the_code_digest_follows_the_files_and_the_version(tmp_path, monkeypatch):
-    assert all(any(cache.PACKAGE.glob(p)) for p in (*cache.ESTIMATOR_CODE, *cache.MODEL_CODE, *cache.SIMULATOR_CODE))
     monkeypatch.setattr(cache, "PACKAGE", tmp_path)
     digests = set()
     for code, version in (("a", "1"), ("b", "1"), ("b", "2")):
         (tmp_path / "code.py").write_text(code)
         monkeypatch.setattr(ew, "__version__", version)
-        digests.add(cache.code_digest.__wrapped__(("*.py",)))
+        digests.add(cache.code_digest.__wrapped__(("code.py",)))
     assert len(digests) == 3
+
+
+LIST_IMPORTS = """
+import sys
+def show():
+    print(*(module.__file__ for name, module in sys.modules.items() if name.startswith("elsewhere")), sep="\\t")
+
+from elsewhere.study import simulated_sources, training, user_sources
+from elsewhere.study.design import Study
+sources = {name: simulated_sources.SimulatedSource(name, 4000, 0, 1000) for name in ("CCAE-like", "EHR-like")}
+sets, methods = {"large": simulated_sources.parameters.FEATURE_SETS["medium"]}, ("paper", "auto_tailored")
+study = Study(sources, (), ("insomnia",), sets, (), methods, (), (), (), 1, 0, True, ())
+study.characteristics("CCAE-like")
+model = training.train(study, "CCAE-like", "insomnia", "lr_large")
+show()
+from elsewhere.study.experiments import Task, run_task
+assert run_task(study, Task("main", "CCAE-like", "insomnia", "lr_large"), model)["estimate"].count()
+show()
+"""
+
+
+def test_every_module_that_the_work_imports_is_in_its_digest():
+    printed = subprocess.run([sys.executable, "-c", LIST_IMPORTS], stdout=subprocess.PIPE, text=True, check=True).stdout
+    for line, digested in zip(printed.splitlines(), (cache.MODEL_CODE, cache.ESTIMATOR_CODE), strict=True):
+        imported = {Path(file).relative_to(cache.PACKAGE).as_posix() for file in line.split("\t")}
+        assert "study/training.py" in imported
+        assert imported - set(digested) == set()
+    assert "estimation/estimate.py" in set(cache.ESTIMATOR_CODE) - set(cache.MODEL_CODE)
 
 
 def test_a_damaged_cache_is_made_again(table, tmp_path, calls):

@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 
 from elsewhere import Cohort, ElsewhereError
+from elsewhere.findings.catalogue import discreet
 from elsewhere.study.experiments import plan_tasks
 from elsewhere.study.preparation import prepare
 from elsewhere.study.settings import read_settings
@@ -151,3 +152,16 @@ def test_bad_study_files_are_named(tmp_path, text, message):
     (tmp_path / "study.toml").write_text(text)
     with pytest.raises(ElsewhereError, match=message):
         study_of(tmp_path / "study.toml")
+
+
+def test_a_report_does_not_show_how_few_rows_were_left_out(table):
+    row = pl.int_range(pl.len())
+    study = study_of(
+        table.with_columns(y=pl.when(row >= 7).then("y"), site=pl.when(~row.is_between(7, 9)).then("site"))
+    )
+    found = [finding for finding in study.findings if finding.code in ("no_outcome", "no_site")]
+    assert [discreet(finding, 10).message for finding in found] == [
+        "Fewer than 10 rows of the data have no 'y', and are left out for it.",
+        "Fewer than 10 rows have no 'site', and are left out.",
+    ]
+    assert [discreet(finding, 3).message[:6] for finding in found] == ["7 rows", "3 rows"]

@@ -1,17 +1,17 @@
-"""The mapping file: the user's word on what each row of a table stands for."""
+"""The mapping file: which internal column each row of a table stands for."""
 
-import re
 from collections.abc import Iterable
 
 import polars as pl
 
 from elsewhere.data.grid import read_grids
 from elsewhere.display import csv_text
-from elsewhere.errors import FileError, check_version
+from elsewhere.errors import FileError
 from elsewhere.files import PathLike, as_path, write_text
+from elsewhere.formats import MAPPING, titled_version
 from elsewhere.summaries.terms import Band, Term
 
-VERSION = 1
+TITLE = "Elsewhere mapping"
 IGNORE = "ignore"
 
 
@@ -25,15 +25,15 @@ def term_text(term: Term) -> str:
 def write_mapping(entries: Iterable[tuple[str, str, str]], path: PathLike) -> None:
     """Each entry is a row's name, what it stands for (empty if unknown) and a note."""
     frame = pl.DataFrame(list(entries), {"row": str, "column": str, "note": str}, orient="row")
-    text = f"\ufeffElsewhere mapping version {VERSION},,\n{csv_text(frame)}"  # Excel needs the BOM.
+    text = f"\ufeff{TITLE} version {MAPPING.version},,\n{csv_text(frame)}"  # Excel needs the BOM.
     write_text(path, text, updating=True)
 
 
 def load_mapping(path: PathLike) -> dict[str, str]:
     path = as_path(path, "A mapping or its file")
     rows = [[cell.strip() for cell in row] for grid in read_grids(path)[:1] for row in grid.rows]
-    title = re.match(r"Elsewhere mapping\W+version (\w+)", " ".join(rows[0])) if rows else None
-    check_version(path, "mapping", title[1] if title else VERSION, VERSION)
+    stated = titled_version(rows, TITLE)
+    rows = MAPPING.upgraded(rows, 1 if stated is None else stated, path)  # One written by hand may have no title.
     for at, row in enumerate(rows):
         header = [cell.casefold() for cell in row]
         if "row" in header and "column" in header:

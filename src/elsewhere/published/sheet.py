@@ -1,18 +1,18 @@
 """The plain table: a request as an empty Table 1 that a collaborator fills in by hand."""
 
-import re
 from pathlib import Path
 
 import polars as pl
 
 from elsewhere.display import csv_text
-from elsewhere.errors import UsageError, check_version
+from elsewhere.errors import UsageError
 from elsewhere.files import PathLike, buffering, write_text
+from elsewhere.formats import PLAIN_TABLE, CellRows, titled_version
 from elsewhere.published.mapping import term_text
 from elsewhere.summaries.request import Request
 from elsewhere.summaries.terms import Band, Flag, Level, Missing, Square, Term, Value
 
-VERSION = 1
+TITLE = "Elsewhere table"
 SUFFIXES = (".xlsx", ".csv")
 GUIDE = (
     "Fill in the empty cells, and leave empty what you do not know.",
@@ -30,12 +30,15 @@ def write_blank(request: Request, path: PathLike) -> None:
     groups = ["cases", "non-cases"] if request.by_outcome else ["all"]
     order = {name: at for at, name in enumerate(request.columns)}
     asked = sorted((line for term in request.terms for line in _lines(term)), key=lambda line: order[line[0]])
-    lines = [("N", "count"), *([] if request.by_outcome else [(request.outcome, "count")])]
+    lines, notes = [("N", "count")], list(GUIDE)
+    if request.by_outcome:
+        event = f"{request.outcome} = {request.event}" if request.event else request.outcome
+        notes.append(f"The cases are the people with the outcome {event}.")
+    else:
+        lines.append((request.outcome, "count"))
     lines += dict.fromkeys(line[1:] for line in asked)
-    event = f"{request.outcome} = {request.event}" if request.event else request.outcome
-    notes = [*GUIDE, *([f"The cases are the people with the outcome {event}."] if request.by_outcome else [])]
     rows = [
-        [f"Elsewhere table, version {VERSION}"],
+        [f"{TITLE}, version {PLAIN_TABLE.version}"],
         ["feature", "statistic", *groups],
         *map(list, lines),
     ]
@@ -51,15 +54,17 @@ def _lines(term: Term) -> list[tuple[str, str, str]]:
     """The column, label and statistic of each line that a term needs."""
     if isinstance(term, Flag | Level | Band | Missing):
         return [(term.column, term_text(term), "count")]
-    if isinstance(term, Value | Square):
-        return [(term.column, term.column, statistic) for statistic in ("mean", "sd")[: 1 + isinstance(term, Square)]]
+    if isinstance(term, Value):
+        return [(term.column, term.column, "mean")]
+    if isinstance(term, Square):
+        return [(term.column, term.column, "mean"), (term.column, term.column, "sd")]
     raise UsageError(
         f"The statistic {str(term)!r} cannot be filled in by hand. Use design='table1' (--design table1), or save the "
         "request as JSON."
     )
 
 
-def _write_workbook(rows: list[list[str]], path: PathLike) -> None:
+def _write_workbook(rows: CellRows, path: PathLike) -> None:
     from xlsxwriter import Workbook
 
     with buffering(path) as content, Workbook(content, {"in_memory": True}) as workbook:
@@ -74,6 +79,7 @@ def _write_workbook(rows: list[list[str]], path: PathLike) -> None:
                     sheet.write_string(at, place, cell, bold if at < 2 else None)
 
 
-def check_title(rows: list[list[str]], source: str) -> None:
-    title = re.match(r"Elsewhere table\W+version (\w+)", " ".join(rows[0])) if rows else None
-    check_version(source, "table", title[1] if title else VERSION, VERSION)
+def check_title(rows: CellRows, source: str) -> CellRows:
+    """A plain table's rows as the current version has them. A table without its title is left as it is."""
+    stated = titled_version(rows, TITLE)
+    return rows if stated is None else PLAIN_TABLE.upgraded(rows, stated, source)

@@ -1,12 +1,13 @@
 """The paper's benchmark from end to end: each source in turn is internal, and the others are external."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Any
+from typing import TypeAlias
 
 import polars as pl
 
+from elsewhere.data.load import PatientRows
 from elsewhere.display import progress
 from elsewhere.errors import UsageError
 from elsewhere.files import PathLike
@@ -14,21 +15,55 @@ from elsewhere.study.cache import ESTIMATOR_CODE, MODEL_CODE, Cache, code_digest
 from elsewhere.study.design import Study
 from elsewhere.study.experiments import Task, plan_tasks, run_task
 from elsewhere.study.preparation import prepare
-from elsewhere.study.result import Benchmark
+from elsewhere.study.result import Benchmark, collect_results
 from elsewhere.study.settings import read_settings
 from elsewhere.study.training import train
 from elsewhere.study.workers import Job, Runner, local_workers
 
+Sources: TypeAlias = PatientRows | Mapping[str, PatientRows]
+Setting: TypeAlias = Sources | float | Sequence[str] | Mapping[str, Sequence[str]] | None
+
 
 def benchmark(
-    data: object = None, *, out: PathLike, jobs: int | None = None, scheduler: str | None = None, **settings: Any
+    data: Sources | None = None,
+    *,
+    out: PathLike,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    **settings: Setting,
 ) -> Benchmark:
-    """Sets estimated performance beside the true one, and writes the tables and figures to the folder `out`.
+    """Sets estimated performance beside the true one, on sources whose rows are all at hand.
 
-    `data` is a study file (.toml), one table with a site column, a mapping from names to sources, or None for the
-    simulator. `settings` are those of a study file, such as `scale`, `outcomes` and `seed`, and take precedence over
-    it. Work that an earlier run left in `out` is reused. It runs in `jobs` processes (default: one a core), or on the
-    Dask cluster whose `scheduler` has that address.
+    Each source in turn is internal: models are fitted there, and their performance at every other source is estimated
+    from its summary. The design is that of El-Hay, Reps and Yanover (2025). It needs the `study` extra.
+
+    Parameters
+    ----------
+    data : str, path, table or mapping, optional
+        A study file (.toml), one table with a column of sites, or a mapping from each source's name to its rows. By
+        default the sources are simulated.
+    out : str or path
+        The folder for the tables and figures. Work that an earlier run left there is reused.
+    jobs : int, optional
+        The number of processes. By default, one for each core.
+    scheduler : str, optional
+        The address of a Dask scheduler, whose workers then do the work.
+    **settings
+        The settings of a study file, which take precedence over it: `site`, `outcomes`, `event`, `exclude`,
+        `features`, `internal`, `models`, `methods`, `experiments`, `scale` and `seed`. See docs/benchmark.md.
+
+    Returns
+    -------
+    Benchmark
+
+    Examples
+    --------
+    >>> import elsewhere as ew
+    >>> sources = {"hospital": "internal.csv", "retirees": "site.csv"}
+    >>> part = {"internal": "hospital", "models": "lr_large", "methods": "auto_table1", "experiments": []}
+    >>> result = ew.benchmark(sources, out="results", jobs=1, scale=0.2, **part)
+    >>> result.table()["metric"].to_list()
+    ['auroc', 'calibration_in_the_large', 'brier', 'scaled_brier']
     """
     if jobs is not None and (jobs < 1 or scheduler):
         raise UsageError("Give either a number of jobs, from 1, or a scheduler: a cluster uses all its workers.")
@@ -58,7 +93,7 @@ def benchmark(
                 cache.keep_table(key, table)
                 tables[key] = table
 
-    result = Benchmark.of(study, _joined(tables, tasks), _joined(tables, columns))
+    result = collect_results(study, _joined(tables, tasks), _joined(tables, columns))
     result.save(out)
     return result
 
@@ -81,7 +116,7 @@ def _joined(tables: Mapping[str, pl.DataFrame], keys: Mapping[str, object]) -> p
 
 
 def _source_key(study: Study, name: str) -> str:
-    code = code_digest((*MODEL_CODE, "study/own.py"))
+    code = code_digest(MODEL_CODE)
     return digest([code, name, study.sources[name].fingerprint, study.outcomes, study.feature_sets.get("small")])
 
 

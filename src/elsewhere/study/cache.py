@@ -11,24 +11,25 @@ import polars as pl
 import elsewhere
 from elsewhere.errors import FileError
 from elsewhere.files import buffering
-from elsewhere.study import learners, models
+from elsewhere.study import learners
 from elsewhere.study.models import Model
 from elsewhere.summaries.documents import load_document, save_document
 
 PACKAGE = Path(elsewhere.__file__).parent
-SIMULATOR_CODE = ("study/published.py", "study/world.py", "study/simulator.py", "study/simulated.py")
-MODEL_CODE = ("study/encoding.py", "study/learners.py", "study/models.py", "study/training.py", "study/design.py")
-ESTIMATOR_CODE = (
-    "*.py",
-    "findings/**/*.py",
-    "weighting/**/*.py",
-    "metrics/**/*.py",
-    "data/**/*.py",
-    "summaries/**/*.py",
-    "requests/**/*.py",
-    "estimation/**/*.py",
-    "study/experiments.py",
-)
+MODEL_VERSION = 1  # It never needs a step: a model is filed under the code that wrote it.
+
+
+def _code_except(*left_out: str) -> tuple[str, ...]:
+    """The package's files, but for those whose paths start so. A file that is new or has moved is therefore counted."""
+    files = (path.relative_to(PACKAGE).as_posix() for path in PACKAGE.rglob("*.py"))
+    return tuple(sorted(file for file in files if not file.startswith(left_out)))
+
+
+_NO_PART_IN_RESULTS = ("cli/", "report/", "database/", "answering/", "study/figures.py", "study/page.py")
+_NO_PART_IN_MODELS = ("requests/", "published/", "estimation/", "validation/", "study/experiments.py")
+ESTIMATOR_CODE = _code_except(*_NO_PART_IN_RESULTS)
+MODEL_CODE = _code_except(*_NO_PART_IN_RESULTS, *_NO_PART_IN_MODELS)
+SIMULATOR_CODE = MODEL_CODE
 
 
 def digest(parts: Iterable[object]) -> str:
@@ -39,10 +40,10 @@ def digest(parts: Iterable[object]) -> str:
 
 
 @cache
-def code_digest(patterns: tuple[str, ...]) -> str:
+def code_digest(files: tuple[str, ...]) -> str:
     """Of those files of the package, its version, and the versions of the libraries that do its arithmetic."""
-    files = (path.read_text("utf-8") for pattern in patterns for path in sorted(PACKAGE.glob(pattern)))
-    return digest([elsewhere.__version__, version("numpy"), version("scipy"), learners.VERSIONS, *files])
+    code = ((PACKAGE / file).read_text("utf-8") for file in files)
+    return digest([elsewhere.__version__, version("numpy"), version("scipy"), learners.VERSIONS, *code])
 
 
 class Cache:
@@ -53,12 +54,12 @@ class Cache:
 
     def model(self, key: str) -> Model | None:
         try:
-            return load_document(self._folder / "models" / f"{key}.json", "model", models.VERSION, Model)
+            return load_document(self._folder / "models" / f"{key}.json", "model", MODEL_VERSION, Model)
         except FileError:
             return None
 
     def keep_model(self, key: str, model: Model) -> None:
-        save_document(self._folder / "models" / f"{key}.json", "model", models.VERSION, model)
+        save_document(self._folder / "models" / f"{key}.json", "model", MODEL_VERSION, model)
 
     def table(self, key: str) -> pl.DataFrame | None:
         try:

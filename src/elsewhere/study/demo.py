@@ -15,7 +15,7 @@ from elsewhere.files import PathLike, write_text
 from elsewhere.metrics.registry import METRICS, PAPER_METRICS
 from elsewhere.metrics.sample import Sample
 from elsewhere.requests.design import request
-from elsewhere.study import world
+from elsewhere.study import simulator_parameters as parameters
 from elsewhere.study.simulator import simulate
 from elsewhere.summaries.summarize import summarize
 from elsewhere.weighting.logistic import expit
@@ -23,7 +23,7 @@ from elsewhere.weighting.logistic import expit
 INTERNAL, SITE, OUTCOME = "EHR-like", "MDCR-like", "diarrhea"
 TRAINING_ROWS, INTERNAL_ROWS, SITE_ROWS = 20_000, 20_000, 20_000
 PHENOTYPES = (
-    *world.SYSTEMS["gut"][1].split()[:6],
+    *parameters.SYSTEMS["gut"][1].split()[:6],
     "anxiety",
     "back_pain",
     "hypertension",
@@ -101,7 +101,7 @@ def _check_replaceable(folder: Path) -> None:
 def _patients(source: str, size: int) -> pl.DataFrame:
     patients = simulate(source, 2 * size)
     rows = np.flatnonzero(patients.eligible[OUTCOME])[:size]
-    flags = patients.features[:, [world.FEATURES.index(name) for name in FEATURES[1:]]].toarray()
+    flags = patients.features[:, [parameters.FEATURES.index(name) for name in FEATURES[1:]]].toarray()
     return pl.DataFrame(np.column_stack([patients.outcomes[OUTCOME], patients.age, flags])[rows], ["y", *FEATURES])
 
 

@@ -14,7 +14,7 @@ SAMPLE_SIZES: tuple[int, ...] = (1000, 2000, 4000, 8000, 16_000, 32_000, 64_000,
 
 
 class Source(Protocol):
-    """One database. Its `fingerprint` changes whenever its patients do."""
+    """One database. Under the same code, its `fingerprint` changes whenever its patients do."""
 
     size: int
     fingerprint: str
@@ -22,7 +22,7 @@ class Source(Protocol):
     def cohort(self, outcome: str) -> Cohort:
         """The patients who can have `outcome` for the first time."""
 
-    def fresh(self, outcome: str) -> Cohort | None:
+    def new_patients(self, outcome: str) -> Cohort | None:
         """Other patients of the same kind, where more can be had, for the experiment on sample size."""
 
     def characteristics(self) -> list[tuple[str, float | None, float | None]]:

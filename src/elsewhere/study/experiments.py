@@ -1,4 +1,4 @@
-"""The pieces of work: fitting a model, and setting its estimated performance beside the true one."""
+"""The benchmark's experiments, which set a model's estimated performance beside the true one."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -53,7 +53,7 @@ class Task:
 
 
 @dataclass(frozen=True)
-class Site:
+class ExternalSample:
     """The rows to be summarised, the true figures, and the columns that name this site in the results."""
 
     cohort: Cohort
@@ -83,7 +83,7 @@ def run_task(study: Study, task: Task, model: Model) -> pl.DataFrame:
 
 def _main(study: Study, task: Task, model: Model) -> Iterator[Row]:
     internal = _predicted(split(study, task.source, task.outcome)[1], model)
-    yield from _trial(internal, _sites(study, task, model), model, model.important, study.methods, study.seed)
+    yield from _compare_methods(internal, _sites(study, task, model), model, model.important, study.methods, study.seed)
 
 
 def _feature_sets(study: Study, task: Task, model: Model) -> Iterator[Row]:
@@ -98,15 +98,15 @@ def _feature_sets(study: Study, task: Task, model: Model) -> Iterator[Row]:
     methods = [method for method in study.methods if method in DESIGNS["table1"]]
     for name, features in sets.items():
         if features or model.failure:
-            rows = _trial(internal, sites, model, features, methods, study.seed)
+            rows = _compare_methods(internal, sites, model, features, methods, study.seed)
             yield from (row | {"feature_set": name} for row in rows)
 
 
 def _sample_sizes(study: Study, task: Task, model: Model) -> Iterator[Row]:
     """Each side is sampled in turn, with the other left whole. The truth is always that of the whole external side."""
     other = study.sample_pair[1]
-    internal = study.sources[task.source].fresh(task.outcome) or split(study, task.source, task.outcome)[1]
-    external = study.sources[other].fresh(task.outcome) or study.sources[other].cohort(task.outcome)
+    internal = study.sources[task.source].new_patients(task.outcome) or split(study, task.source, task.outcome)[1]
+    external = study.sources[other].new_patients(task.outcome) or study.sources[other].cohort(task.outcome)
     internal, whole = _predicted(internal, model), _site(external, model, other)
 
     def samples(side: str, cohort: Cohort) -> Iterator[tuple[Cohort, Row]]:
@@ -118,27 +118,27 @@ def _sample_sizes(study: Study, task: Task, model: Model) -> Iterator[Row]:
                 yield cohort.take(rows), {"sampled": side, "size": size, "sampling": sampling}
 
     for sample, labels in samples("internal", internal):
-        rows = _trial(sample, [whole], model, model.important, study.methods, study.seed)
+        rows = _compare_methods(sample, [whole], model, model.important, study.methods, study.seed)
         yield from (row | labels for row in rows)
-    sites = [Site(sample, whole.truth, whole.labels | labels) for sample, labels in samples("external", external)]
-    yield from _trial(internal, sites, model, model.important, study.methods, study.seed)
+    sites = [
+        ExternalSample(sample, whole.truth, whole.labels | labels) for sample, labels in samples("external", external)
+    ]
+    yield from _compare_methods(internal, sites, model, model.important, study.methods, study.seed)
 
 
 def _predicted(cohort: Cohort, model: Model) -> Cohort:
-    return (
-        cohort
-        if model.failure or not cohort.size
-        else cohort.with_roles(predictions={PREDICTION: model.predict(cohort)})
-    )
+    if model.failure or not cohort.size:
+        return cohort
+    return cohort.with_roles(predictions={PREDICTION: model.predict(cohort)})
 
 
-def _sites(study: Study, task: Task, model: Model) -> list[Site]:
+def _sites(study: Study, task: Task, model: Model) -> list[ExternalSample]:
     others = (name for name in study.sources if name != task.source)
     return [_site(study.sources[name].cohort(task.outcome), model, name) for name in others]
 
 
-def _site(cohort: Cohort, model: Model, name: str) -> Site:
-    return Site(cohort, _performance(_predicted(cohort, model)), {"external_source": name})
+def _site(cohort: Cohort, model: Model, name: str) -> ExternalSample:
+    return ExternalSample(cohort, _performance(_predicted(cohort, model)), {"external_source": name})
 
 
 def _performance(cohort: Cohort) -> dict[str, float | None]:
@@ -149,8 +149,13 @@ def _performance(cohort: Cohort) -> dict[str, float | None]:
     return {metric.name: metric.measure(weighted).value for metric in select_metrics(PAPER_METRICS)}
 
 
-def _trial(
-    internal: Cohort, sites: Sequence[Site], model: Model, features: Sequence[str], methods: Sequence[Method], seed: int
+def _compare_methods(
+    internal: Cohort,
+    sites: Sequence[ExternalSample],
+    model: Model,
+    features: Sequence[str],
+    methods: Sequence[Method],
+    seed: int,
 ) -> Iterator[Row]:
     """A row for each site, method and metric. Only a site's summary reaches the estimator."""
     own = _performance(internal)
@@ -170,7 +175,7 @@ def _trial(
 
 def _summaries(
     internal: Cohort,
-    sites: Sequence[Site],
+    sites: Sequence[ExternalSample],
     model: Model,
     features: Sequence[str],
     design: Literal["table1", "tailored"],

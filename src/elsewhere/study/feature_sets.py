@@ -10,11 +10,12 @@ from elsewhere.data.cohort import Cohort
 from elsewhere.data.spellings import fold
 from elsewhere.errors import DataError, abridged
 from elsewhere.findings import Finding
+from elsewhere.findings.study import FEATURES, LEFT_OUT
 from elsewhere.requests.features import Feature, default_features, named_features
 from elsewhere.study.settings import FeatureSet, Settings
 
-ROLE_NAME = re.compile(r"(is[\W_])?(role|split|fold|partition|subset|set|train(ing)?|test|holdout|validation)")
-ROLE_LEVEL = re.compile(r"(train(ing)?|test(ing)?|val(id(ation)?)?|dev(elopment)?|derivation|hold-?out|(in|ex)ternal)")
+SPLIT_NAME = re.compile(r"(is[\W_])?(role|split|fold|partition|subset|set|train(ing)?|test|holdout|validation)")
+SPLIT_LEVEL = re.compile(r"(train(ing)?|test(ing)?|val(id(ation)?)?|dev(elopment)?|derivation|hold-?out|(in|ex)ternal)")
 SCORE_NAME = re.compile(r"risk|score|model")
 DEMOGRAPHIC = re.compile(r"(age|sex|gender)([\W_].*|\d.*|group|band)?|(is[\W_])?(fe)?male")
 # The last three digits of an OMOP covariate's id name its analysis: sex, age group and phenotypes.
@@ -41,11 +42,10 @@ def choose_features(
     for size, names in _usual_sets(largest, sets["large"]).items():
         if size not in settings.features and names:
             sets[size] = names
-    for name in {name: None for names in sets.values() for name in names}:
+    for name in dict.fromkeys(name for names in sets.values() for name in names):
         _check_alike(name, cohorts)
     for size, names in sorted(sets.items(), key=lambda item: len(item[1])):
-        listed = abridged(names, MOST_LISTED, ".")
-        findings.append(Finding("features", "note", f"The {size} set has {len(names):,} features: {listed}"))
+        findings.append(FEATURES(size=size, count=len(names), columns=abridged(names, MOST_LISTED, ".")))
     return sets
 
 
@@ -59,23 +59,22 @@ def _usable(
     for feature in features:
         if not all(feature.name in cohort for cohort in cohorts.values()):
             left_out[feature.name] = "is not in every source"
-        elif _is_role(feature):
+        elif _is_split(feature):
             left_out[feature.name] = "looks like a split into training and test rows"
         elif _is_prediction(feature):
             left_out[feature.name] = "looks like a prediction"
     for reason in dict.fromkeys(left_out.values()):
         names = [name for name, why in left_out.items() if why == reason]
-        listed = abridged(names, MOST_LISTED)
-        findings.append(Finding("left_out", "note", f"Left out, as each {reason}: {listed}."))
+        findings.append(LEFT_OUT(reason=reason, columns=abridged(names, MOST_LISTED)))
     if not (kept := tuple(feature.name for feature in features if feature.name not in left_out)):
         raise DataError("The sources share no column that can be a feature. Give the same columns in each.")
     return kept
 
 
-def _is_role(feature: Feature) -> bool:
+def _is_split(feature: Feature) -> bool:
     levels = feature.levels if feature.kind == "categorical" else []
     return bool(
-        ROLE_NAME.fullmatch(fold(feature.name)) or (levels and all(ROLE_LEVEL.fullmatch(fold(x)) for x in levels))
+        SPLIT_NAME.fullmatch(fold(feature.name)) or (levels and all(SPLIT_LEVEL.fullmatch(fold(x)) for x in levels))
     )
 
 

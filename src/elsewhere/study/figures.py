@@ -12,7 +12,7 @@ from matplotlib.ticker import NullLocator
 
 from elsewhere.metrics.registry import METRICS
 from elsewhere.report.style import BLUE, FAINT, ORANGE, SKY, short, tidy
-from elsewhere.study.published import ERROR_95TH_PERCENTILES
+from elsewhere.study.paper import ERROR_95TH_PERCENTILES
 
 METHODS = {
     "internal": ("internal figure, unadjusted", "#999999", "D"),

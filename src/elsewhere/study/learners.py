@@ -24,7 +24,9 @@ PENALTY_STEPS = 2.0 ** np.arange(1, 11)
 NEGLIGIBLE_GAIN = 0.5  # In log likelihood, over all the held-out rows.
 TREE_DEPTHS = (2, 4, 6)
 MAX_TREES = 300
-PATIENCE = 10
+PATIENCE = 10  # Trees without a better loss, after which boosting stops.
+LEARNING_RATE = 0.15
+LEAF_PENALTY = 10  # XGBoost's lambda.
 
 # liblinear draws from one generator per process, so two threads would make each other's fits unrepeatable.
 _liblinear = threading.Lock()
@@ -64,7 +66,13 @@ def fit_trees(features: Matrix, outcome: Bools, seed: int) -> tuple[str, Floats]
     """An XGBoost model as text, and each column's share of its total gain."""
     rows = xgboost.DMatrix(csr_matrix(features), label=outcome, nthread=1)
     folds = [(rows.slice(fit), rows.slice(held)) for fit, held in _folds(outcome, seed)]
-    settings = {"objective": "binary:logistic", "eta": 0.15, "lambda": 10, "nthread": 1, "seed": seed}
+    settings = {
+        "objective": "binary:logistic",
+        "eta": LEARNING_RATE,
+        "lambda": LEAF_PENALTY,
+        "nthread": 1,
+        "seed": seed,
+    }
     least, best_depth, best_trees = np.inf, TREE_DEPTHS[0], 1
     for depth in TREE_DEPTHS:
         boosters = [xgboost.Booster({**settings, "max_depth": depth}, fold) for fold in folds]

@@ -13,7 +13,6 @@ from elsewhere.study import learners
 from elsewhere.study.encoding import Input, encode, plan_inputs
 from elsewhere.weighting.logistic import expit
 
-VERSION = 1
 TEST_SHARE = 0.25
 IMPORTANT_COEFFICIENT = 0.1  # The paper's threshold, on inputs that run from 0 to 1.
 IMPORTANT_BY_GAIN = 30

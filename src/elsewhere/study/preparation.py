@@ -5,13 +5,14 @@ from typing import get_args
 
 from elsewhere.errors import UsageError, check_choice
 from elsewhere.findings import Finding
-from elsewhere.study import published, world
+from elsewhere.study import paper
+from elsewhere.study import simulator_parameters as parameters
 from elsewhere.study.design import SAMPLE_SIZES, Source, Study
 from elsewhere.study.feature_sets import choose_features
 from elsewhere.study.models import generator, stratified_sample
-from elsewhere.study.own import OwnSource, read_sources
 from elsewhere.study.settings import FeatureSet, ModelName, Settings
-from elsewhere.study.simulated import SimulatedSource
+from elsewhere.study.simulated_sources import SimulatedSource
+from elsewhere.study.user_sources import UserSource, read_sources
 
 SIMULATED_SCALE = 0.02
 FULL_SAMPLES_SCALE = 0.1  # From this scale up, simulated samples reach the paper's largest size.
@@ -29,7 +30,7 @@ def prepare(settings: Settings) -> Study:
         sizes = tuple(size for size in sizes if size <= max(sizes[-1] * scale / FULL_SAMPLES_SCALE, sizes[0]))
         sources, outcomes, feature_sets = _simulated(settings, scale, sizes[-1])
     else:
-        sources, outcomes, feature_sets = _own(settings, scale, findings)
+        sources, outcomes, feature_sets = _user_data(settings, scale, findings)
 
     for name in settings.internal or ():
         check_choice("source", name, sources)
@@ -60,16 +61,16 @@ def _simulated(settings: Settings, scale: float, largest_sample: int) -> Parts:
         if getattr(settings, name):
             raise UsageError(f"The setting {name!r} is for your own data. Name a table or sources too, or drop it.")
     for outcome in settings.outcomes or ():
-        check_choice("simulated outcome", outcome, published.OUTCOMES)
+        check_choice("simulated outcome", outcome, paper.OUTCOMES)
     sources = {
-        name: SimulatedSource(name, _scaled(population.table.size, scale), settings.seed, largest_sample)
-        for name, population in world.POPULATIONS.items()
+        name: SimulatedSource(name, _scaled(profile.table.size, scale), settings.seed, largest_sample)
+        for name, profile in parameters.PROFILES.items()
     }
-    sets: dict[FeatureSet, tuple[str, ...]] = {name: world.FEATURE_SETS[name] for name in get_args(FeatureSet)}
-    return sources, settings.outcomes or published.OUTCOMES, sets
+    sets: dict[FeatureSet, tuple[str, ...]] = {name: parameters.FEATURE_SETS[name] for name in get_args(FeatureSet)}
+    return sources, settings.outcomes or paper.OUTCOMES, sets
 
 
-def _own(settings: Settings, scale: float, findings: list[Finding]) -> Parts:
+def _user_data(settings: Settings, scale: float, findings: list[Finding]) -> Parts:
     found = read_sources(settings, findings)
     everything = [cohort for cohorts in found.values() for cohort in cohorts.values()]
     for name, cohorts in found.items():
@@ -85,6 +86,6 @@ def _own(settings: Settings, scale: float, findings: list[Finding]) -> Parts:
     described = (
         sets["large"] if len(sets["large"]) <= MOST_DESCRIBED else sets.get("small", sets["large"][:MOST_DESCRIBED])
     )
-    sources = {name: OwnSource(cohorts, features, described) for name, cohorts in found.items()}
+    sources = {name: UserSource(cohorts, features, described) for name, cohorts in found.items()}
     findings += dict.fromkeys(finding for cohort in everything for finding in cohort.findings)
     return sources, outcomes, sets

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from io import BytesIO
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -9,18 +10,22 @@ import numpy as np
 import polars as pl
 
 from elsewhere import __version__
+from elsewhere.data.opening import reading
 from elsewhere.display import csv_text, text_table
-from elsewhere.files import PathLike, buffering, write_text
+from elsewhere.errors import FileError
+from elsewhere.files import PathLike, as_path, buffering, write_text
 from elsewhere.findings import Finding
+from elsewhere.findings.study import NO_ANSWERS
+from elsewhere.formats import BENCHMARK_RESULTS
 from elsewhere.study.design import Study
 from elsewhere.study.experiments import CONDITIONS, KEYS
-from elsewhere.study.published import ERROR_95TH_PERCENTILES
+from elsewhere.study.paper import ERROR_95TH_PERCENTILES
 from elsewhere.summaries.disclosure import DEFAULT_MIN_CELL
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-VERSION = 1
+MARKER = "elsewhere-benchmark"
 CONFIGURATION = ["internal_source", "external_source", "outcome", "model"]
 UNADJUSTED = "internal"  # The internal figure, listed beside the methods as if it were an estimate.
 FIGURES = ("figure3_auroc", "figure4_errors", "figure5_sample_sizes", "feature_sets")
@@ -28,8 +33,35 @@ FIGURES = ("figure3_auroc", "figure4_errors", "figure5_sample_sizes", "feature_s
 
 @dataclass(frozen=True, repr=False)
 class Benchmark:
-    """`results` has a row for each configuration, method and metric. `feature_sets` and `sample_sizes` are the two
-    further experiments, and `characteristics` is Table 1 in long form."""
+    """What `benchmark` found.
+
+    Attributes
+    ----------
+    results : polars.DataFrame
+        A row for each configuration, method and metric. A configuration is an internal source, an external source,
+        an outcome and a model.
+    feature_sets, sample_sizes : polars.DataFrame
+        The same for the two further experiments. They are empty where an experiment was not run.
+    characteristics : polars.DataFrame
+        The sources' Table 1, in long form.
+    simulated : bool
+        Whether the sources came from the simulator.
+    scale : float
+        The share of each source that was used.
+    seed : int
+        The seed of all random draws.
+    findings : tuple of Finding
+        The columns that were used, and the columns and rows that were left out.
+
+    Examples
+    --------
+    >>> import elsewhere as ew
+    >>> sources = {"hospital": "internal.csv", "retirees": "site.csv"}
+    >>> part = {"internal": "hospital", "models": "lr_large", "methods": "auto_table1", "experiments": []}
+    >>> result = ew.benchmark(sources, out="results", jobs=1, scale=0.2, **part)
+    >>> result.errors().filter(metric="auroc").select("method", "answered").rows()
+    [('internal', 1), ('auto_table1', 1)]
+    """
 
     results: pl.DataFrame
     feature_sets: pl.DataFrame
@@ -40,46 +72,30 @@ class Benchmark:
     seed: int
     findings: tuple[Finding, ...]
 
-    @classmethod
-    def of(cls, study: Study, rows: pl.DataFrame, characteristics: pl.DataFrame) -> "Benchmark":
-        simulated = pl.lit(study.simulated).alias("simulated")
-        rows = rows.with_columns(simulated, error=(pl.col("estimate") - pl.col("external")).abs())
-        rows = rows.sort(
-            pl.col("internal_source").replace_strict({name: at for at, name in enumerate(study.sources)}),
-            maintain_order=True,
-        )
-        main, sets = (
-            rows.filter(pl.col("feature_set").is_null(), pl.col("sampled").is_null()),
-            rows.drop_nulls("feature_set"),
-        )
-        important = main.join(sets, on=KEYS, how="semi", maintain_order="left").with_columns(
-            feature_set=pl.lit("important")
-        )
-        findings = study.findings
-        if main["error"].is_null().all():
-            message = "No configuration was answered."
-            findings += (Finding("no_answers", "refusal", message, "See the column 'reason' of results.parquet."),)
-        return cls(
-            main.drop(*CONDITIONS),
-            pl.concat([important, sets]).drop("sampled", "size", "sampling"),
-            rows.drop_nulls("sampled").drop("feature_set"),
-            characteristics.with_columns(simulated),
-            study.simulated,
-            study.scale,
-            study.seed,
-            findings,
-        )
-
     @property
     def label(self) -> str:
         """What the figures rest on. It heads every table and figure."""
         return f"{'Simulated' if self.simulated else 'Your'} data, scale {self.scale:g}, seed {self.seed}"
 
     def table(self) -> pl.DataFrame:
+        """The main experiment's results.
+
+        Returns
+        -------
+        polars.DataFrame
+            A row for each configuration, method and metric, with the `internal` figure, the true `external` one, the
+            `estimate`, its sample interval (`lower` and `upper`), its absolute `error`, `verdict` and `reason`.
+        """
         return self.results
 
     def with_unadjusted(self) -> pl.DataFrame:
-        """`results`, and before them the internal figure as a method of its own."""
+        """`results`, and before them the internal figure as a method of its own.
+
+        Returns
+        -------
+        polars.DataFrame
+            The columns of `table`. The added rows have the method "internal".
+        """
         unadjusted = self.results.unique([*CONFIGURATION, "metric"], maintain_order=True).with_columns(
             method=pl.lit(UNADJUSTED),
             estimate="internal",
@@ -91,8 +107,12 @@ class Benchmark:
     def errors(self) -> pl.DataFrame:
         """Absolute errors by metric and method, over the configurations that the method answered.
 
-        `p95_shared` is over those that every method answered, `coverage` is the share of 95% intervals that held the
-        true figure, and `p95_published` is the paper's figure on its own databases.
+        Returns
+        -------
+        polars.DataFrame
+            The `median` and `p95` of the error. `p95_shared` is over the configurations that every method answered,
+            `coverage` is the share of 95% sample intervals that held the true figure, and `p95_published` is the
+            paper's figure on its own databases.
         """
         error, metric = pl.col("error"), pl.col("metric")
         rows = self.with_unadjusted().with_columns(shared=error.is_not_null().all().over(*CONFIGURATION, "metric"))
@@ -110,14 +130,26 @@ class Benchmark:
         ).sort(metric.cast(pl.Enum(list(ERROR_95TH_PERCENTILES))), maintain_order=True)
 
     def failures(self) -> pl.DataFrame:
-        """How many configurations each method left unanswered, by the code or the text of the reason."""
+        """How many configurations each method left unanswered, by the code or the text of the reason.
+
+        Returns
+        -------
+        polars.DataFrame
+            The columns `method`, `reason` and `configurations`.
+        """
         failed = self.results.filter(pl.col("error").is_null()).unique([*CONFIGURATION, "method"], maintain_order=True)
         cause = pl.coalesce(pl.col("reason").str.extract(r"^([a-z0-9_]+): "), "reason")
         counts = failed.group_by("method", cause.alias("reason")).len("configurations")
         return counts.sort("method", "configurations", "reason", descending=[False, True, False])
 
     def table1(self) -> pl.DataFrame:
-        """The sources side by side, as text: a count and its share, or a mean."""
+        """The sources side by side, as text: a count and its share, or a mean.
+
+        Returns
+        -------
+        polars.DataFrame
+            A row for each characteristic and a column for each source. Small counts are not hidden.
+        """
 
         def cell(count: int | None, mean: float | None) -> str:
             if count is None:
@@ -130,7 +162,13 @@ class Benchmark:
         return pl.DataFrame(list(cells.values()), infer_schema_length=None)
 
     def figures(self) -> dict[str, "Figure"]:
-        """The equivalents of the paper's Figures 3, 4 and 5, and the effect of the feature set, where it was run."""
+        """The equivalents of the paper's Figures 3, 4 and 5, and the effect of the feature set, where it was run.
+
+        Returns
+        -------
+        dict of str to matplotlib.figure.Figure
+            The figures, by the names of their files.
+        """
         from elsewhere.study import figures
 
         drawers: list[tuple[Callable[[pl.DataFrame, str], Figure], pl.DataFrame]] = [
@@ -142,16 +180,33 @@ class Benchmark:
         return {name: draw(rows, self.label) for name, (draw, rows) in zip(FIGURES, drawers, strict=True) if len(rows)}
 
     def report(self, path: PathLike, *, title: str | None = None, min_cell: int = DEFAULT_MIN_CELL) -> None:
-        """Writes one HTML file that needs no network. No count from 1 to `min_cell - 1` of real patients is in it."""
+        """Writes one HTML file that needs no network.
+
+        Parameters
+        ----------
+        path : str or path
+            The file to write.
+        title : str, optional
+            The page's heading.
+        min_cell : int, default 10
+            No count of real patients from 1 to `min_cell - 1` is shown.
+        """
         from elsewhere.study.page import write_report
 
         write_report(self, path, title, min_cell)
 
     def save(self, out: PathLike) -> None:
+        """Writes the results as Parquet, the errors and Table 1 as CSV, and the figures as PNG.
+
+        Parameters
+        ----------
+        out : str or path
+            The folder. `benchmark` has already written these files to its own `out`.
+        """
         from elsewhere.report.style import save
 
         folder = Path(out)
-        about = {"format": "elsewhere-benchmark", "version": VERSION, "release": __version__, "data": self.label}
+        about = {"format": MARKER, "version": BENCHMARK_RESULTS.version, "release": __version__, "data": self.label}
         for name in ("results", "feature_sets", "sample_sizes"):
             with buffering(folder / f"{name}.parquet") as content:
                 getattr(self, name).write_parquet(content, metadata={key: str(value) for key, value in about.items()})
@@ -177,6 +232,44 @@ class Benchmark:
         if len(failures := self.failures()):
             parts += ["", "Not answered:", text_table(failures, rows=20)]
         return "\n".join([*parts, *map(str, self.findings)])
+
+
+def collect_results(study: Study, rows: pl.DataFrame, characteristics: pl.DataFrame) -> Benchmark:
+    """Parts the `rows` of all the tasks by experiment, and adds each estimate's absolute error."""
+    simulated = pl.lit(study.simulated).alias("simulated")
+    rows = rows.with_columns(simulated, error=(pl.col("estimate") - pl.col("external")).abs())
+    rows = rows.sort(
+        pl.col("internal_source").replace_strict({name: at for at, name in enumerate(study.sources)}),
+        maintain_order=True,
+    )
+    main = rows.filter(pl.col("feature_set").is_null(), pl.col("sampled").is_null())
+    sets = rows.drop_nulls("feature_set")
+    important = main.join(sets, on=KEYS, how="semi", maintain_order="left").with_columns(
+        feature_set=pl.lit("important")
+    )
+    findings = study.findings
+    if main["error"].is_null().all():
+        findings += (NO_ANSWERS(),)
+    return Benchmark(
+        main.drop(*CONDITIONS),
+        pl.concat([important, sets]).drop("sampled", "size", "sampling"),
+        rows.drop_nulls("sampled").drop("feature_set"),
+        characteristics.with_columns(simulated),
+        study.simulated,
+        study.scale,
+        study.seed,
+        findings,
+    )
+
+
+def read_results(path: PathLike) -> pl.DataFrame:
+    """One of the Parquet files that this or an earlier release's benchmark wrote, in the current version's columns."""
+    with reading(path):
+        content = as_path(path).read_bytes()
+        about, rows = pl.read_parquet_metadata(BytesIO(content)), pl.read_parquet(content)
+    if about.get("format") != MARKER:
+        raise FileError(f"{path} does not hold a benchmark's results. Name the results.parquet that it wrote.")
+    return BENCHMARK_RESULTS.upgraded(rows, about.get("version"), path)
 
 
 def two_digits(value: float) -> str:

@@ -9,9 +9,9 @@ from typing import Annotated, Any, Literal, TypeAlias, TypeVar, get_args
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from elsewhere.data.opening import read_text
-from elsewhere.errors import FileError, UsageError, check_choice, check_version
+from elsewhere.errors import FileError, UsageError, check_choice
+from elsewhere.formats import BENCHMARK_STUDY
 
-VERSION = 1
 MAX_BYTES = 10_000_000
 
 ModelName: TypeAlias = Literal["lr_small", "lr_medium", "lr_large", "xgboost"]
@@ -30,7 +30,7 @@ Some = Annotated[tuple[Item, ...], BeforeValidator(_listed), Field(min_length=1)
 
 
 class Settings(BaseModel):
-    """With neither `table` nor `sources`, the sources are simulated. None stands for a default that the data set."""
+    """With neither `table` nor `sources`, the sources are simulated. None stands for a default that depends on them."""
 
     model_config = ConfigDict(frozen=True)
 
@@ -76,7 +76,8 @@ def _read_file(path: Path) -> dict[str, Any]:
         raise FileError(f"{path} is not valid TOML: {error}. Put names in quotes, and paths in single ones.") from error
     if not given:
         raise FileError(f"{path} has no settings. Check the file, or leave it out to run the whole simulation.")
-    check_version(path, "study file", given.pop("version", VERSION), VERSION)
+    stated = given.pop("version", 1)
+    given = BENCHMARK_STUDY.upgraded(given, stated, path)
 
     def beside(name: str, value: object) -> Path:
         if not isinstance(value, str):

@@ -14,8 +14,8 @@ from scipy.special import expit, logit
 from elsewhere.arrays import Bools, Floats, Indices, Matrix
 from elsewhere.data.cohort import Cohort
 from elsewhere.errors import UsageError, check_choice
-from elsewhere.study import world
-from elsewhere.study.published import AGE_BANDS, OUTCOMES
+from elsewhere.study import simulator_parameters as parameters
+from elsewhere.study.paper import AGE_BANDS, OUTCOMES
 
 BLOCK = 20_000  # Patients drawn at a time, which bounds the memory beyond that of the result.
 CALIBRATION_ROWS = 200_000
@@ -25,7 +25,7 @@ SATURATION = 4.0  # Conditions raise the log odds by less and less, up to this m
 
 @dataclass(frozen=True)
 class Patients:
-    """`features` is a 0/1 sparse matrix with the columns `world.FEATURES`.
+    """`features` is a 0/1 sparse matrix with the columns `simulator_parameters.FEATURES`.
 
     `eligible[outcome]` marks the patients who had no such outcome before the index date.
     """
@@ -38,20 +38,20 @@ class Patients:
     def cohort(self, outcome: str) -> Cohort:
         """The patients who are eligible for `outcome`."""
         check_choice("simulated outcome", outcome, OUTCOMES)
-        everyone = Cohort(self.features, world.FEATURES, self.outcomes[outcome], source="the simulation")
+        everyone = Cohort(self.features, parameters.FEATURES, self.outcomes[outcome], source="the simulation")
         return everyone.take(self.eligible[outcome])
 
 
 def simulate(source: str, size: int, *, seed: int = 0, draw: int = 0) -> Patients:
-    """`size` patients of one of `world.POPULATIONS`. Another `draw` gives other patients under the same seed."""
-    check_choice("simulated source", source, world.POPULATIONS)
+    """`size` patients of one of the simulated sources. Another `draw` gives other patients under the same seed."""
+    check_choice("simulated source", source, parameters.PROFILES)
     if size < 1 or seed < 0:
         raise UsageError(f"Cannot simulate {size} patients with seed {seed}. Give a positive size and a seed from 0.")
-    rng = np.random.default_rng([seed, list(world.POPULATIONS).index(source), draw])
+    rng = np.random.default_rng([seed, list(parameters.PROFILES).index(source), draw])
     ages, records, risks = zip(
         *(_block(source, min(BLOCK, size - done), rng) for done in range(0, size, BLOCK)), strict=True
     )
-    table = world.POPULATIONS[source].table
+    table = parameters.PROFILES[source].table
     outcomes, eligible = {}, {}
     for outcome, risk, cases, rate in zip(OUTCOMES, np.concatenate(risks).T, table.cases, table.rates, strict=True):
         excluded = 1 - cases / rate / table.size
@@ -61,51 +61,51 @@ def simulate(source: str, size: int, *, seed: int = 0, draw: int = 0) -> Patient
 
 
 def _block(source: str, size: int, rng: np.random.Generator) -> tuple[Indices, Matrix, Floats]:
-    population, rules = world.POPULATIONS[source], world.rules_of(source)
-    table = population.table
+    profile, conditions = parameters.PROFILES[source], parameters.conditions_of(source)
+    table = profile.table
     band = rng.choice(len(AGE_BANDS), size, p=np.divide(table.ages, table.size))
-    (low, high), shapes = np.array(AGE_BANDS)[band].T, np.array(population.age_shapes)[band].T
+    (low, high), shapes = np.array(AGE_BANDS)[band].T, np.array(profile.age_shapes)[band].T
     age = np.minimum(low + (rng.beta(*shapes) * (high + 1 - low)).astype(np.intp), high)
     female = rng.random(size) < table.female / table.size
 
     ageing = (age - 45) / 20
-    frailty = rng.normal(population.burden, 0.6, size)
-    burden = rng.normal(frailty[:, None], 0.7, (size, len(world.SYSTEMS)))
-    burden += np.outer(ageing, [trend for trend, _ in world.SYSTEMS.values()])
-    odds = np.column_stack([burden, ageing, female - 0.7]) @ rules.loadings + rules.baseline
+    frailty = rng.normal(profile.burden, 0.6, size)
+    burden = rng.normal(frailty[:, None], 0.7, (size, len(parameters.SYSTEMS)))
+    burden += np.outer(ageing, [trend for trend, _ in parameters.SYSTEMS.values()])
+    odds = np.column_stack([burden, ageing, female - 0.7]) @ conditions.loadings + conditions.baseline
     ill = rng.random(odds.shape, np.float32) * (1 + np.exp(-odds.astype(np.float32))) < 1
 
-    risk = SATURATION * np.tanh(ill @ rules.effects / SATURATION)
-    risk += rng.normal(0, population.hidden, risk.shape)
-    for column, (by_age, for_women, _) in enumerate(world.RISKS.values()):
-        risk[:, column] += np.interp(age, world.AGE_KNOTS, by_age) + for_women * female
+    risk = SATURATION * np.tanh(ill @ conditions.effects / SATURATION)
+    risk += rng.normal(0, profile.hidden, risk.shape)
+    for column, (by_age, for_women, _) in enumerate(parameters.RISKS.values()):
+        risk[:, column] += np.interp(age, parameters.AGE_KNOTS, by_age) + for_women * female
     return age, _records(age, female, ill, source, rng), risk
 
 
 def _records(age: Indices, female: Bools, ill: Bools, source: str, rng: np.random.Generator) -> Matrix:
     size = len(age)
-    contact = rng.normal(world.POPULATIONS[source].recording, 0.8, size)
+    contact = rng.normal(parameters.PROFILES[source].recording, 0.8, size)
     patient, condition = np.nonzero(ill)
     recorded = rng.random(len(patient)) < expit(contact)[patient]
     patient, condition = patient[recorded], condition[recorded]
 
-    system, rank = np.divmod(condition, world.CONDITIONS_PER_SYSTEM)
-    per_system = len(world.PHENOTYPES) // len(world.SYSTEMS)
+    system, rank = np.divmod(condition, parameters.CONDITIONS_PER_SYSTEM)
+    per_system = len(parameters.PHENOTYPES) // len(parameters.SYSTEMS)
     named = rank < per_system
     repeats = 1 + rng.poisson(EXTRA_CODES * 2 * expit(contact - 1)[patient])
-    slots = rng.integers(world.CODE_SLOTS, size=repeats.sum())
-    codes = world.rules_of(source).code_slots[condition.repeat(repeats), slots]
+    slots = rng.integers(parameters.CODE_SLOTS, size=repeats.sum())
+    codes = parameters.conditions_of(source).code_slots[condition.repeat(repeats), slots]
 
-    first_phenotype = 1 + len(world.AGE_GROUPS)
+    first_phenotype = 1 + len(parameters.AGE_GROUPS)
     entries = [
         (np.flatnonzero(female), np.zeros(female.sum(), np.intp)),
         (np.arange(size), 1 + age // 5),
         (patient[named], first_phenotype + (system * per_system + rank)[named]),
-        (patient.repeat(repeats), first_phenotype + len(world.PHENOTYPES) + codes),
+        (patient.repeat(repeats), first_phenotype + len(parameters.PHENOTYPES) + codes),
     ]
     rows, columns = (np.concatenate(part, dtype=np.int32) for part in zip(*entries, strict=True))
     # Booleans, so that a code drawn twice is still 1.
-    return sparse.csr_array((np.ones(len(rows), bool), (rows, columns)), shape=(size, len(world.FEATURES)))
+    return sparse.csr_array((np.ones(len(rows), bool), (rows, columns)), shape=(size, len(parameters.FEATURES)))
 
 
 def _events(risk: Floats, among: Bools, rate: float, rng: np.random.Generator) -> Bools:

@@ -1,19 +1,22 @@
 """Versioned JSON files that a person can read. Loading one checks it against its record type and runs no code."""
 
 import json
-from collections.abc import Callable, Mapping
 from dataclasses import MISSING, fields, is_dataclass
 from functools import cache
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
 from elsewhere.data.opening import is_json, read_text
-from elsewhere.errors import FileError, UsageError, check_version
+from elsewhere.errors import FileError, UsageError
 from elsewhere.files import PathLike, as_path, write_text
+from elsewhere.findings import Finding
+from elsewhere.formats import FORMATS, Format, Keys
+
+if TYPE_CHECKING:
+    from pydantic import ValidationError
 
 Record = TypeVar("Record")
-Upgrade = Callable[[dict[str, Any]], dict[str, Any]]
 
 MAX_BYTES = 200_000_000
 TABLE_SUFFIXES = {".csv", ".tsv", ".xlsx", ".xls", ".parquet", ".arrow", ".feather", ".gz", ".zip", ".duckdb"}
@@ -26,10 +29,8 @@ def save_document(path: PathLike, name: str, version: int, record: object) -> No
     write_text(path, _layout({"format": f"elsewhere-{name}", "version": version, **plain(record)}, 0) + "\n")
 
 
-def load_document(
-    path: PathLike, name: str, version: int, record_type: type[Record], upgrades: Mapping[int, Upgrade] | None = None
-) -> Record:
-    """`upgrades` holds, for each earlier version, the step that turns a file's content into that of the next."""
+def load_document(path: PathLike, name: str, version: int, record_type: type[Record]) -> Record:
+    """A file of this or an earlier version, as a record. An unknown key is refused, since it may be misspelt."""
     from pydantic import TypeAdapter, ValidationError
 
     path = as_path(path, f"A {name} or its file")
@@ -45,19 +46,38 @@ def load_document(
         what = f"an {found.replace('-', ' ')}" if isinstance(found, str) and found.startswith("elsewhere-") else "not"
         raise FileError(f"{path} should be an Elsewhere {name}, but is {what}. Check the order of the files.")
     stated = content.pop("version", None)
-    while upgrades and isinstance(stated, int) and stated in upgrades:
-        content, stated = upgrades[stated](content), stated + 1
-    check_version(path, name, stated, version)
+    content = FORMATS.get(name, Format(name, version)).upgraded(content, stated, path)
+    _check_findings(path, name, content)
     try:
-        return TypeAdapter(record_type).validate_python(content, extra="forbid")  # A misspelt key must not be skipped.
+        return TypeAdapter(record_type).validate_python(content, extra="forbid")
     except ValidationError as error:
-        # A term fails as every kind that it is not, which says nothing of the fault.
-        errors = error.errors()
-        wrong_kinds = {found["loc"][:-1] for found in errors if found["loc"][-1:] == ("kind",)}
-        first = next((found for found in errors if found["loc"][:-1] not in wrong_kinds), None)
-        cause = first["msg"] if first else "there is no such kind of term"
-        place = ".".join(str(step) for step in (first["loc"] if first else errors[0]["loc"][:-2]))
-        raise FileError(f"{path} is damaged at {place}: {cause}. Ask for the {name} again.") from error
+        raise _invalid(path, name, error) from error
+
+
+def _check_findings(path: PathLike, name: str, content: Keys) -> None:
+    """A finding's `fields` and `entry` decide what a report shows of it. They are never saved, so no file sets them."""
+    unsaved = [field.name for field in fields(Finding) if not field.compare]
+    findings = content.get("findings")
+    for at, finding in enumerate(findings if isinstance(findings, list) else ()):
+        for key in unsaved:
+            if isinstance(finding, dict) and key in finding:
+                raise _unknown_key(path, name, f"findings.{at}.{key}")
+
+
+def _unknown_key(path: PathLike, name: str, place: str) -> FileError:
+    return FileError(f"{path} has an unknown key at {place}. Check its spelling, or ask for the {name} again.")
+
+
+def _invalid(path: PathLike, name: str, error: "ValidationError") -> FileError:
+    # A term fails as every kind that it is not, which says nothing of the fault.
+    faults = error.errors()
+    wrong_kinds = {fault["loc"][:-1] for fault in faults if fault["loc"][-1:] == ("kind",)}
+    first = next((fault for fault in faults if fault["loc"][:-1] not in wrong_kinds), None)
+    place = ".".join(map(str, first["loc"] if first else faults[0]["loc"][:-2]))
+    if first and first["type"] == "unexpected_keyword_argument":
+        return _unknown_key(path, name, place)
+    cause = first["msg"] if first else "there is no such kind of term"
+    return FileError(f"{path} is damaged at {place}: {cause}. Ask for the {name} again.")
 
 
 def plain(value: Any) -> Any:

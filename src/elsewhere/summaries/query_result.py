@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,10 +10,12 @@ import numpy as np
 import polars as pl
 
 from elsewhere.arrays import Floats
-from elsewhere.data.load import as_cohort
+from elsewhere.data.cohort import Cohort
+from elsewhere.data.load import read_frame
 from elsewhere.data.opening import first_bytes
 from elsewhere.errors import DataError, FileError, UsageError
 from elsewhere.files import PathLike
+from elsewhere.formats import QUERY_RESULT
 from elsewhere.outcomes import Among
 from elsewhere.summaries.assembly import DIGITS, summary_from_releases
 from elsewhere.summaries.disclosure import RISK_ROUNDING, Release
@@ -22,17 +25,21 @@ from elsewhere.summaries.request import Request, as_request
 from elsewhere.summaries.summary import Range, Summary
 
 MARKER = "elsewhere_result"
-VERSION = 1
 _TEXT, _NUMBERS = (MARKER, "part", "among", "problem"), ("min_cell", "item", "low", "high", "people", "everyone")
 _AGAIN = "Save every row of the query's result as CSV, with its header."
 
 
 def stamp(request: Request, plan: Plan) -> str:
-    """Ties a result to the request that it answers, and to the order of that request's cells."""
+    """What every line of a result says in the column `MARKER`: its version, and the request that it answers."""
+    return f"version {QUERY_RESULT.version} request {_digest(request, plan)}"
+
+
+def _digest(request: Request, plan: Plan) -> str:
+    """Identifies the request and the order of its cells. Saved results hold it, so it must not change."""
     layout = plain(replace(request, findings=())), plain(plan.shares), plain(plan.means), plan.family.tolist()
     # A request that was saved and loaded has 1.0 where it had 1.
     canonical = json.dumps(json.loads(json.dumps(layout), parse_int=float), sort_keys=True)
-    return f"version {VERSION} request {hashlib.sha256(canonical.encode()).hexdigest()[:12]}"
+    return hashlib.sha256(canonical.encode()).hexdigest()[:12]
 
 
 def is_sql_result(path: PathLike) -> bool:
@@ -40,23 +47,53 @@ def is_sql_result(path: PathLike) -> bool:
 
 
 def _lines(path: PathLike) -> pl.DataFrame:
-    cells = as_cohort(path)
+    """The result in the current version's columns. The version comes first, since another may have other columns."""
+    frame = read_frame(path)
+    cells = Cohort(frame, source=str(path))
+    if MARKER in cells and cells.size:
+        stated = re.match(r"version (\S+)", (cells.labels(MARKER)[0] or "").lower())
+        cells = Cohort(QUERY_RESULT.upgraded(frame, stated[1] if stated else None, path), source=str(path))
     if lacking := [name for name in (*_TEXT, *_NUMBERS) if name not in cells]:
         raise FileError(f"{path} lacks the column {lacking[0]!r}. {_AGAIN}")
     return pl.DataFrame({n: cells.labels(n) for n in _TEXT} | {n: cells.numbers(n) for n in _NUMBERS})
 
 
 def read_sql_result(path: PathLike, request: Request | PathLike | None, *, site: str | None = None) -> Summary:
-    """`request` is the one that the query was made from."""
+    """Reads the result of the query that `summary_query` wrote, as a summary.
+
+    Parameters
+    ----------
+    path : str or path
+        Every row of the result, saved as CSV with its header.
+    request : Request, str or path
+        The request that the query was made from, or its file.
+    site : str, optional
+        The site's name. By default it is the file's.
+
+    Returns
+    -------
+    Summary
+
+    Examples
+    --------
+    >>> import duckdb
+    >>> import elsewhere as ew
+    >>> from elsewhere.database import TableRows, read_sql_result, summary_query
+    >>> request = ew.request("internal.csv", outcome="y", features=["female"], design="table1")
+    >>> query = summary_query(request, TableRows("site"), dialect="duckdb")
+    >>> with duckdb.connect() as database:
+    ...     database.read_csv("site.csv").create("site")
+    ...     database.sql(query).write_csv("result.csv")
+    >>> read_sql_result("result.csv", request).size
+    20000
+    """
+    lines = _lines(path)
     if request is None:
         raise UsageError(f"{path} is the result of a query. Give the request that it answers, with --request.")
     asked = as_request(request)
-    plan, lines = plan_cells(asked), _lines(path)
-    if set(lines[MARKER].str.to_lowercase()) != {stamp(asked, plan)}:
-        raise DataError(
-            f"{path} does not answer this request, or its query came from another release of Elsewhere. "
-            "Give the request that the query was made from."
-        )
+    plan = plan_cells(asked)
+    if set(lines[MARKER].str.to_lowercase().str.extract(r"request (\w+)$")) != {_digest(asked, plan)}:
+        raise DataError(f"{path} does not answer this request. Give the request that the query was made from.")
     if problems := lines["problem"].drop_nulls().to_list():
         raise DataError(f"The query of {path} released nothing. {problems[0]}. Put that right and run it again.")
 

@@ -1,19 +1,17 @@
 """What is known of a site. Whatever its source, a statistic says: this term's mean lies in [low, high]."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import polars as pl
 
 from elsewhere.display import text_table
 from elsewhere.files import PathLike
 from elsewhere.findings import Finding
+from elsewhere.formats import SUMMARY
 from elsewhere.outcomes import Among
 from elsewhere.summaries.documents import load_document, plain, save_document
 from elsewhere.summaries.printed import Printed, lines_text
 from elsewhere.summaries.terms import Score, Term
-
-VERSION = 2
 
 
 @dataclass(frozen=True)
@@ -75,11 +73,41 @@ class Subgroup:
 
 @dataclass(frozen=True, repr=False)
 class Summary:
-    """One site's statistics. `size` and `outcome_rate` are None where the source does not give them.
+    """One site's statistics, from `summarize` or `read_summary`.
 
-    `scores` defines the scores that the terms name, and `min_cell` is the smallest count that `summarize` released.
-    A summary read from a table or an export holds `printed` figures, which `match` turns into statistics.
-    `effective_size` is None unless the site has survey weights.
+    Attributes
+    ----------
+    site : str
+        The site's name.
+    size : int or None
+        The number of patients, or None where the source does not give it.
+    outcome_rate : Range or None
+        The share of cases, from `low` to `high`, or None where the source does not give it.
+    statistics : tuple of Statistic
+        Each says that the mean of a `term`, `among` a group, lies between `low` and `high`.
+    outcome : str or None
+        The outcome's name.
+    min_cell : int or None
+        The smallest count that could be released.
+    subgroups : tuple of Subgroup
+        The same statistics within each subgroup that the request asked about.
+    findings : tuple of Finding
+        What was noticed while the summary was made or read.
+    scores : dict of str to Score
+        The scores that the terms name.
+    printed : Printed or None
+        The figures of a published table or an export, under their printed labels. `estimate` matches them to columns.
+    effective_size : EffectiveSize or None
+        Kish's effective numbers of patients, where the site has survey weights.
+
+    Examples
+    --------
+    >>> import elsewhere as ew
+    >>> summary = ew.Summary.load("site.json")
+    >>> summary.size, summary.outcome, summary.min_cell
+    (20000, 'y', 10)
+    >>> summary.table().columns
+    ['statistic', 'among', 'low', 'high', 'hidden', 'subgroup']
     """
 
     site: str
@@ -95,17 +123,42 @@ class Summary:
     effective_size: EffectiveSize | None = None
 
     def save(self, path: PathLike) -> None:
+        """Writes the summary as JSON that a person can read.
+
+        Parameters
+        ----------
+        path : str or path
+            The file to write. The suffix of a table, such as .csv, is refused.
+        """
         record = plain(replace(self, printed=None))
         if self.printed:
             record["printed"] = {**plain(self.printed), "figures": self.printed.figures.records()}
-        save_document(path, "summary", VERSION, record)
+        save_document(path, SUMMARY.name, SUMMARY.version, record)
 
     @classmethod
     def load(cls, path: PathLike) -> "Summary":
-        return load_document(path, "summary", VERSION, cls, {1: _from_version_1})
+        """Reads a summary that this or an earlier release saved. `read_summary` also reads tables and exports.
+
+        Parameters
+        ----------
+        path : str or path
+            The JSON file.
+
+        Returns
+        -------
+        Summary
+        """
+        return load_document(path, SUMMARY.name, SUMMARY.version, cls)
 
     def table(self) -> pl.DataFrame:
-        """Every statistic that the summary holds or, until they are matched, its printed figures."""
+        """Every statistic that the summary holds or, until they are matched, its printed figures.
+
+        Returns
+        -------
+        polars.DataFrame
+            A row for each statistic, with `statistic`, `among`, `low`, `high`, `hidden` and `subgroup`. For a
+            published table or an export, a row for each printed figure.
+        """
         if self.printed:
             return self.printed.figures.table()
         groups = [(None, self.statistics), *((str(group.condition), group.statistics) for group in self.subgroups)]
@@ -131,19 +184,3 @@ class Summary:
         else:
             table = text_table(self.table() if self.subgroups else self.table().drop("subgroup"))
         return "\n".join([self.headline, table, *map(str, self.findings)])
-
-
-def _from_version_1(content: dict[str, Any]) -> dict[str, Any]:
-    """Version 1 has no effective size. Its survey weights show only in a number of cases that is not whole."""
-    match content:
-        case {"size": int(size), "outcome_rate": {"low": float(low), "high": float(high)}, "min_cell": int()}:
-            if low == high and abs(size * low - round(size * low)) > 1e-3:
-                finding = Finding(
-                    "no_effective_size",
-                    "caution",
-                    "The site has survey weights, but its summary gives no effective size. The intervals count its "
-                    "patients as equally weighted, and so are too narrow.",
-                    "Ask the site to answer again, with this release.",
-                )
-                return content | {"findings": [*content.get("findings", []), plain(finding)]}
-    return content

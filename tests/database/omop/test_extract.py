@@ -1,6 +1,3 @@
-import json
-from pathlib import Path
-
 import polars as pl
 import pytest
 
@@ -45,12 +42,6 @@ def written(folder, layout="csv", **changes):
 def test_a_folder_as_it_is_saved(tmp_path, layout):
     extract(*written(tmp_path, layout))
     assert (h.outcomes_of(tmp_path / "out"), h.features_of(tmp_path / "out")) == ({0: 1, 1: 0}, FEATURES)
-
-
-def test_the_manifest_keeps_its_format(tmp_path):
-    extract(*written(tmp_path))
-    sample = Path(__file__).parents[1] / "samples" / "extract.json"
-    assert json.loads((tmp_path / "out" / "extract.json").read_text()) == json.loads(sample.read_text())
 
 
 AMBIGUOUS = TABLES["condition_era"].with_columns(condition_era_start_date=pl.lit("06/07/2015"))

@@ -15,7 +15,7 @@ def test_a_file_saved_on_windows(tmp_path):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("version = 1", "version = 2", "at version"),
+        ("version = 1", "version = 2", "later release"),
         ("version = 1", "version", "not valid TOML"),
         ("index =", "indx =", r"population\.indx: unknown key"),
         ('index = "celecoxib"', 'index = "celecoxb"', "Did you mean 'celecoxib'"),

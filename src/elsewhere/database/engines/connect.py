@@ -4,17 +4,23 @@ import os
 import re
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, TypeAlias, Union, cast
 from urllib.parse import unquote
 
 from elsewhere.database.engines.base import Engine
 from elsewhere.errors import UsageError, needs_extra
+from elsewhere.files import PathLike
+
+if TYPE_CHECKING:
+    from pyspark.sql import SparkSession
+
+DatabaseSource: TypeAlias = Union[PathLike, "SparkSession"]
 
 DEFAULT_MEMORY_GB = 2.0
 _SECRET = re.compile(r"://[^/]*:.*@|(password|pwd|token|secret)\s*=", re.IGNORECASE | re.DOTALL)
 
 
-def connect(source: Any, memory_gb: float | None = None) -> AbstractContextManager[Engine]:
+def connect(source: DatabaseSource, memory_gb: float | None = None) -> AbstractContextManager[Engine]:
     """Opens a folder, a DuckDB file, a PostgreSQL or Spark URL, "spark", or a SparkSession."""
     address = os.fspath(source) if isinstance(source, str | os.PathLike) else None
     if address is not None and _SECRET.search(unquote(address)):
@@ -32,11 +38,11 @@ def connect(source: Any, memory_gb: float | None = None) -> AbstractContextManag
     if scheme in ("postgresql", "postgres"):
         with needs_extra("postgres", "PostgreSQL"):
             from elsewhere.database.engines.postgres import open_postgres
-        return open_postgres(source)
+        return open_postgres(str(address))
     if scheme in ("spark", "sc", "SparkSession"):
         with needs_extra("spark", "Spark"):
             from elsewhere.database.engines.spark import open_spark
-        return open_spark(source)
+        return open_spark(address or cast("SparkSession", source))
     raise UsageError(
         f"A {scheme!r} source is not supported. Give a folder, a DuckDB file, postgresql://user@host/database, "
         "spark, spark://host:port or sc://host:port."

@@ -38,7 +38,7 @@ class Postgres(Engine):
 
     def table(self, parts: Sequence[str]) -> Table | None:
         found = self._connection.execute(_TABLES, [parts[-1]]).fetchall()
-        named = {row[0]: row for row in found} if parts[1:] else {row[1]: row for row in found if row[4]}
+        named = {row[0]: row for row in found} if len(parts) > 1 else {row[1]: row for row in found if row[4]}
         name = same_name(".".join(parts), named, "The database")
         if name is None:
             return None

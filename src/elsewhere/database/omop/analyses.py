@@ -6,8 +6,8 @@ A covariate's id is `1000 * concept + analysis`. It does not say where its windo
 from dataclasses import dataclass
 from typing import Literal
 
-Term = Literal["any", "long", "medium", "short", "last"]
-DEFAULT_FROM_DAYS: dict[Term, int] = {"long": -365, "medium": -180, "short": -30}
+Lookback = Literal["any", "long", "medium", "short", "last"]  # FeatureExtraction's windows, such as "long term".
+DEFAULT_FROM_DAYS: dict[Lookback, int] = {"long": -365, "medium": -180, "short": -30}
 CHARLSON = 901
 
 
@@ -28,7 +28,7 @@ class Domain:
 
     name: str
     table: str
-    term: Term
+    lookback: Lookback
     starts: bool
     grouped: bool = False
 
@@ -48,7 +48,7 @@ DEMOGRAPHICS = {
 
 
 def _domains() -> dict[int, Domain]:
-    windows: list[tuple[str, Term]] = [
+    windows: list[tuple[str, Lookback]] = [
         ("AnyTimePrior", "any"),
         ("LongTerm", "long"),
         ("MediumTerm", "medium"),
@@ -63,13 +63,13 @@ def _domains() -> dict[int, Domain]:
         701: "measurement",
         801: "observation",
     }.items():
-        for number, (suffix, term) in enumerate(windows, first):
-            found[number] = Domain(table.title().replace("_", "") + suffix, table, term, starts=True)
-    eras: list[tuple[str, Term]] = [*windows, ("Overlapping", "last"), *((f"Start{s}", t) for s, t in windows[1:])]
+        for number, (suffix, lookback) in enumerate(windows, first):
+            found[number] = Domain(table.title().replace("_", "") + suffix, table, lookback, starts=True)
+    eras: list[tuple[str, Lookback]] = [*windows, ("Overlapping", "last"), *((f"Start{s}", t) for s, t in windows[1:])]
     for first, stem in {201: "Condition", 209: "ConditionGroup", 401: "Drug", 409: "DrugGroup"}.items():
         table = f"{stem.removesuffix('Group').lower()}_era"
-        for number, (suffix, term) in enumerate(eras, first):
-            found[number] = Domain(f"{stem}Era{suffix}", table, term, suffix.startswith("Start"), "Group" in stem)
+        for number, (suffix, lookback) in enumerate(eras, first):
+            found[number] = Domain(f"{stem}Era{suffix}", table, lookback, suffix.startswith("Start"), "Group" in stem)
     return found
 
 
@@ -86,11 +86,11 @@ class Analysis:
     to_day: int | None = None
 
     @classmethod
-    def over(cls, number: int, from_days: dict[Term, int], to_day: int) -> "Analysis":
+    def over(cls, number: int, from_days: dict[Lookback, int], to_day: int) -> "Analysis":
         if number in DEMOGRAPHICS:
             return cls(number)
-        term = DOMAINS[number].term if number in DOMAINS else "any"
-        return cls(number, to_day if term == "last" else from_days.get(term), to_day)
+        lookback = DOMAINS[number].lookback if number in DOMAINS else "any"
+        return cls(number, to_day if lookback == "last" else from_days.get(lookback), to_day)
 
     @property
     def is_binary(self) -> bool:

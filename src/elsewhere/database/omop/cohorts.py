@@ -11,6 +11,7 @@ from elsewhere.database.omop.study import Concepts, Definition
 from elsewhere.database.sql import integers, name_parts, rows_of
 from elsewhere.errors import DatabaseError, FileError
 from elsewhere.findings import Finding
+from elsewhere.findings.omop import NO_VOCABULARY, UNKNOWN_CONCEPTS
 
 LISTED_IDS = 20
 
@@ -81,18 +82,13 @@ class Cohorts:
     def findings(self, engine: Engine) -> list[Finding]:
         """Names the concepts, of the cohorts built so far, that the local vocabulary lacks."""
         if self._cdm.find("concept") is None:
-            message = "The vocabulary table concept is missing or empty, so concepts are neither checked nor named."
-            return [Finding("no_vocabulary", "caution", message, "Load the OMOP vocabulary.")]
+            return [NO_VOCABULARY()]
         asked = integers(sorted(set[int]().union(*self._concepts.values())))
         concepts = self._cdm.read("concept", "concept_id", "")
         known = {row[0] for row in engine.rows(f"SELECT concept_id FROM {concepts} AS c WHERE concept_id IN {asked}")}
         return [
-            Finding(
-                "unknown_concepts",
-                "caution",
-                f"The vocabulary lacks {len(lacking)} of the {len(listed)} concepts of the cohort {name!r}: "
-                f"{', '.join(map(str, lacking))}.",
-                "Their descendants cannot be found. Check the ids and the vocabulary's version.",
+            UNKNOWN_CONCEPTS(
+                cohort=name, listed=len(listed), lacking=len(lacking), concepts=", ".join(map(str, lacking))
             )
             for name, listed in self._concepts.items()
             if (lacking := sorted(listed - known))

@@ -1,7 +1,7 @@
 """A study's rows, out of the database and into a folder that the other commands read."""
 
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,7 +11,7 @@ import polars as pl
 
 from elsewhere.data.extract import FEATURES, NAMES, ROWS, SETTINGS
 from elsewhere.database.engines.base import Engine, Schema
-from elsewhere.database.engines.connect import connect
+from elsewhere.database.engines.connect import DatabaseSource, connect
 from elsewhere.database.omop.analyses import Analysis, CohortFeature
 from elsewhere.database.omop.cdm import Cdm
 from elsewhere.database.omop.run import Choices, StudyRun
@@ -20,9 +20,10 @@ from elsewhere.display import csv_text, text_table
 from elsewhere.errors import DataError, FileError
 from elsewhere.files import PathLike, writing
 from elsewhere.findings import Finding
+from elsewhere.findings.omop import NO_CASES
+from elsewhere.formats import EXTRACT
 from elsewhere.summaries.documents import save_document
 
-VERSION = 1
 PATIENTS, ATTRITION = "patients.parquet", "attrition.csv"
 FILES = (ROWS, PATIENTS, FEATURES, NAMES, ATTRITION, SETTINGS)
 SEXES = {8507: "MALE", 8532: "FEMALE"}  # Sample databases leave them out of their vocabulary.
@@ -40,13 +41,29 @@ class Manifest:
 
 @dataclass(frozen=True, repr=False)
 class Extraction:
-    """For each outcome, its folder and its lines of the attrition table."""
+    """What `extract` wrote.
+
+    Attributes
+    ----------
+    folders : dict of str to Path
+        Each outcome's folder.
+    attrition : polars.DataFrame
+        For each `outcome` and `step`, the `patients` and `cases` that are left.
+    findings : tuple of Finding
+        Cautions about the vocabulary, the outcomes and the features' windows.
+    """
 
     folders: dict[str, Path]
     attrition: pl.DataFrame
     findings: tuple[Finding, ...]
 
     def table(self) -> pl.DataFrame:
+        """The attrition table.
+
+        Returns
+        -------
+        polars.DataFrame
+        """
         return self.attrition
 
     def __repr__(self) -> str:
@@ -56,7 +73,7 @@ class Extraction:
 
 def extract(
     study: PathLike,
-    cdm: object,
+    cdm: DatabaseSource,
     out: PathLike,
     *,
     outcomes: Sequence[str] = (),
@@ -66,17 +83,45 @@ def extract(
     vocabulary_schema: str | None = None,
     memory_gb: float | None = None,
 ) -> Extraction:
-    """Writes the study's population, outcome, features and predictions to `out`; for several outcomes, a folder each.
+    """Writes an OMOP study's patients, outcome, features and predictions to a folder that the other calls read.
 
-    `cdm` is a folder of CSV or Parquet tables, a DuckDB file, a PostgreSQL or Spark URL, or a SparkSession.
-    `outcomes` and `features` name some of the study's own, and `models` are folders saved by PatientLevelPrediction.
+    Parameters
+    ----------
+    study : str or path
+        The study file (TOML).
+    cdm : str, path or SparkSession
+        A folder of CSV or Parquet tables, a DuckDB file, a PostgreSQL or Spark URL, "spark", or a Spark session.
+    out : str or path
+        The folder to write. With several outcomes, each gets a folder inside it. It will hold patients' rows.
+    outcomes : sequence of str, optional
+        Some of the study's outcomes. By default, all.
+    features : sequence of str, optional
+        Some of the study's feature sets. By default, the first.
+    models : sequence of str or path, optional
+        Folders saved by PatientLevelPrediction. Each model's predictions become a column named as its folder.
+    schema, vocabulary_schema : str, optional
+        The schema of the CDM's tables, and that of the vocabulary if it is another.
+    memory_gb : float, optional
+        What DuckDB may hold before it spills to disk. By default, 2.
+
+    Returns
+    -------
+    Extraction
+        The `folders` that were written, the `attrition` table and the `findings`.
+
+    Examples
+    --------
+    >>> from elsewhere.database import extract
+    >>> result = extract("omop/study.toml", "omop/cdm", "extracted")
+    >>> result.attrition.row(-1)
+    ('diarrhea', 'At least a day at risk', 4, 2)
     """
     # The files take their places together, after the connection has closed without fault.
     with ExitStack() as files, connect(cdm, memory_gb) as engine:
         run = StudyRun(Cdm(engine, schema, vocabulary_schema), study, Choices(outcomes, features, models))
-        folders = {name: Path(out, name if run.outcomes[1:] else "") for name in run.outcomes}
+        folders = {name: Path(out, name) if len(run.outcomes) > 1 else Path(out) for name in run.outcomes}
         for folder in folders.values():
-            _check_ours(folder)
+            _check_replaceable(folder)
         attrition = {name: run.patients.attrition(engine, name) for name in run.outcomes}
         for name, table in attrition.items():
             if table["patients"][-1] == 0:
@@ -89,23 +134,18 @@ def extract(
             _write(engine, run, Path(scratch), paths)
         for name, table in attrition.items():
             paths[name][ATTRITION].write_text(csv_text(table), encoding="utf-8")
-        findings = (*run.findings(engine), *_case_findings(attrition))
+        findings = run.findings(engine)
+    findings += [NO_CASES(outcome=name) for name, table in attrition.items() if table["cases"][-1] == 0]
     lines = (table.select(pl.lit(name).alias("outcome"), pl.all()) for name, table in attrition.items())
-    return Extraction(folders, pl.concat(lines), findings)
+    return Extraction(folders, pl.concat(lines), tuple(findings))
 
 
-def _check_ours(folder: Path) -> None:
+def _check_replaceable(folder: Path) -> None:
     taken = [name for name in FILES if (folder / name).exists()]
     if taken and SETTINGS not in taken:
         raise FileError(
             f"{folder / taken[0]} is not from an earlier extract, and would be lost. Choose another folder."
         )
-
-
-def _case_findings(attrition: dict[str, pl.DataFrame]) -> Iterator[Finding]:
-    for name, table in attrition.items():
-        if table["cases"][-1] == 0:
-            yield Finding("no_cases", "caution", f"Nobody has the outcome {name!r}.", "Check its definition.")
 
 
 def _write(engine: Engine, run: StudyRun, scratch: Path, paths: dict[str, dict[str, Path]]) -> None:
@@ -133,7 +173,7 @@ def _write(engine: Engine, run: StudyRun, scratch: Path, paths: dict[str, dict[s
             kept = names.filter(pl.col("feature").is_in(_present(path[FEATURES])))
         kept.write_parquet(path[NAMES])
         built = tuple(run.features.analyses.values()), tuple(run.features.cohorts.values())
-        save_document(path[SETTINGS], "extract", VERSION, Manifest(run.study.name, outcome, *built))
+        save_document(path[SETTINGS], EXTRACT.name, EXTRACT.version, Manifest(run.study.name, outcome, *built))
 
 
 def _patients(engine: Engine, run: StudyRun, path: Path) -> pl.DataFrame:

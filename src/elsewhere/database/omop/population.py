@@ -8,13 +8,13 @@ import polars as pl
 from elsewhere.database.engines.base import Engine
 from elsewhere.database.omop.cdm import Cdm
 from elsewhere.database.omop.cohorts import Cohorts
-from elsewhere.database.omop.study import Population, Rule
+from elsewhere.database.omop.study import PopulationRules, Rule
 
 Stage = tuple[str, str]  # A line of the attrition table, and the condition for passing it.
 
 
 @dataclass(frozen=True)
-class Patients:
+class StudyPopulation:
     """`step` has the entries that are in some outcome's population, numbered from 0 in `row_id`.
 
     It has `person_id`, `index_date` and `days_before`, and for outcome number k, `in_k` and `y_k`.
@@ -70,7 +70,7 @@ def _entries(cdm: Cdm, index: str, first_only: bool) -> str:
     return cdm.script.keep("entries", query)
 
 
-def find_patients(cdm: Cdm, cohorts: Cohorts, population: Population, outcomes: Sequence[str]) -> Patients:
+def find_patients(cdm: Cdm, cohorts: Cohorts, population: PopulationRules, outcomes: Sequence[str]) -> StudyPopulation:
     entries = _entries(cdm, cohorts.step(population.index), population.first_only)
     stages = [
         (f"{'First' if population.first_only else 'Every'} {population.index}", "TRUE"),
@@ -119,4 +119,4 @@ def find_patients(cdm: Cdm, cohorts: Cohorts, population: Population, outcomes: 
             person_id, index_date, days_before, {columns}
         FROM {candidates} WHERE {" OR ".join(members)}""",
     )
-    return Patients(step, candidates, by_outcome)
+    return StudyPopulation(step, candidates, by_outcome)

@@ -7,16 +7,38 @@ import numpy as np
 from elsewhere.arrays import Floats
 from elsewhere.data.extract import SETTINGS
 from elsewhere.database.engines.connect import connect
-from elsewhere.database.omop.extract import VERSION, Manifest
+from elsewhere.database.omop.extract import Manifest
 from elsewhere.database.omop.plp import load_plp_model
 from elsewhere.errors import DatabaseError, DataError
 from elsewhere.files import PathLike
+from elsewhere.formats import EXTRACT
 from elsewhere.summaries.documents import load_document
 
 
 def predict(model: PathLike, extract: PathLike) -> Floats:
-    """The model's prediction for each row of the extract, whose features must have the model's own windows."""
-    loaded, built = load_plp_model(model), load_document(Path(extract, SETTINGS), "extract", VERSION, Manifest)
+    """Applies a saved PatientLevelPrediction model to an extract, without R or the database.
+
+    Parameters
+    ----------
+    model : str or path
+        The folder that `savePlpModel` wrote, for a Cyclops logistic model or one from `createGlmModel`.
+    extract : str or path
+        The folder that `extract` wrote. Its features must have been built over the model's own windows.
+
+    Returns
+    -------
+    numpy.ndarray
+        The prediction for each row of the extract.
+
+    Examples
+    --------
+    >>> from elsewhere.database import extract, predict
+    >>> result = extract("omop/study.toml", "omop/cdm", "extracted")
+    >>> predict("omop/model", "extracted").round(2)
+    array([0.4 , 0.23, 0.5 , 0.2 ])
+    """
+    loaded = load_plp_model(model)
+    built = load_document(Path(extract, SETTINGS), EXTRACT.name, EXTRACT.version, Manifest)
     windows = {(s.id, s.from_day, s.to_day) for s in built.analyses}
     windows |= {(s.id, s.from_day, s.to_day) for s in built.cohort_features}
     for source in loaded.features.sources:

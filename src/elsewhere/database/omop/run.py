@@ -12,11 +12,12 @@ from elsewhere.database.omop.cdm import Cdm
 from elsewhere.database.omop.cohorts import Cohorts
 from elsewhere.database.omop.covariates import Covariates
 from elsewhere.database.omop.plp import load_plp_model
-from elsewhere.database.omop.population import Patients, find_patients
+from elsewhere.database.omop.population import StudyPopulation, find_patients
 from elsewhere.database.omop.study import Definition, FeatureSet, load_study
 from elsewhere.errors import UsageError, check_choice
 from elsewhere.files import PathLike
 from elsewhere.findings import Finding
+from elsewhere.findings.omop import FEATURES_AFTER_INDEX
 
 Source = TypeVar("Source", Analysis, CohortFeature)
 # The paper's authors numbered their phenotype features with setting 1 and analysis 765.
@@ -69,7 +70,7 @@ class StudyRun:
                 raise UsageError(f"The cohort feature {key} has an id of analysis {key % 1000}. Give it another.")
 
     @cached_property
-    def patients(self) -> Patients:
+    def patients(self) -> StudyPopulation:
         return find_patients(self.cdm, self.cohorts, self.study.population, self.outcomes)
 
     @cached_property
@@ -88,8 +89,7 @@ class StudyRun:
         ends = [s.to_day for f in (self.features, *self._model_features.values()) for s in f.sources]
         first_day = self.study.population.time_at_risk.from_day
         if any(end is not None and end >= first_day for end in ends):
-            message = f"Some features reach into the time at risk, which starts on day {first_day}."
-            found.append(Finding("features_after_index", "caution", message, "They can give the outcome away."))
+            found.append(FEATURES_AFTER_INDEX(first_day=first_day))
         return found
 
 

@@ -1,15 +1,16 @@
 """The study file: who is studied, which outcomes follow, and which features describe them."""
 
 import tomllib
-from typing import Annotated, Literal, Self
+from typing import Annotated, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from elsewhere.data.opening import read_text
-from elsewhere.database.omop.analyses import DEFAULT_FROM_DAYS, NAMES, Analysis, Term
+from elsewhere.database.omop.analyses import DEFAULT_FROM_DAYS, NAMES, Analysis, Lookback
 from elsewhere.database.omop.cdm import EVENTS
 from elsewhere.errors import FileError, suggest
 from elsewhere.files import PathLike
+from elsewhere.formats import OMOP_STUDY
 
 MAX_BYTES = 200_000_000
 Day = Annotated[int, Field(ge=-99_999, le=99_999, strict=True)]
@@ -84,7 +85,7 @@ class TimeAtRisk(Window):
     to_day: Day = 365
 
 
-class Population(Section):
+class PopulationRules(Section):
     index: str
     first_only: bool = True
     washout_days: Days = 0
@@ -114,18 +115,17 @@ class FeatureSet(Section):
         return self
 
     def windowed(self) -> list[Analysis]:
-        from_days: dict[Term, int] = {term: getattr(self, f"{term}_term_from_day") for term in DEFAULT_FROM_DAYS}
+        from_days: dict[Lookback, int] = {term: getattr(self, f"{term}_term_from_day") for term in DEFAULT_FROM_DAYS}
         return [Analysis.over(number, from_days, self.to_day) for number in self.analyses]
 
 
-class Study(Section):
-    """The first of `features` is the default. Files are named relative to the study file."""
+class StudyFile(Section):
+    """An OMOP study. The first of `features` is the default. Files are named relative to the study file."""
 
-    version: Literal[1]
     name: str
     # An outcome's name is also the name of a folder.
     outcomes: Annotated[tuple[Annotated[str, Field(pattern=r"^\w[\w -]*$")], ...], Field(min_length=1)]
-    population: Population
+    population: PopulationRules
     cohorts: dict[str, Definition]
     features: Annotated[dict[str, FeatureSet], Field(min_length=1)]
     models: dict[str, str] = {}
@@ -145,9 +145,11 @@ def study_text(path: PathLike) -> str:
     return read_text(path, MAX_BYTES, "file of a study")
 
 
-def load_study(path: PathLike) -> Study:
+def load_study(path: PathLike) -> StudyFile:
     try:
-        return Study.model_validate(tomllib.loads(study_text(path)))
+        content = tomllib.loads(study_text(path))
+        stated = content.pop("version", None)
+        return StudyFile.model_validate(OMOP_STUDY.upgraded(content, stated, path))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise FileError(f"{path} is not valid TOML: {error}. See docs/databases.md for a study file.") from error
     except ValidationError as error:

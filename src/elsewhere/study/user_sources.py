@@ -14,6 +14,7 @@ from elsewhere.data.cohort import Cohort
 from elsewhere.data.load import as_cohort, read_frame
 from elsewhere.errors import DataError, LimitError, UsageError, check_choice
 from elsewhere.findings import Finding
+from elsewhere.findings.study import NO_OUTCOME, NO_SITE
 from elsewhere.study.cache import digest
 from elsewhere.study.encoding import level_counts
 from elsewhere.study.settings import Settings
@@ -23,7 +24,7 @@ ByOutcome: TypeAlias = dict[str, Cohort]
 MAX_SOURCES = 100
 
 
-class OwnSource:
+class UserSource:
     """Its size and characteristics are those of its largest cohort."""
 
     def __init__(self, cohorts: ByOutcome, features: Sequence[str], described: Sequence[str]) -> None:
@@ -35,7 +36,7 @@ class OwnSource:
     def cohort(self, outcome: str) -> Cohort:
         return self._cohorts[outcome]
 
-    def fresh(self, outcome: str) -> None:
+    def new_patients(self, outcome: str) -> None:
         return None
 
     def characteristics(self) -> list[tuple[str, float | None, float | None]]:
@@ -65,7 +66,7 @@ def read_sources(settings: Settings, findings: list[Finding]) -> dict[str, ByOut
     return sources
 
 
-def _usual(cohort: Cohort, role: str, names: Sequence[str]) -> str:
+def _column_for(cohort: Cohort, role: str, names: Sequence[str]) -> str:
     found = [cohort.find(name) for name in names if name in cohort]
     if len(found) != 1:
         raise UsageError(f"Which column of {cohort.source} is the {role}? Name it with --{role}, or in a study file.")
@@ -99,7 +100,7 @@ def _by_outcome(data: object, settings: Settings, covariates: dict[str, str], fi
     if cohort.survey_weights is not None:
         raise UsageError(f"The benchmark does not use survey weights. Pass {cohort.source} without them.")
     names = settings.outcomes or (
-        cohort.outcome_name if cohort.has_outcome else _usual(cohort, "outcome", ("y", "outcome")),
+        cohort.outcome_name if cohort.has_outcome else _column_for(cohort, "outcome", ("y", "outcome")),
     )
     if cohort.has_outcome and len(names) == 1 and names[0] not in cohort:
         return {names[0]: cohort}
@@ -109,8 +110,7 @@ def _by_outcome(data: object, settings: Settings, covariates: dict[str, str], fi
         if not known.any():
             raise DataError(f"The outcome {name!r} is empty in {cohort.source}. Check the column.")
         if not known.all():
-            message = f"{np.count_nonzero(~known):,} rows of {cohort.source} have no {name!r}, and are left out for it."
-            findings.append(Finding("no_outcome", "note", message))
+            findings.append(NO_OUTCOME(rows=int((~known).sum()), source=cohort.source, outcome=name))
         rows = cohort if known.all() else cohort.take(known)
         cohorts[name] = rows.with_roles(outcome=name, event=settings.event)
     return cohorts
@@ -118,13 +118,15 @@ def _by_outcome(data: object, settings: Settings, covariates: dict[str, str], fi
 
 def _by_site(table: ByOutcome, named: str | None, findings: list[Finding]) -> dict[str, ByOutcome]:
     first = next(iter(table.values()))
-    column = first.find(named) if named else _usual(first, "site", ("site", "source", "database", "centre", "center"))
+    column = (
+        first.find(named) if named else _column_for(first, "site", ("site", "source", "database", "centre", "center"))
+    )
     labels = {outcome: cohort.labels(column) for outcome, cohort in table.items()}
     spellings = sorted({label for each in labels.values() for label in each.drop_nulls().unique()}, reverse=True)
     sites = dict(sorted({spelling.lower(): spelling for spelling in spellings}.items()))
     _check_count(len(sites), f"Column {column!r} of {first.source}")
     if unplaced := max(each.null_count() for each in labels.values()):
-        findings.append(Finding("no_site", "caution", f"{unplaced:,} rows have no {column!r}, and are left out."))
+        findings.append(NO_SITE(rows=unplaced, column=column))
     folded = {outcome: each.str.to_lowercase().fill_null("") for outcome, each in labels.items()}
     return {
         name: {

@@ -1,4 +1,4 @@
-"""The fixed rules of the simulation: its conditions, codes and risks, and how the five sources differ.
+"""The simulator's fixed parameters: its conditions, codes and risks, and how the five sources differ.
 
 The settings were chosen so that internal and external performance differ about as much as the paper reports, without
 regard to any estimator's errors. The names of conditions are labels only: no effect here is a medical fact.
@@ -10,7 +10,7 @@ from functools import cache
 import numpy as np
 
 from elsewhere.arrays import Floats, Indices
-from elsewhere.study import published
+from elsewhere.study import paper
 
 # Each body system: how its burden grows over 20 years of age, and the phenotypes that record it.
 SYSTEMS = {
@@ -47,13 +47,13 @@ RISKS = {
     "gi_bleed": ((-0.4, -0.3, 0.0, 0.05, 0.1, 0.3, 0.4), -0.2, {"gut": 0.7, "heart": 0.4}),
     "insomnia": ((-0.8, -0.3, 0.0, 0.2, 0.0, -0.25, -0.5), -0.1, {"mind": 0.55, "bones": 0.2}),
 }
-CHANGED_EFFECTS = 0.4  # The spread, between sources, of the logarithm of a condition's effect.
-CODING_HABITS = 0.5  # The spread, between sources, of the logarithm of a code's use.
-WORLD_SEED = 2025
+CHANGED_EFFECTS = 0.4  # The SD, between sources, of the logarithm of a condition's effect.
+CODING_HABITS = 0.5  # The SD, between sources, of the logarithm of a code's use.
+PARAMETER_SEED = 2025
 
 
 @dataclass(frozen=True)
-class Population:
+class SourceProfile:
     """What sets a source apart.
 
     `age_shapes` are beta distributions within the three bands of Table 1. `burden` shifts everyone's illness.
@@ -61,7 +61,7 @@ class Population:
     that nothing records, and `effects` scales the effect of every condition.
     """
 
-    table: published.Database
+    table: paper.Database
     age_shapes: tuple[tuple[float, float], ...]
     burden: float
     recording: float
@@ -69,17 +69,17 @@ class Population:
     effects: float
 
 
-POPULATIONS = {
-    "CCAE-like": Population(published.CCAE, ((7, 1.6), (1.2, 1.2), (1, 40)), -0.15, 1.3, 0.6, 1.1),
-    "MDCD-like": Population(published.MDCD, ((5, 1.7), (1.0, 1.8), (1, 2.6)), 0.4, 1.5, 0.7, 0.9),
-    "MDCR-like": Population(published.MDCR, ((7, 1.6), (7.0, 1.0), (1.1, 2.2)), 0.0, 1.5, 0.85, 0.52),
-    "EHR-like": Population(published.OPTUM_EHR, ((6, 1.6), (1.1, 1.1), (1, 2.6)), 0.0, 0.3, 0.7, 1.1),
-    "Clinformatics-like": Population(published.CLINFORMATICS, ((7, 1.6), (1.2, 1.1), (1.1, 2.6)), 0.0, 1.4, 0.6, 0.95),
+PROFILES = {
+    "CCAE-like": SourceProfile(paper.CCAE, ((7, 1.6), (1.2, 1.2), (1, 40)), -0.15, 1.3, 0.6, 1.1),
+    "MDCD-like": SourceProfile(paper.MDCD, ((5, 1.7), (1.0, 1.8), (1, 2.6)), 0.4, 1.5, 0.7, 0.9),
+    "MDCR-like": SourceProfile(paper.MDCR, ((7, 1.6), (7.0, 1.0), (1.1, 2.2)), 0.0, 1.5, 0.85, 0.52),
+    "EHR-like": SourceProfile(paper.OPTUM_EHR, ((6, 1.6), (1.1, 1.1), (1, 2.6)), 0.0, 0.3, 0.7, 1.1),
+    "Clinformatics-like": SourceProfile(paper.CLINFORMATICS, ((7, 1.6), (1.2, 1.1), (1.1, 2.6)), 0.0, 1.4, 0.6, 0.95),
 }
 
 
 @dataclass(frozen=True)
-class Rules:
+class Conditions:
     """One source's parameters, with a row for each condition (a column, in `loadings`)."""
 
     baseline: Floats  # (conditions,) log odds of having it.
@@ -89,9 +89,9 @@ class Rules:
 
 
 @cache
-def rules_of(source: str) -> Rules:
-    shared = np.random.default_rng(WORLD_SEED)
-    own = np.random.default_rng([WORLD_SEED, 1 + list(POPULATIONS).index(source)])
+def conditions_of(source: str) -> Conditions:
+    shared = np.random.default_rng(PARAMETER_SEED)
+    own = np.random.default_rng([PARAMETER_SEED, 1 + list(PROFILES).index(source)])
     system, rank = np.divmod(np.arange(CONDITIONS), CONDITIONS_PER_SYSTEM)
 
     baseline = np.where(rank < 8, -1.7 - 0.4 * rank, -2.4) + shared.normal(0, 0.25, CONDITIONS)
@@ -101,11 +101,11 @@ def rules_of(source: str) -> Rules:
 
     relevance = np.array([[raised.get(name, 0.08) for *_, raised in RISKS.values()] for name in SYSTEMS])
     effects = 0.7 * relevance[system] * shared.gamma(1.0, 1.0, (CONDITIONS, len(RISKS)))
-    effects *= POPULATIONS[source].effects * own.lognormal(0, CHANGED_EFFECTS, effects.shape)
+    effects *= PROFILES[source].effects * own.lognormal(0, CHANGED_EFFECTS, effects.shape)
 
     use = own.lognormal(0, CODING_HABITS, (CONDITIONS, CODES_PER_CONDITION))
     use /= np.arange(1, CODES_PER_CONDITION + 1) ** 1.3
     shares = use.cumsum(axis=1) / use.sum(axis=1, keepdims=True)
     slots = (np.arange(CODE_SLOTS) + 0.5) / CODE_SLOTS
     code_slots = np.array([first * CODES_PER_CONDITION + row.searchsorted(slots) for first, row in enumerate(shares)])
-    return Rules(baseline + own.normal(0, 0.2, CONDITIONS), loadings, effects, code_slots)
+    return Conditions(baseline + own.normal(0, 0.2, CONDITIONS), loadings, effects, code_slots)
