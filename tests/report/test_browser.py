@@ -2,12 +2,14 @@
 
 import os
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 import pytest
 
 import elsewhere as ew
+from elsewhere.findings.catalogue import MEANINGS
 from tests.report.pages import MARKUP, Page, patients
 
 PRINTED_WIDTH = 673  # Pixels between the margins of an A4 page.
@@ -75,3 +77,8 @@ def test_a_benchmark(browser, tmp_path):
     assert sorted(page.row("Patients, characteristics", "rare")) == ["300 20.0%", "withheld"]
     median = result.errors().filter(metric="auroc", method="internal")["median"][0]
     assert f"missed the true AUROC by {median:.2g}" in page.section("Verdict")
+
+    reason = pl.when(internal_source="north").then(pl.lit("collapsed: About 4 rows.")).otherwise(pl.lit("Mr Smith"))
+    unanswered = replace(result, results=result.results.with_columns(reason=reason, error=pl.lit(None, pl.Float64)))
+    reasons = {row[1] for row in Page(unanswered, tmp_path).rows("Trials that were not answered")}
+    assert reasons == {MEANINGS["collapsed"], "Other"}

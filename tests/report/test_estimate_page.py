@@ -9,6 +9,9 @@ from scipy import sparse
 
 import elsewhere as ew
 from elsewhere.cli.main import main
+from elsewhere.findings.estimation import FEW_ROWS
+from elsewhere.report.findings import shown_findings
+from elsewhere.summaries.terms import Risk, Square
 from tests.report.pages import DOLLARS, FORMULA, MARKUP, SCRIPTS, Page, estimated, patients
 
 
@@ -28,6 +31,19 @@ def test_a_refusal_is_put_plainly_with_its_remedy(page):
     assert 0 < len(refusals) <= 4
     assert all(where == "south" and remedy for _, where, _, remedy in refusals)
     assert "refused" in page.figures[0]
+
+
+def test_the_plainest_findings_stand_for_many_of_a_kind(result):
+    by_name = {statistic.name: statistic for statistic in result.summaries[0].statistics}
+    score = next(name for name, statistic in by_name.items() if isinstance(statistic.term, Risk))
+    spread = next(name for name, statistic in by_name.items() if isinstance(statistic.term, Square))
+    names = [score, score, spread, "age among cases", score]
+    findings = [FEW_ROWS(statistic=name, rows=4, who=f"of kind {at}") for at, name in enumerate(names)]
+    assert [finding.message for finding in shown_findings(findings, 10, by_name.values())] == [
+        "The estimate rests on fewer than 10 effective of kind 3.",
+        "The estimate rests on fewer than 10 effective of kind 2.",
+        "The estimate rests on fewer than 10 effective of kind 0. There are 2 more like this.",
+    ]
 
 
 def test_it_has_every_kind_of_figure_and_table(page):
@@ -150,7 +166,9 @@ def test_the_command_writes_it_and_never_over_the_data(tmp_path, monkeypatch, ca
     monkeypatch.chdir(tmp_path)
     patients().write_csv("rows.csv")
     result.summaries[0].save("north.json")
-    given = [command, "rows.csv", *["north.json"] * (command == "estimate"), "--outcome", "y", "--prediction", "p"]
+    given = [command, "rows.csv", "--outcome", "y", "--prediction", "p"]
+    if command == "estimate":
+        given.insert(2, "north.json")
     assert main([*given, "--report", "rows.csv"]) == 2
     assert "ends in .html" in capsys.readouterr().err
     assert main([*given, "--report", "out/page.html"]) == 0

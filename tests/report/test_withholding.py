@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 import elsewhere as ew
 from elsewhere.metrics.curves import decision_curve, roc_curve
 from elsewhere.metrics.sample import Sample
-from elsewhere.report.findings import discreet
+from elsewhere.report.findings import shown_findings
 from elsewhere.report.statistics import internal_figures
 from elsewhere.report.withholding import Steps, running_weight
 from elsewhere.summaries.terms import Band, Flag
@@ -102,21 +102,46 @@ def test_the_drawn_curves_are_the_coarse_ones():
 
 
 @pytest.mark.parametrize("method", ["auto", "exact", "paper"])
-def test_findings_quote_no_extreme_and_no_handful(method):
+def test_findings_quote_no_extreme_and_no_handful(method, tmp_path):
     internal = patients(1000).with_columns(age=pl.col("age").clip(31, 87))
     sites = {"months": internal.with_columns(pl.col("age") * 12), "old": patients(older=29, seed=1)}
-    findings = estimated(internal, sites, method=method).findings
-    assert {f.site for f in findings if f.severity == "refusal"} == set(sites)
-    for finding in findings:
-        assert not re.search(
-            r"\b(31|87)\b(?![.%']\d?)|\b87\.$|\b[1-9] effective|at best", discreet(finding, 10).message
-        )
+    result = estimated(internal, sites, method=method)
+    assert {f.site for f in result.findings if f.severity == "refusal"} == set(sites)
+    revealing = re.compile(r"\b(31|87)\b(?![.%']\d?)|\b87\.(?!\d)|\b[1-9] effective|at best|over all rows is")
+    assert revealing.search(Page(result, tmp_path, min_cell=0).section("Findings"))
+    page = Page(result, tmp_path)
+    assert not revealing.search(page.section("Findings") + page.section("Verdict"))
+
+
+def test_findings_quote_no_mean_over_six_patients(tmp_path):
+    def measured(rows, unit):
+        return rows.with_columns(creatinine=unit * np.random.default_rng(3).lognormal(4, 0.8, len(rows)))
+
+    internal = measured(patients().filter(~pl.col("y") | (pl.int_range(pl.len()).over("y") < 6)), 1)
+    result = estimated(internal, {"north": measured(patients(seed=1), 0.15)}, metrics="auroc")
+    mean = f"{internal.filter('y')['creatinine'].mean():.4g}"
+    assert any(f.code == "other_unit" and mean in f.message for f in result.findings)
+    assert mean in Page(result, tmp_path, min_cell=0).section("Findings")
+    page = Page(result, tmp_path)
+    assert "use the same unit" in page.section("Findings")
+    assert mean not in page.text
+
+
+def test_findings_quote_no_small_share_of_a_site(tmp_path):
+    north = flagged(patients(100, seed=1), 7, 0)
+    result = estimated(flagged(patients(), 0, 200), {"north": north}, min_cell=0, metrics="auroc")
+    share = f"{7 / north['y'].sum():.0%} of cases"
+    assert share in Page(result, tmp_path, min_cell=0).section("Findings")
+    page = Page(result, tmp_path)
+    assert "some cases have" in page.section("Findings")
+    assert share not in page.text
 
 
 def test_findings_quote_no_cell():
     rows = patients(300).with_columns(ward=pl.Series(["1", "2", "Mr Smith"] * 100))
     cohort = ew.Cohort(rows, outcome="y")
     cohort.kind("ward")
-    (finding,) = cohort.findings
-    assert "row 3" in finding.message
-    assert "Smith" not in discreet(finding, 10).message
+    assert "row 3" in cohort.findings[0].message
+    (shown,) = shown_findings(cohort.findings, 10)
+    assert "'ward'" in shown.message
+    assert "Smith" not in shown.message

@@ -20,7 +20,6 @@ from elsewhere.report.records import SiteModelRecord
 from elsewhere.report.statistics import (
     StatisticsByKey,
     internal_figures,
-    rare_at_site,
     table_keys,
     table_one,
     table_terms,
@@ -38,7 +37,7 @@ from elsewhere.report.wording import (
     place,
     privacy,
 )
-from elsewhere.summaries.summary import Statistic, Summary
+from elsewhere.summaries.summary import Summary
 from elsewhere.summaries.terms import Term
 
 STANDING = "Estimated, not externally validated"
@@ -53,7 +52,7 @@ def write_report(view: EstimateView, path: PathLike, sites: Names, models: Names
     what = named_or_counted(view.models, "model")
     where = place(named_or_counted(view.sites, "site"))
     sections = {
-        "Verdict": verdict(view, page.rare),
+        "Verdict": verdict(view),
         "Performance": page.performance(),
         "Findings": page.findings(),
         "Patients": page.patients(),
@@ -74,12 +73,6 @@ class _Page:
         self.answering = list(dict.fromkeys(site for site, model in view.answered if model in self.models))
         self.sites = chosen("site", sites, view.sites) if sites else self.answering[:DETAILED_SITES]
         self.pairs = [(site, model) for site in self.sites for model in self.models if (site, model) in view.answered]
-        self.rare: set[tuple[str | None, str | None]] = {
-            (site, Statistic(term, among, 0, 0).name)
-            for site in {finding.site for finding in self.record.findings if finding.external is not None}
-            & {*view.sites}
-            for term, among in rare_at_site(view.targets[str(site)], view.min_cell)
-        }
 
     @cached_property
     def weighted(self) -> list[SiteModelRecord]:
@@ -146,7 +139,7 @@ class _Page:
                 yield curves_picture(partial(view.curves, model=model, sites=sites), f"Curves for {model}")
 
     def findings(self) -> Iterator[Block]:
-        tables = list(findings_tables(self.record.findings, self.view.min_cell, self.rare))
+        tables = list(findings_tables(self.view.findings))
         yield from tables or [Text("The checks found nothing to report.")]
 
     def patients(self) -> Iterator[Block]:

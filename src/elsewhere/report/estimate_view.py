@@ -9,10 +9,12 @@ import numpy as np
 import polars as pl
 
 from elsewhere.errors import DataError
+from elsewhere.findings import Finding
 from elsewhere.metrics.registry import Metric
 from elsewhere.report import charts
 from elsewhere.report.charts import Curve, Line
 from elsewhere.report.choices import Names, chosen, only, pick_metric, thresholds_of
+from elsewhere.report.findings import shown_findings
 from elsewhere.report.records import EstimateRecord, SiteModelRecord
 from elsewhere.report.statistics import (
     Key,
@@ -77,6 +79,12 @@ class EstimateView:
                 row |= {"estimate": WITHHELD, "lower": None, "upper": None}
             found[site, subgroup, model, metric.key] = row
         return found
+
+    @cached_property
+    def findings(self) -> list[Finding]:
+        faulty = {(finding.site, finding.subgroup) for finding in self.record.findings if finding.statistic}
+        statistics = (s for where, target in self.record.targets.items() if where in faulty for s in target.statistics)
+        return shown_findings(self.record.findings, self.min_cell, statistics)
 
     @cached_property
     def class_weights(self) -> pl.DataFrame:

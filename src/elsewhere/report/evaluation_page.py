@@ -8,7 +8,7 @@ from elsewhere.metrics.registry import Metric
 from elsewhere.report.charts import FOREST_LINES
 from elsewhere.report.curves import HOW_TO_READ, curves_picture
 from elsewhere.report.evaluation_view import EvaluationView, Shown
-from elsewhere.report.findings import findings_tables
+from elsewhere.report.findings import findings_tables, shown_findings
 from elsewhere.report.page import Block, Cell, Picture, Table, Text, run_table, write_page
 from elsewhere.report.style import side_by_side
 from elsewhere.report.wording import (
@@ -37,11 +37,11 @@ MOST_ROWS = 120
 def write_report(view: EvaluationView, path: PathLike, title: str | None) -> None:
     what = named_or_counted(view.models, "model")
     named = {None, *(shown.name for shown in view.shown[view.models[0]])}
-    findings = list(findings_tables((f for f in view.record.findings if f.subgroup in named), view.min_cell))
+    findings = shown_findings([f for f in view.record.findings if f.subgroup in named], view.min_cell)
     sections = {
         "Verdict": _verdict(view),
         "Performance": _pictures(view),
-        "Findings": findings or [Text("The checks found nothing to report.")],
+        "Findings": list(findings_tables(findings)) or [Text("The checks found nothing to report.")],
         "Patients": [_participants(view)],
         "Methods": _methods(view),
         "All figures": _tables(view),

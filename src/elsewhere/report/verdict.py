@@ -6,7 +6,6 @@ from typing import Any
 
 from elsewhere.metrics.registry import Metric
 from elsewhere.report.estimate_view import EstimateView
-from elsewhere.report.findings import discreet, foremost
 from elsewhere.report.page import Block, Cell, Table, Text
 from elsewhere.report.statistics import is_split
 from elsewhere.report.withholding import WITHHELD
@@ -55,7 +54,7 @@ def marks_note(view: EstimateView) -> str:
     return " ".join(sentences)
 
 
-def verdict(view: EstimateView, rare: set[tuple[str | None, str | None]]) -> Iterator[Block]:
+def verdict(view: EstimateView) -> Iterator[Block]:
     yield Text(_checks(view))
     if any(row["subgroup"] and row["verdict"] != "ok" for row in view.figures.values()):
         yield Text("Some estimates within subgroups were refused or need caution. The reasons are under Findings.")
@@ -67,7 +66,7 @@ def verdict(view: EstimateView, rare: set[tuple[str | None, str | None]]) -> Ite
             if said := _over_sites(view, model):
                 yield Text(said)
     if len(view.sites) <= MOST_SITES_WITH_REASONS:
-        yield from _reasons(view, rare)
+        yield from _reasons(view)
     if view.answered:
         yield Text(
             "These figures are estimated, not externally validated. No patient's record from a site was seen. Instead "
@@ -78,16 +77,15 @@ def verdict(view: EstimateView, rare: set[tuple[str | None, str | None]]) -> Ite
         yield _by_pair(view) if len(view.estimates) <= MOST_IN_TABLE else _by_model(view)
 
 
-def _reasons(view: EstimateView, rare: set[tuple[str | None, str | None]]) -> Iterator[Text]:
+def _reasons(view: EstimateView) -> Iterator[Text]:
     """Each site's first refusal, and the first caution of each that was answered."""
-    findings = foremost(view.record.findings)
     for severity, opening, sites in (
         ("refusal", "Why {} was refused", view.sites),
         ("caution", "Caution for {}", list(dict(view.answered))),
     ):
         for site in sites:
-            if found := [f for f in findings if (f.severity, f.site, f.subgroup) == (severity, site, None)]:
-                said = f"{opening.format(place(site))}: {discreet(found[0], view.min_cell, rare).message}"
+            if found := [f for f in view.findings if (f.severity, f.site, f.subgroup) == (severity, site, None)]:
+                said = f"{opening.format(place(site))}: {found[0].message}"
                 if len(found) > 1:
                     said += " More is under Findings."
                 yield Text(said)

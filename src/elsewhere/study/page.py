@@ -7,8 +7,9 @@ import numpy as np
 import polars as pl
 
 from elsewhere.files import PathLike
+from elsewhere.findings.catalogue import MEANINGS
 from elsewhere.metrics.registry import METRICS
-from elsewhere.report.findings import findings_tables
+from elsewhere.report.findings import findings_tables, shown_findings
 from elsewhere.report.methods import PAPER
 from elsewhere.report.page import Block, Cell, Picture, Table, Text, run_table, write_page
 from elsewhere.report.wording import HIDDEN, batches, listed, percent, plural
@@ -35,7 +36,7 @@ def write_report(result: Benchmark, path: PathLike, title: str | None, min_cell:
     sections = {
         "Verdict": _verdict(result),
         "Errors": _errors(result),
-        "Findings": [*_failures(result), *findings_tables(result.findings, min_cell)],
+        "Findings": [*_failures(result), *findings_tables(shown_findings(result.findings, min_cell))],
         "Sources": _sources(result, 0 if result.simulated else min_cell),
         "Methods": _methods(result, min_cell),
     }
@@ -89,7 +90,8 @@ def _errors(result: Benchmark) -> Iterator[Block]:
     header = ["Measure", "Method", "Answered", "Median", "95th percentile", "The same, where all answered", "Coverage"]
     note = (
         "Compare methods where all answered: one that refuses the hard trials looks better than it is. Coverage is the "
-        "share of 95% intervals that held the true figure."
+        "share of 95% sample intervals that held the true figure. Those are for the other source's own rows, and are "
+        "no wider than the intervals for its patients at large."
     )
     yield Table("Absolute errors against the true figure", header, rows, 2, note)
     if result.results["error"].is_null().all():
@@ -120,9 +122,9 @@ def _panels(result: Benchmark) -> Iterator[Block]:
 
 
 def _failures(result: Benchmark) -> Iterator[Block]:
-    """A reason's own words may quote a count, so only its code is given."""
-    code = pl.col("reason").str.extract(r"^([a-z0-9_]+)$").str.replace_all("_", " ").fill_null("other")
-    counts = result.failures().group_by("method", code, maintain_order=True).agg(pl.sum("configurations"))
+    """A stored reason may quote a count, so only the meaning of its code is given."""
+    meaning = pl.col("reason").replace_strict(MEANINGS, default="Other", return_dtype=pl.String)
+    counts = result.failures().group_by("method", meaning, maintain_order=True).agg(pl.sum("configurations"))
     rows = [[_name(method), reason, f"{trials:,}"] for method, reason, trials in counts.head(MOST_REASONS).iter_rows()]
     if rows:
         note = "The column “reason” of results.parquet has each one in full."
