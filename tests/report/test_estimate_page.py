@@ -10,7 +10,7 @@ from scipy import sparse
 import elsewhere as ew
 from elsewhere.cli.main import main
 from elsewhere.findings.estimation import FEW_ROWS
-from elsewhere.report.findings import shown_findings
+from elsewhere.report.findings import findings_tables, shown_findings
 from elsewhere.summaries.terms import Risk, Square
 from tests.report.pages import DOLLARS, FORMULA, MARKUP, SCRIPTS, Page, estimated, patients
 
@@ -44,6 +44,12 @@ def test_the_plainest_findings_stand_for_many_of_a_kind(result):
         "The estimate rests on fewer than 10 effective of kind 2.",
         "The estimate rests on fewer than 10 effective of kind 0. There are 2 more like this.",
     ]
+
+
+def test_a_finding_about_a_whole_site_is_not_folded_into_its_subgroups():
+    findings = [FEW_ROWS(rows=30, who="cases", site="north", subgroup=name) for name in (None, "men", "women")]
+    (table,) = findings_tables(findings)
+    assert [(row[1].text, row[1].detail) for row in table.rows] == [("north", ""), ("north", "men and women")]
 
 
 def test_it_has_every_kind_of_figure_and_table(page):

@@ -50,13 +50,15 @@ def findings_tables(shown: Sequence[Finding]) -> Iterator[Block]:
 
 
 def _table(caption: str, findings: Sequence[Finding]) -> Iterator[Table]:
-    """What is said of several sites or models is said once."""
-    alike: dict[tuple[str, str, str], list[Finding]] = {}
+    """What is said of several sites or models is said once. It is said again for subgroups, so that a finding
+    about a whole site does not seem to be about its subgroups only."""
+    alike: dict[tuple[str, str, str, bool], list[Finding]] = {}
     for finding in findings:
-        alike.setdefault((finding.severity, finding.message, finding.remedy), []).append(finding)
+        in_subgroup = finding.subgroup is not None
+        alike.setdefault((finding.severity, finding.message, finding.remedy, in_subgroup), []).append(finding)
     rows: list[list[str | Cell]] = [
         [Cell(severity.capitalize(), mark=severity if severity != "note" else ""), _where(found), message, remedy]
-        for (severity, message, remedy), found in list(alike.items())[:MOST_FINDINGS]
+        for (severity, message, remedy, _), found in list(alike.items())[:MOST_FINDINGS]
     ]
     header = ["", "Where", "Finding"]
     if any(remedy for *_, remedy in rows):
