@@ -66,3 +66,10 @@ def test_bad_roles_are_refused_with_their_cause(keywords, message):
 def test_predictions_at_the_ends_and_with_percent_signs():
     assert cohort(p=[0, 1, 1 + 1e-7]).predictions["p"].tolist() == [0, 1, 1]
     assert cohort(p=["12,5 %", "50%", "100%"]).predictions["p"].tolist() == [0.125, 0.5, 1]
+
+
+@pytest.mark.parametrize("convert", [pl.DataFrame.clone, pl.DataFrame.lazy, pl.DataFrame.to_arrow])
+def test_predictions_may_be_a_table_of_any_library(convert):
+    risks = {"lasso": [0.1, 0.2], "forest": [0.3, 0.4]}
+    cohort = as_cohort({"y": [0, 1]}, outcome="y", predictions=convert(pl.DataFrame(risks)))
+    assert {name: values.tolist() for name, values in cohort.predictions.items()} == risks

@@ -5,10 +5,11 @@ import re
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 import polars as pl
+from numpy.typing import ArrayLike, NDArray
 
 from elsewhere.arrays import Bools, Floats, Matrix
 from elsewhere.data.column import Column, Kind, NumberColumn, numbers_of
@@ -18,6 +19,7 @@ from elsewhere.data.spellings import fold
 from elsewhere.data.stores import FrameStore, SparseStore, Store, name_column
 from elsewhere.errors import DataError, UsageError, suggest
 from elsewhere.findings import Finding
+from elsewhere.inputs import Event, Frame, Predictions, Role
 from elsewhere.outcomes import Binary, Classes, Outcome
 from elsewhere.precision import widen
 
@@ -25,25 +27,72 @@ from elsewhere.precision import widen
 CELL_LIKE = re.compile(r"-?\d{1,3}|-?\d*([./,-]\d+)+")
 
 
+class SparseMatrix(Protocol):
+    """A SciPy sparse matrix or array, in any format."""
+
+    def tocsc(self) -> object: ...
+
+
+FeatureMatrix: TypeAlias = NDArray[Any] | SparseMatrix
+
+
 class Cohort:
     """Patient rows with their outcome and, where there are any, predictions and survey weights.
 
-    `features` is a SciPy sparse matrix or a NumPy matrix, with the `names` of its columns, or a data frame.
-    `outcome` and `weights` are each an array or the name of a column; `predictions` is a mapping from each model's
-    name to its array, or the names of columns. `event` is the outcome's value that marks a case, if it is not 1 or yes.
+    Every call that takes patient rows takes a cohort. Make one to name the columns of a matrix, or to give the
+    outcome and predictions once for several calls. The data are shared, not copied. A feature is checked when it is
+    first used, so an unused one cannot fail.
 
-    The data are shared, not copied. A feature is checked when it is first used, so an unused one cannot fail.
+    Parameters
+    ----------
+    features : data frame, NumPy matrix, SciPy sparse matrix or list of rows
+        A row for each patient. A frame may be of polars, pandas or Arrow, or a dictionary of columns.
+    names : iterable of str, optional
+        The names of the columns. By default, a frame's own, or x0, x1 and so on.
+    outcome : str or array, optional
+        A column's name, or each row's outcome.
+    predictions : str, list of str, array, dict or data frame, optional
+        The predicted risks: the names of columns, one model's values, or several models' values by name.
+    weights : str or array, optional
+        A column's name, or each row's survey weight.
+    event : str, number or bool, optional
+        The outcome's value that marks a case, if it is not 1, true or yes.
+    source : str
+        What messages call these rows.
+
+    Attributes
+    ----------
+    size : int
+        The number of rows.
+    names : tuple of str
+        The features. A column that is named as the outcome, a prediction or the weights is not one of them.
+    outcome : array of bool
+        Whether each row is a case.
+    weights : array of float or None
+        Each row's weight, or None where all count alike.
+    predictions : dict
+        Each model's predicted risks, by its name.
+    findings : tuple of Finding
+        What was noticed in reading the rows and in the columns used so far.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import elsewhere as ew
+    >>> features = np.array([[61, 0], [74, 1], [58, 1]])
+    >>> ew.Cohort(features, names=["age", "female"], outcome=[0, 1, 0], predictions={"lasso": [0.1, 0.4, 0.2]})
+    Cohort of 3 rows, 1 cases, 2 features, predictions lasso
     """
 
     def __init__(
         self,
-        features: Any,
+        features: Frame | FeatureMatrix | list[Any],
         names: Iterable[str] | None = None,
-        outcome: Any = None,
-        predictions: Any = None,
-        weights: Any = None,
+        outcome: Role | None = None,
+        predictions: Predictions | None = None,
+        weights: Role | None = None,
         *,
-        event: object = None,
+        event: Event | None = None,
         source: str = "the data",
     ) -> None:
         self.source = source
@@ -62,6 +111,7 @@ class Cohort:
 
     @cached_property
     def classes(self) -> Classes:
+        """Each row's class and weight, as the outcome gives them."""
         if self._outcome is None:
             raise UsageError(f"No outcome is named for {self.source}. Pass outcome= (--outcome on the command line).")
         return self._outcome.classes(self.survey_weights)
@@ -91,7 +141,17 @@ class Cohort:
         return (*self._findings, *(finding for store in self._stores for finding in store.findings()))
 
     def find(self, name: str) -> str:
-        """The cohort's own spelling of a feature or prediction, which may differ in letter case or spaces."""
+        """The cohort's own spelling of a feature or prediction, which may differ in letter case or spaces.
+
+        Parameters
+        ----------
+        name : str
+            The name as the user gave it. It is an error if no column fits, or several do.
+
+        Returns
+        -------
+        str
+        """
         found = self._spellings(name)
         if len(found) > 1:
             raise DataError(f"{name!r} may mean {' or '.join(map(repr, found))} in {self.source}. Spell it exactly.")
@@ -107,6 +167,18 @@ class Cohort:
         return bool(self._spellings(name))
 
     def kind(self, name: str) -> Kind:
+        """What a column holds.
+
+        Parameters
+        ----------
+        name : str
+            A feature or prediction.
+
+        Returns
+        -------
+        {"binary", "numeric", "categorical", "other"}
+            Dates and nested values are "other".
+        """
         name = self.find(name)
         if name in self.predictions:
             return "numeric"
@@ -114,17 +186,48 @@ class Cohort:
         return self._stores[store].kind(position)
 
     def numbers(self, name: str) -> Floats:
-        """A column as read-only floats, with NaN for missing, and 1 and 0 for yes and no."""
+        """A column as numbers.
+
+        Parameters
+        ----------
+        name : str
+            A binary or numeric feature, or a prediction.
+
+        Returns
+        -------
+        array of float
+            Read-only, with NaN for missing, and 1 and 0 for yes and no.
+        """
         return numbers_of(self._column(name))
 
     def labels(self, name: str) -> pl.Series:
-        """A column as trimmed text, with null for missing."""
+        """A column as text.
+
+        Parameters
+        ----------
+        name : str
+            A feature or prediction.
+
+        Returns
+        -------
+        polars.Series
+            Without outer spaces, and with null for missing.
+        """
         return self._column(name).labels().rename(name)
 
     def matrix(self, names: Iterable[str]) -> Matrix:
-        """Those columns as float64 with NaN for missing: CSR or CSC if mostly zeros, else in Fortran order.
+        """Several columns as float64, with NaN for missing.
 
-        A sparse result may share its arrays with the cohort's own matrix, so it must not be changed in place.
+        Parameters
+        ----------
+        names : iterable of str
+            Binary or numeric features, or predictions, in the order wanted.
+
+        Returns
+        -------
+        NumPy matrix or SciPy sparse array
+            CSR or CSC if mostly zeros, else in Fortran order. A sparse result may share its arrays with the cohort's
+            own matrix, so it must not be changed in place.
         """
         found = [self.find(name) for name in names]
         groups: dict[int | None, list[int]] = {}
@@ -146,10 +249,21 @@ class Cohort:
         joined = sparse.hstack([sparse.csc_array(block) for block in blocks], format="csc")
         return joined if (np.diff(order) > 0).all() else joined[:, order]
 
-    def take(self, rows: Any) -> "Cohort":
-        """Those rows, given by their numbers or by a mask. Each column keeps its kind."""
-        rows = np.asarray(rows)
-        rows = np.flatnonzero(rows) if rows.dtype == np.bool_ else rows.astype(np.intp, copy=False)
+    def take(self, rows: ArrayLike) -> "Cohort":
+        """Some of the rows.
+
+        Parameters
+        ----------
+        rows : array of int or bool
+            The rows' positions, which may repeat, or a mask.
+
+        Returns
+        -------
+        Cohort
+            Each column keeps the kind that it has in the whole.
+        """
+        given = np.asarray(rows)
+        rows = np.flatnonzero(given) if given.dtype == np.bool_ else given.astype(np.intp, copy=False)
         part = self._copy()
         part.size = len(rows)
         part._stores = [store.take(rows) for store in self._stores]
@@ -159,17 +273,67 @@ class Cohort:
         return part
 
     def with_roles(
-        self, *, outcome: Any = None, predictions: Any = None, weights: Any = None, event: object = None
+        self,
+        *,
+        outcome: Role | None = None,
+        predictions: Predictions | None = None,
+        weights: Role | None = None,
+        event: Event | None = None,
     ) -> "Cohort":
-        """The same rows with those roles set. An outcome of its own stays, unless `outcome` names another column."""
+        """The same rows with another outcome, other predictions or other weights.
+
+        Parameters
+        ----------
+        outcome, predictions, weights, event : optional
+            As for `Cohort`. One that is left out stays as it is. So does the outcome, if `outcome` names no column.
+
+        Returns
+        -------
+        Cohort
+        """
         if self._outcome is not None and isinstance(outcome, str) and outcome not in self:
             outcome = None
         changed = self._copy()
         changed._assign(outcome, predictions, weights, event)
         return changed
 
-    def with_features(self, features: Any, names: Iterable[str] | None = None, *, source: str) -> "Cohort":
-        """The same rows with more columns."""
+    def with_outcome(self, outcome: Outcome) -> "Cohort":
+        """The same rows with any kind of outcome, such as one that gives some rows' weight to others.
+
+        Parameters
+        ----------
+        outcome : elsewhere.outcomes.Outcome
+            Gives each row its class and weight, from the survey weights.
+
+        Returns
+        -------
+        Cohort
+        """
+        changed = self._copy()
+        changed._outcome = outcome
+        if (count := len(changed.outcome)) != self.size:
+            raise DataError(
+                f"The outcome has {count:,} values, but there are {self.size:,} rows in {self.source}. "
+                "Pass one value for each row, in the same order."
+            )
+        return changed
+
+    def with_features(
+        self, features: Frame | FeatureMatrix, names: Iterable[str] | None = None, *, source: str
+    ) -> "Cohort":
+        """The same rows with more columns.
+
+        Parameters
+        ----------
+        features, names
+            As for `Cohort`, with the rows in the same order. No name may be one that the cohort has.
+        source : str
+            What messages call these columns.
+
+        Returns
+        -------
+        Cohort
+        """
         store = _store(features, names, source)
         if twice := [name for name in store.names if name in self._places or name in self.predictions]:
             raise DataError(f"{twice[0]!r} is a column of both {self.source} and {source}. Rename or remove one.")
@@ -179,12 +343,33 @@ class Cohort:
         return wider
 
     def without(self, name: str) -> "Cohort":
-        """The same rows without that feature."""
+        """The same rows without one feature.
+
+        Parameters
+        ----------
+        name : str
+            The feature to leave out.
+
+        Returns
+        -------
+        Cohort
+        """
         narrower = self._copy()
         narrower._places.pop(self.find(name), None)
         return narrower
 
     def with_findings(self, findings: Iterable[Finding]) -> "Cohort":
+        """The same rows with more findings.
+
+        Parameters
+        ----------
+        findings : iterable of Finding
+            What was noticed in reading the rows.
+
+        Returns
+        -------
+        Cohort
+        """
         noted = self._copy()
         noted._findings = (*self._findings, *findings)
         return noted
@@ -263,8 +448,10 @@ def _named(predictions: Any) -> list[tuple[object, Any]]:
     """Each model's name, where one is given, and its column's name or values."""
     if isinstance(predictions, Mapping):
         return list(predictions.items())
-    if isinstance(predictions, pl.DataFrame) or is_pandas(predictions, "DataFrame"):
+    if is_pandas(predictions, "DataFrame"):
         return [(name, predictions[name]) for name in predictions.columns]
+    if hasattr(type(predictions), "columns"):
+        return list(as_polars(predictions).to_dict().items())
     several = isinstance(predictions, Iterable) and not isinstance(predictions, str)
     if several and all(isinstance(name, str) for name in predictions):
         return [(None, name) for name in predictions]

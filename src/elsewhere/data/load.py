@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import polars as pl
 
 from elsewhere.data import extract
-from elsewhere.data.cohort import Cohort
+from elsewhere.data.cohort import Cohort, FeatureMatrix
 from elsewhere.data.convert import as_column, as_polars, is_pandas, pandas_to_polars
 from elsewhere.data.long import Lines, add_long_features, long_cohort
 from elsewhere.data.opening import reading
@@ -18,9 +18,9 @@ from elsewhere.data.spellings import holds
 from elsewhere.data.stores import name_column
 from elsewhere.errors import DataError, FileError
 from elsewhere.files import PathLike, as_path
-from elsewhere.inputs import Frame
+from elsewhere.inputs import Frame, Predictions, Role
 
-PatientRows: TypeAlias = PathLike | Frame | Cohort
+PatientRows: TypeAlias = PathLike | Frame | FeatureMatrix | Cohort
 
 
 def read_frame(data: Any) -> pl.DataFrame:
@@ -33,15 +33,15 @@ def read_frame(data: Any) -> pl.DataFrame:
 def as_cohort(
     data: Any,
     *,
-    outcome: Any = None,
-    predictions: Any = None,
-    weights: Any = None,
-    event: object = None,
+    outcome: Role | None = None,
+    predictions: Predictions | None = None,
+    weights: Role | None = None,
+    event: Any = None,
     long_features: Any = None,
     columns: Iterable[str] | None = None,
     outcome_optional: bool = False,
 ) -> Cohort:
-    """`data` is a cohort, a table, a file or the folder of an OMOP extract.
+    """`data` is a cohort, a table, a matrix, a file or the folder of an OMOP extract.
 
     `columns` are the only features needed; others may be left unread. With `outcome_optional`, rows that lack the
     column named as `outcome` make a cohort without one.

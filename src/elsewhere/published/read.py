@@ -33,16 +33,43 @@ def read_summary(
     cases: str | Sequence[str] | None = None,
     mapping: PathLike | Mapping[str, str] | None = None,
     site: str | None = None,
-    select: Mapping[str, object] | None = None,
+    select: Mapping[str, str | int] | None = None,
     request: Request | PathLike | None = None,
 ) -> Summary:
-    """One site's statistics from a Table 1 (CSV, TSV, xlsx, pasted text), an OHDSI export or a saved summary.
+    r"""Reads one site's statistics from a published table, an OHDSI export or a saved summary.
 
-    `cases` is the heading of the column that holds the people with the outcome or, in a table that is not split by
-    outcome, the label of the row that counts them. `mapping` ties rows to internal columns where their labels do
-    not: a mapping file, or a dictionary such as `{"Heart rate": "pulse"}`. Where the file holds several sites, `site`
-    names one. `select` chooses within an OHDSI export, as in `{"cohort": 1}`. `request` is needed only for the
-    saved result of a query that `summarize --show-sql` printed.
+    Parameters
+    ----------
+    path : str or path
+        A Table 1 (CSV, TSV, xlsx or pasted text), an OHDSI export (a file, folder or zip), a saved summary, or the
+        saved result of a query that `summarize --show-sql` printed.
+    cases : str or list of str, optional
+        The heading of the column that holds the people with the outcome or, in a table that is not split by outcome,
+        the label of the row that counts them. Give a list where sites head that column differently.
+    mapping : str, path or dict, optional
+        Ties rows to internal columns where their labels do not: a mapping file, or a dictionary such as
+        `{"Heart rate": "pulse"}`.
+    site : str, optional
+        The site, sheet or column to read, where the file holds several.
+    select : dict, optional
+        Chooses within an OHDSI export that holds several cohorts, outcomes or windows, as in `{"cohort": 1}`.
+    request : Request, str or path, optional
+        The request that a query's result answers. No other file needs one.
+
+    Returns
+    -------
+    Summary
+        The rows of a table or an export stay as printed until `estimate` ties them to the internal columns. Its
+        `findings` say what was assumed or left out in reading them.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> import elsewhere as ew
+    >>> _ = Path("leeds.csv").write_text(",Died (n = 100),Alive (n = 900)\nFemale,42 (42%),450 (50%)\n")
+    >>> summary = ew.read_summary("leeds.csv", cases="Died")
+    >>> summary.site, summary.size
+    ('leeds', 1000)
     """
     found = read_summaries(path, cases=cases, mapping=mapping, site=site, select=select, request=request)
     if len(found) > 1:
@@ -59,10 +86,33 @@ def read_summaries(
     cases: str | Sequence[str] | None = None,
     mapping: PathLike | Mapping[str, str] | None = None,
     site: str | None = None,
-    select: Mapping[str, object] | None = None,
+    select: Mapping[str, str | int] | None = None,
     request: Request | PathLike | None = None,
 ) -> list[Summary]:
-    """Every site that a file holds. The arguments are those of `read_summary`."""
+    r"""Reads the statistics of every site that a file holds.
+
+    Parameters
+    ----------
+    path : str or path
+        Any file that `read_summary` reads. Its sites may be a table's columns, a workbook's sheets or an export's
+        databases.
+    cases, mapping, site, select, request : optional
+        As for `read_summary`. They hold for every site.
+
+    Returns
+    -------
+    list of Summary
+        One for each site, or only the one named as `site`.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> import elsewhere as ew
+    >>> headings = ",Leeds (n = 400),York (n = 200),Hull (n = 300)"
+    >>> _ = Path("sites.csv").write_text(f"{headings}\nFemale,180 (45%),100 (50%),120 (40%)\n")
+    >>> [(summary.site, summary.size) for summary in ew.read_summaries("sites.csv")]
+    [('Leeds', 400), ('York', 200), ('Hull', 300)]
+    """
     path = as_path(path, "A file of statistics")
     if not os.path.isdir(path) and (is_json(path) or path.suffix == ".json"):  # noqa: PTH112 (never raises)
         found = [Summary.load(path)]
