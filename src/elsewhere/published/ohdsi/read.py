@@ -16,7 +16,7 @@ from elsewhere.summaries.summary import Summary
 
 
 @dataclass(frozen=True)
-class Format:
+class ExportFormat:
     """A table of covariates, by its name and the columns that mark it."""
 
     table: str
@@ -25,12 +25,12 @@ class Format:
 
 
 FORMATS = (
-    Format("covariatesummary", ("withoutcomecovariatemean",), read_patient_level_prediction),
-    Format("covariates", ("cohorttype", "sumvalue"), read_characterization),
-    Format("covariatescontinuous", ("cohorttype", "countvalue"), read_characterization),
-    Format("temporalcovariatevalue", ("cohortid", "sumvalue", "mean"), read_cohort_diagnostics),
-    Format("temporalcovariatevaluedist", ("cohortid", "countvalue", "mean"), read_cohort_diagnostics),
-    Format("covariates", ("sumvalue", "averagevalue"), read_feature_extraction),
+    ExportFormat("covariatesummary", ("withoutcomecovariatemean",), read_patient_level_prediction),
+    ExportFormat("covariates", ("cohorttype", "sumvalue"), read_characterization),
+    ExportFormat("covariatescontinuous", ("cohorttype", "countvalue"), read_characterization),
+    ExportFormat("temporalcovariatevalue", ("cohortid", "sumvalue", "mean"), read_cohort_diagnostics),
+    ExportFormat("temporalcovariatevaluedist", ("cohortid", "countvalue", "mean"), read_cohort_diagnostics),
+    ExportFormat("covariates", ("sumvalue", "averagevalue"), read_feature_extraction),
 )
 # The other files by which a user may name an export.
 COMPANIONS = (
@@ -71,7 +71,7 @@ def read_export(path: PathLike, select: Mapping[str, object] | None = None) -> l
     return list(map(summary_of, form.read(export, selection)))
 
 
-def _formats(export: Export) -> list[tuple[str, Format, str]]:
+def _formats(export: Export) -> list[tuple[str, ExportFormat, str]]:
     """The tables of covariates that `export` names or holds: each one's file, format and prefix."""
     whole = export.zipped or export.path.is_dir()
     if not whole and (own := _format(export, export.path.name)):
@@ -84,7 +84,7 @@ def _formats(export: Export) -> list[tuple[str, Format, str]]:
     return found if whole else [form for form in found if stem.startswith(form[2])]
 
 
-def _format(export: Export, name: str) -> tuple[str, Format, str] | None:
+def _format(export: Export, name: str) -> tuple[str, ExportFormat, str] | None:
     header = export.header(name)
     for form in FORMATS:
         if header >= {"covariateid", *form.columns}:
