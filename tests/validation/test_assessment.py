@@ -19,9 +19,9 @@ import elsewhere as ew
 from elsewhere.metrics.registry import select_metrics
 from elsewhere.validation import bootstrap
 from elsewhere.validation.designs import Bootstrap, CrossValidation, Fold, LaterPeriod, LeaveSiteOut, Split
-from elsewhere.validation.fitting import Plain
+from elsewhere.validation.fitting import FixedSettings
 from elsewhere.validation.rows import prepare
-from elsewhere.validation.selection import Search
+from elsewhere.validation.selection import GridSearch
 
 COLUMNS = {"outcome": "y", "features": ["a", "b"]}
 LOGISTIC = LogisticRegression(tol=1e-10)
@@ -105,7 +105,7 @@ def test_optimism_is_the_resamples_figure_less_the_originals(rows):
     prepared = prepare(rows, "y", ["a", "b"], None, None, ()).rows
     drawn = np.random.default_rng(0).integers(400, size=400)
     unseen = np.setdiff1d(np.arange(400), drawn)
-    found = bootstrap.refit(Plain(LOGISTIC), select_metrics("auroc"), prepared, Fold(drawn, unseen), 0)
+    found = bootstrap.refit(FixedSettings(LOGISTIC), select_metrics("auroc"), prepared, Fold(drawn, unseen), 0)
     x, y = prepared.features.to_numpy(), prepared.outcome
     p = LogisticRegression(tol=1e-10).fit(x[drawn], y[drawn]).predict_proba(x)[:, 1]
     assert found.optimism[0] == pytest.approx(roc_auc_score(y[drawn], p[drawn]) - roc_auc_score(y, p))
@@ -137,7 +137,7 @@ def test_632_plus_sees_through_a_memorising_model_and_optimism_warns(noise):
 
 def test_a_resamples_copies_of_a_row_do_not_leak_into_the_selection(noise):
     drawn = prepare(noise, None, None, None, None, ()).rows.take(np.tile(np.arange(400), 2))
-    search = Search.over(KNeighborsClassifier(), {"n_neighbors": [1, 150]}, "brier")
+    search = GridSearch.over(KNeighborsClassifier(), {"n_neighbors": [1, 150]}, "brier")
     assert search.fit(drawn, 0).n_neighbors == 150
 
 

@@ -4,12 +4,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import elsewhere as ew
-from elsewhere.validation.designs import Bootstrap, CrossValidation, LaterPeriod, Layout, LeaveSiteOut, Split
+from elsewhere.validation.designs import Bootstrap, CrossValidation, LaterPeriod, LeaveSiteOut, RowLabels, Split
 
 
 def folds(design, outcome, unit=None, key=None):
     rows = np.arange(len(outcome))
-    layout = Layout(np.array(outcome), rows if unit is None else np.array(unit), rows if key is None else np.array(key))
+    layout = RowLabels(
+        np.array(outcome), rows if unit is None else np.array(unit), rows if key is None else np.array(key)
+    )
     return list(design.split(layout, np.random.default_rng(0)))
 
 

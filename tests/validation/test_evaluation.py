@@ -9,6 +9,7 @@ from polars.testing import assert_frame_equal
 from scipy.special import chdtrc
 
 import elsewhere as ew
+from elsewhere.findings.catalogue import discreet
 from elsewhere.metrics import sample
 
 CURVES = ("roc_curve", "precision_recall_curve", "calibration_curve", "calibration_bins", "decision_curve")
@@ -196,3 +197,16 @@ def test_evaluating_needs_no_scikit_learn():
         "assert not {'sklearn', 'scipy.stats', 'pandas', 'joblib', 'matplotlib'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_report_does_not_quote_the_auroc_of_a_few_cases(rows):
+    def shown(cases):
+        few = pl.concat([rows.filter(y=1).head(cases), rows.filter(y=0)])
+        result = ew.evaluate(
+            few, outcome="y", predictions={"p": (1 - few["y"] + few["p"] * 1.5) / 2.5}, metrics="auroc"
+        )
+        (finding,) = (one for one in result.findings if one.code == "worse_than_chance")
+        return discreet(finding, 11).message
+
+    assert shown(8).startswith("The AUROC is under 0.5")
+    assert shown(40).startswith("The AUROC is 0.")

@@ -5,6 +5,18 @@ from elsewhere.findings.finding import Entry
 MEANINGS = {
     "test_set_too_small": "There are under 10 cases or non-cases, or under 20 rows",
     "test_set_small": "There are under 100 cases or non-cases",
+    "undefined_metric": "A metric has no value",
+    "improper_metric": "Absolute error rewards overconfidence",
+    "certain_and_wrong": "Some predictions are exactly 0 or 1, and wrong",
+    "worse_than_chance": "Cases get lower predictions than non-cases",
+    "failed_fits": "Some fits failed, and are left out",
+    "not_converged": "Some fits did not converge",
+    "fit_warning": "Some fits gave a warning",
+    "undefined_in_resamples": "A metric has no value in some resamples or folds",
+    "optimism_remains": "The correction for optimism leaves the model too good",
+    "selection_is_not_performance": "The chosen candidate's validation figure is too good",
+    "few_sites": "There are too few sites to know the spread between them",
+    "site_left_out": "A metric is pooled without some sites",
 }
 
 # `what` is "The test set", "The site" or "The subgroup". `held` says in words that its smaller class has `fewest`.
@@ -13,8 +25,8 @@ TEST_SET_TOO_SMALL = Entry(
     "caution",
     "{what} is too small to say anything: it has {held}. Even the intervals are unreliable.",
     "Judge by the intervals, and gather more rows.",
-    discreet="{what} is too small to say anything: it has fewer than {min_cell} cases or non-cases. Even the intervals "
-    "are unreliable.",
+    discreet="{what} is too small to say anything: it has fewer than {min_cell} cases or non-cases, or too few "
+    "independent rows. Even the intervals are unreliable.",
     counts=("fewest", "units"),
 )
 TEST_SET_SMALL = Entry(
@@ -25,4 +37,81 @@ TEST_SET_SMALL = Entry(
     discreet="{what} has fewer than {min_cell} cases or non-cases, where {advised} are the usual minimum for a "
     "validation.",
     counts=("fewest", "units"),
+)
+UNDEFINED_METRIC = Entry("undefined_metric.evaluation", "note", "No value for {metrics}: {reason}.")
+IMPROPER_METRIC = Entry(
+    "improper_metric",
+    "caution",
+    "Absolute error rewards overconfidence: predictions of 0 and 1 score better on it than the true risks.",
+    "Choose between models by Brier score or log loss.",
+)
+CERTAIN_AND_WRONG = Entry(
+    "certain_and_wrong",
+    "caution",
+    "Some predictions are exactly 0 or 1, and wrong. They count as log odds of 36 in size, and so can dominate log "
+    "loss and the calibration fits.",
+    "If the predictions were rounded or are class labels, pass the unrounded probabilities.",
+)
+WORSE_THAN_CHANCE = Entry(
+    "worse_than_chance",
+    "caution",
+    "The AUROC is {auroc:.3f}: cases get lower predictions than non-cases.",
+    "Check that the predictions are for the event, and that the outcome's event is the right value.",
+    discreet="The AUROC is under 0.5: cases get lower predictions than non-cases.",
+    counts=("fewest",),
+)
+
+# From resampling an estimator. `cause` and `kind` never hold the estimator's own words, which may quote a patient.
+FAILED_FITS = Entry(
+    "failed_fits",
+    "caution",
+    "{count:,} of {fits:,} fits failed ({cause}) and are left out, which may bias the result.",
+    "Fit the estimator by itself to see why.",
+)
+NOT_CONVERGED = Entry(
+    "not_converged",
+    "caution",
+    "{count:,} of {fits:,} fits did not converge. They are kept.",
+    "Scale the features, or allow more iterations.",
+)
+FIT_WARNING = Entry(
+    "fit_warning", "note", "{count:,} of {fits:,} fits gave a {kind}.", "Fit the estimator by itself to read it."
+)
+UNDEFINED_IN_RESAMPLES = Entry(
+    "undefined_in_resamples.bootstrap",
+    "caution",
+    "{statistic} is undefined in {count:,} of {resamples:,} resamples, and rests on the others.",
+)
+UNDEFINED_IN_FOLDS = Entry(
+    "undefined_in_resamples.folds",
+    "caution",
+    "Against {versus}, {metric} has a value in only {count} of {folds} folds.",
+    "Use fewer folds.",
+)
+OPTIMISM_REMAINS = Entry(
+    "optimism_remains",
+    "caution",
+    "The model fits its own rows so closely that the correction for optimism leaves it too good: an AUROC of "
+    "{by_optimism:.3f}, against {by_632_plus:.3f} by .632+.",
+    "Use CrossValidation.",
+    discreet="The model fits its own rows so closely that the correction for optimism leaves it too good.",
+    counts=("fewest",),
+)
+SELECTION_IS_NOT_PERFORMANCE = Entry(
+    "selection_is_not_performance",
+    "note",
+    "The chosen candidate's validation figure is too good, because it was chosen for being best.",
+    "For its performance, pass this selection to assess, which repeats the choice inside each resample.",
+)
+
+# From pooling.
+NO_POOLED_VALUE = Entry("undefined_metric.pooled", "note", "No pooled value for {statistic}: {reason}.")
+SITE_LEFT_OUT = Entry(
+    "site_left_out", "caution", "{statistic} is pooled without {sites}, for want of a value with an interval."
+)
+FEW_SITES = Entry(
+    "few_sites",
+    "caution",
+    "With {count} sites, the spread between them is hardly known; a range for a new site needs three.",
+    "Look at each site's own figures.",
 )

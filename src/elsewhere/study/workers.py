@@ -1,4 +1,8 @@
-"""Runs pieces of a study on local cores or on a Dask cluster. Either way, a worker is sent the study once."""
+"""Runs pieces of a study on local cores or on a Dask cluster. Either way, a worker is sent the study once.
+
+The local pool is joblib's own, loky. It is used directly because `joblib.Parallel` cannot set its workers' environment,
+and keeps them alive afterwards, each with its copy of the study.
+"""
 
 import os
 import signal

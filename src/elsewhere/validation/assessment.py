@@ -9,15 +9,18 @@ import polars as pl
 
 from elsewhere.arrays import Floats, Indices
 from elsewhere.data.cohort import Cohort
+from elsewhere.data.load import PatientRows
 from elsewhere.errors import UsageError
 from elsewhere.findings import Finding
+from elsewhere.inputs import Event, MetricNames, Role, Thresholds
 from elsewhere.metrics.intervals import critical_value
-from elsewhere.metrics.registry import METRICS, Metric, select_metrics
+from elsewhere.metrics.registry import Metric, select_metrics
 from elsewhere.metrics.sample import Sample
 from elsewhere.metrics.sampling import Sampling
-from elsewhere.results import Printed, frame
+from elsewhere.results import Printed
 from elsewhere.validation import bootstrap
 from elsewhere.validation.designs import (
+    SEEDS,
     Bootstrap,
     CrossValidation,
     Design,
@@ -25,40 +28,85 @@ from elsewhere.validation.designs import (
     LaterPeriod,
     LeaveSiteOut,
     Split,
-    check_design,
 )
 from elsewhere.validation.evaluation import Evaluation, evaluate
 from elsewhere.validation.fitting import (
-    SEEDS,
     Attempt,
-    Learner,
+    Classifier,
+    Procedure,
     Rng,
     attempt,
+    fit_findings,
     generator,
-    need_success,
+    measure,
     predict,
     run,
     seeded,
-    trouble,
-    values,
+    successes,
 )
 from elsewhere.validation.pooling import pool
-from elsewhere.validation.rows import Prepared, Rows, prepare
-from elsewhere.validation.scores import Score, metric_findings, score, size_findings, undefined_findings
-from elsewhere.validation.selection import Grid, Search, Selection, as_learner, designs_of
-
-COLUMNS = (
-    "model$ metric$ estimate lower upper apparent prediction_lower prediction_upper standard_error threshold reason$"
+from elsewhere.validation.rows import ModelRows, PreparedRows, prepare
+from elsewhere.validation.scores import (
+    MetricEstimate,
+    estimate_metric,
+    metric_findings,
+    size_findings,
+    undefined_findings,
 )
+from elsewhere.validation.selection import Grid, GridSearch, Selection, as_procedure, designs_of
+from elsewhere.validation.splitters import Splitter, SplitterDesign, as_design
+
+SCHEMA = {
+    "model": pl.String,
+    "metric": pl.String,
+    "estimate": pl.Float64,
+    "lower": pl.Float64,
+    "upper": pl.Float64,
+    "apparent": pl.Float64,
+    "prediction_lower": pl.Float64,
+    "prediction_upper": pl.Float64,
+    "standard_error": pl.Float64,
+    "threshold": pl.Float64,
+    "reason": pl.String,
+}
 ASSESSMENT_DESIGN = CrossValidation(10)
+FEATURES_SHOWN = 12
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Assessment(Printed):
-    """`model` is fitted on all rows. `apparent`, in the table, is its performance on those same rows."""
+    """What `assess` returns: a fitted model, and the performance to expect of it on new rows.
+
+    Attributes
+    ----------
+    name : str
+        The model's name in tables.
+    model : classifier
+        The estimator, fitted on all rows.
+    design : Design
+        How the rows were divided.
+    features : tuple of str
+        The columns that it was fitted on.
+    nested : bool
+        Whether a choice of settings was repeated in each resample.
+    metrics : tuple of Metric
+        What was measured.
+    confidence_level : float
+        The intervals' coverage.
+    findings : tuple of Finding
+        What was noticed.
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> import elsewhere as ew
+    >>> assessed = ew.assess(LogisticRegression(), "internal.csv", outcome="y", features="age", name="by_age")
+    >>> list(assessed.held_out().predictions)
+    ['by_age']
+    """
 
     name: str
-    model: Any
+    model: Classifier
     design: Design
     features: tuple[str, ...]
     nested: bool
@@ -69,88 +117,171 @@ class Assessment(Printed):
     _held_out: Cohort | None = field(repr=False)
 
     def heading(self) -> str:
-        shown = ", ".join(self.features[:12]) + f" and {len(self.features) - 12:,} more" * (len(self.features) > 12)
-        nested = ", with the selection repeated in each resample" * self.nested
+        """The text above the printed table.
+
+        Returns
+        -------
+        str
+            The design and the features.
+        """
+        shown = ", ".join(self.features[:FEATURES_SHOWN])
+        if len(self.features) > FEATURES_SHOWN:
+            shown += f" and {len(self.features) - FEATURES_SHOWN:,} more"
+        nested = ", with the selection repeated in each resample" if self.nested else ""
         return f"Performance by {self.design}{nested}; {self.confidence_level * 100:g}% intervals\nFeatures: {shown}"
 
     def table(self) -> pl.DataFrame:
-        """With `LeaveSiteOut`, the mean over sites, and the range for a new site in the two prediction columns."""
-        return frame(self.rows, COLUMNS)
+        """Each metric with its interval.
+
+        Returns
+        -------
+        polars.DataFrame
+            `estimate`, `lower`, `upper` and `standard_error`, beside the `apparent` value on the model's own rows.
+            With `LeaveSiteOut` the estimate is the mean over sites, and `prediction_lower` and `prediction_upper` bound
+            a new site's value.
+        """
+        return pl.DataFrame(self.rows, SCHEMA)
 
     def held_out(self) -> Cohort:
-        """The tested rows, each with its prediction from a fit that did not see it, for `request` and `estimate`.
+        """The tested rows, each with its prediction from a fit that did not see it.
 
-        Of repeated cross-validation this is the first repeat: an average would be a better model than the one assessed.
+        A row that was tested several times has its first prediction: an average would be a better model than the one
+        assessed. The bootstrap holds no rows out.
+
+        Returns
+        -------
+        Cohort
+            The rows in the user's order, ready for `request` and `estimate`.
         """
         if self._held_out is None:
             raise UsageError("The bootstrap holds no rows out. Assess with CrossValidation to get such predictions.")
         return self._held_out
 
     def evaluation(self) -> Evaluation:
-        """The held-out predictions' curves and, with `LeaveSiteOut`, each site's figures."""
+        """Evaluates the held-out predictions.
+
+        Returns
+        -------
+        Evaluation
+            Their curves and, with `LeaveSiteOut`, each site's figures.
+        """
         return _evaluation(self.held_out(), self.design, self.metrics, self.confidence_level)
 
 
 def assess(
-    estimator: Any,
-    data: Any,
+    estimator: Classifier | Selection,
+    data: PatientRows,
     *,
-    outcome: Any = None,
+    outcome: Role | None = None,
     features: str | Iterable[str] | None = None,
-    weights: Any = None,
-    design: Design = ASSESSMENT_DESIGN,
+    weights: Role | None = None,
+    design: Design | Splitter = ASSESSMENT_DESIGN,
+    groups: str | None = None,
     grid: Grid | None = None,
-    metrics: str | Iterable[str] | None = None,
-    thresholds: float | Iterable[float] = (),
+    metrics: MetricNames | None = None,
+    thresholds: Thresholds = (),
     confidence_level: float = 0.95,
     name: str = "model",
     rng: Rng = 0,
     jobs: int = 1,
-    event: object = None,
+    event: Event | None = None,
 ) -> Assessment:
-    """Estimates how well `estimator`, a scikit-learn-style classifier or pipeline, does on new rows.
+    """Estimates how well an estimator's model will do on new rows, by fitting it afresh in each resample.
 
-    It is fitted afresh in each resample of `design`. If it is a `Selection`, or a `grid` is given, the choice of
-    settings is made afresh there too. `features` defaults to every column that has no other role.
+    Parameters
+    ----------
+    estimator : classifier or Selection
+        An estimator or pipeline with `fit` and `predict_proba`. For a selection, or the model that one chose, the
+        choice of settings is repeated in each resample.
+    data : path, data frame or Cohort
+        The patient rows.
+    outcome : str or array, optional
+        The outcome's column, or its values. A cohort may have its own.
+    features : str or list of str, optional
+        The columns to fit on. The default is every column that has no other role.
+    weights : str or array, optional
+        Survey weights, of any scale.
+    design : Design or scikit-learn splitter, default CrossValidation(10)
+        How to divide the rows: a design from `elsewhere.validation.designs`, or a splitter such as `KFold(5)`.
+    groups : str, optional
+        A column, such as the patient, whose rows must stay on one side of every division.
+    grid : mapping of str to list, optional
+        Settings to choose among inside each resample, by log loss in 5-fold cross-validation.
+    metrics : str or list of str, optional
+        Names such as "auroc" and "sensitivity@0.1", or "all". The default is the usual ones.
+    thresholds : float or list of float, optional
+        Risks at which to add sensitivity, net benefit and the other threshold metrics.
+    confidence_level : float, default 0.95
+        The intervals' coverage.
+    name : str, default "model"
+        The model's name in tables, and the column of its held-out predictions.
+    rng : int, numpy.random.Generator or None, default 0
+        Seeds the folds, and every `random_state` that is None in the estimator or the splitter.
+    jobs : int, default 1
+        The number of processes, or -1 for one on each core. It does not change the result.
+    event : str, number or bool, optional
+        The outcome's value that marks a case, if it is not 1 or yes.
+
+    Returns
+    -------
+    Assessment
+        The performance with intervals, the model fitted on all rows, and the held-out predictions.
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> from sklearn.model_selection import KFold
+    >>> import elsewhere as ew
+    >>> columns = {"outcome": "y", "features": ["age", "reflux"]}
+    >>> assessed = ew.assess(LogisticRegression(), "internal.csv", design=KFold(5), metrics="auroc", **columns)
+    >>> assessed.table()["estimate"][0] > 0.5
+    True
     """
-    check_design(design, (CrossValidation, Split, LaterPeriod, LeaveSiteOut, Bootstrap), "assessment")
-    chosen, learner, random = select_metrics(metrics, thresholds), as_learner(estimator, grid), generator(rng)
+    design = as_design(design, groups, (CrossValidation, Split, LaterPeriod, LeaveSiteOut, Bootstrap), "assessment")
+    chosen, procedure, random = select_metrics(metrics, thresholds), as_procedure(estimator, grid), generator(rng)
     critical_value(confidence_level)
     if features is None and isinstance(estimator, Selection):
         features = estimator.features
-    prepared = prepare(data, outcome, features, weights, event, [design, *designs_of(learner)])
+    prepared = prepare(data, outcome, features, weights, event, [design, *designs_of(procedure)])
     if name in prepared.cohort.names:
         raise UsageError(f"{name!r} is already a column of {prepared.cohort.source}. Give the model another name=.")
     rows = prepared.rows
-    final = attempt(_fitted, learner, rows, int(random.integers(SEEDS)))
-    ((model, risks),) = need_success([final])
-    folds = seeded(design.split(rows.layout(design), random), random)
+    final = attempt(_fitted, procedure, rows, int(random.integers(SEEDS)))
+    ((model, risks),) = successes([final])
+    folds = seeded(prepared.folds(design, random), random)
     attempts: Sequence[Attempt[Any]]
     if isinstance(design, Bootstrap):
-        watched = [*chosen, METRICS["auroc"]]
-        attempts = run(bootstrap.refit, ((learner, watched, rows, *fold) for fold in folds), design.count, jobs, name)
-        scores, findings = _corrected(watched, rows, risks, need_success(attempts), design, name)
+        watched = bootstrap.watched(chosen)
+        attempts = run(bootstrap.refit, ((procedure, watched, rows, *fold) for fold in folds), design.count, jobs, name)
+        scores, findings = bootstrap.corrected(chosen, rows, risks, successes(attempts), design, name)
         held_out, tested = None, rows.sampling()
     else:
-        attempts = run(_tested, ((learner, rows, *fold) for fold in folds), design.count, jobs, name)
-        repeats = _by_repeat(need_success(attempts))
-        scores, findings = _averaged(chosen, rows, repeats), []
-        held_out, tested = _cohort(prepared, *repeats[0], name), rows.sampling().take(repeats[0][0])
+        attempts = run(_tested, ((procedure, rows, *fold) for fold in folds), design.count, jobs, name)
+        repeats = _by_repeat(successes(attempts))
+        findings, (first_tested, first_risks) = [], repeats[0]
+        if isinstance(design, SplitterDesign) and not _test_the_same_rows(repeats):
+            every_tested, every_risk = (np.concatenate(parts) for parts in zip(*repeats, strict=True))
+            scores = _measured_together(chosen, rows, every_tested, every_risk)
+            first_tested, first = np.unique(every_tested, return_index=True)
+            first_risks = every_risk[first]
+        else:
+            scores = _averaged(chosen, rows, repeats)
+        held_out, tested = _cohort(prepared, first_tested, first_risks, name), rows.sampling().take(first_tested)
     table = [one.row(confidence_level) for one in scores]
     if isinstance(design, LeaveSiteOut) and held_out is not None:
         pooled = pool(_evaluation(held_out, design, chosen, confidence_level))
         table, findings = list(pooled.rows), list(pooled.findings)
     else:
         findings += undefined_findings(scores, name)
-    for row, apparent in zip(table, values(chosen, rows, risks), strict=True):
+    for row, apparent in zip(table, measure(chosen, rows, risks), strict=True):
         row |= {"model": name, "apparent": None if np.isnan(apparent) else apparent}
-    findings += [*metric_findings(chosen), *size_findings(tested), *trouble([final, *attempts], name)]
+    findings += [*metric_findings(chosen), *size_findings(tested), *fit_findings([final, *attempts], name)]
     return Assessment(
         name,
         model,
         design,
         prepared.features,
-        isinstance(learner, Search),
+        isinstance(procedure, GridSearch),
         tuple(chosen),
         confidence_level,
         tuple(table),
@@ -159,13 +290,13 @@ def assess(
     )
 
 
-def _fitted(learner: Learner, rows: Rows, seed: int) -> tuple[Any, Floats]:
-    model = learner.fit(rows, seed)
+def _fitted(procedure: Procedure, rows: ModelRows, seed: int) -> tuple[Classifier, Floats]:
+    model = procedure.fit(rows, seed)
     return model, predict(model, rows)
 
 
-def _tested(learner: Learner, rows: Rows, fold: Fold, seed: int) -> tuple[int, Indices, Floats]:
-    return fold.repeat, fold.test, predict(learner.fit(rows.take(fold.train), seed), rows.take(fold.test))
+def _tested(procedure: Procedure, rows: ModelRows, fold: Fold, seed: int) -> tuple[int, Indices, Floats]:
+    return fold.repeat, fold.test, predict(procedure.fit(rows.take(fold.train), seed), rows.take(fold.test))
 
 
 def _by_repeat(folds: Iterable[tuple[int, Indices, Floats]]) -> list[tuple[Indices, Floats]]:
@@ -178,48 +309,48 @@ def _by_repeat(folds: Iterable[tuple[int, Indices, Floats]]) -> list[tuple[Indic
     ]
 
 
-def _averaged(metrics: Sequence[Metric], rows: Rows, repeats: Sequence[tuple[Indices, Floats]]) -> list[Score]:
+def _averaged(
+    metrics: Sequence[Metric], rows: ModelRows, repeats: Sequence[tuple[Indices, Floats]]
+) -> list[MetricEstimate]:
     """Each repeat's held-out predictions are measured together. Repeats reuse the rows, so errors do not shrink."""
     by_repeat = []
     for tested, risks in repeats:
         drawn = rows.sampling().take(tested)
         weighted = Sample(drawn.outcome, risks).weighted(drawn.weights)
         sampling = Sampling.ordered(weighted, drawn.clusters)
-        by_repeat.append([score(metric, weighted, sampling) for metric in metrics])
+        by_repeat.append([estimate_metric(metric, weighted, sampling) for metric in metrics])
     averaged = []
     for scores in zip(*by_repeat, strict=True):
         if whole := [one for one in scores if one.standard_error is not None]:
             value, variance = np.mean([(one.value, one.standard_error**2) for one in whole], axis=0)
-            averaged.append(Score(whole[0].metric, float(value), float(np.sqrt(variance)), whole[0].size))
+            averaged.append(MetricEstimate(whole[0].metric, float(value), float(np.sqrt(variance)), whole[0].size))
         else:
             averaged.append(scores[0])
     return averaged
 
 
-def _corrected(
-    metrics: Sequence[Metric],
-    rows: Rows,
-    risks: Floats,
-    refits: Sequence[bootstrap.Refit],
-    design: Bootstrap,
-    name: str,
-) -> tuple[list[Score], list[Finding]]:
-    """The last of `metrics` is the AUROC, which is only watched."""
-    estimates = bootstrap.corrections(metrics, rows, risks, refits)
-    findings: list[Finding] = []
-    if design.method == "optimism":
-        findings += bootstrap.memorising_findings(estimates["optimism"][-1], estimates[".632+"][-1], name)
-    used = np.array([one.optimism if design.method == "optimism" else one.out_of_bag for one in refits])
-    for metric, count in zip(metrics[:-1], np.isnan(used).sum(axis=0), strict=False):
-        if 0 < count < len(refits):
-            message = f"{metric.key} is undefined in {count:,} of {len(refits):,} resamples, and rests on the others."
-            findings.append(Finding("undefined_in_resamples", "caution", message, statistic=metric.key, model=name))
-    return bootstrap.corrected_scores(metrics, estimates[design.method], refits)[:-1], findings
+def _test_the_same_rows(repeats: Sequence[tuple[Indices, Floats]]) -> bool:
+    first = np.sort(repeats[0][0])
+    return all(np.array_equal(np.sort(tested), first) for tested, _ in repeats[1:])
 
 
-def _cohort(prepared: Prepared, tested: Indices, risks: Floats, name: str) -> Cohort:
+def _measured_together(
+    metrics: Sequence[Metric], rows: ModelRows, tested: Indices, risks: Floats
+) -> list[MetricEstimate]:
+    """For test sets that overlap in part. A row that was tested k times gives each of its predictions 1/k of its
+    weight, and they form one cluster, so the interval rests on the distinct rows that were tested."""
+    weights = 1 / np.bincount(tested)[tested]
+    if rows.weights is not None:
+        weights *= rows.weights[tested]
+    weighted = Sample(rows.outcome[tested], risks).weighted(weights)
+    sampling = Sampling.ordered(weighted, rows.unit[tested])
+    distinct = rows.sampling().take(np.unique(tested))
+    return [estimate_metric(metric, weighted, sampling, distinct.effective_size) for metric in metrics]
+
+
+def _cohort(prepared: PreparedRows, tested: Indices, risks: Floats, name: str) -> Cohort:
     """In the order that the rows came in."""
-    original = prepared.order[tested]
+    original = prepared.rows.position[tested]
     order = np.argsort(original)
     return prepared.cohort.take(original[order]).with_roles(predictions={name: risks[order]})
 

@@ -1,22 +1,23 @@
 """Corrections of a model's apparent performance, from refits on resamples."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from elsewhere.arrays import Floats
 from elsewhere.findings import Finding
-from elsewhere.metrics.registry import Metric, metric_values
+from elsewhere.findings.validation import OPTIMISM_REMAINS, UNDEFINED_IN_RESAMPLES
+from elsewhere.metrics.registry import METRICS, Metric, metric_values
 from elsewhere.metrics.sample import Sample
 from elsewhere.metrics.sampling import Sampling
-from elsewhere.validation.designs import Fold
-from elsewhere.validation.fitting import Learner, mean_of_defined, predict, values
-from elsewhere.validation.rows import Rows
-from elsewhere.validation.scores import Score, score
+from elsewhere.validation.designs import Bootstrap, Fold
+from elsewhere.validation.fitting import Procedure, mean_of_defined, measure, predict
+from elsewhere.validation.rows import ModelRows
+from elsewhere.validation.scores import MetricEstimate, estimate_metric
 
 OUT_OF_BAG = 0.368  # The chance that a resample misses a given row, as Efron and Tibshirani (1997) round it.
-MEMORISING = 0.05  # A gap in AUROC between the two corrections that is large enough to change a decision.
+MEMORISING_GAP = 0.05  # A gap in AUROC between the two corrections that is large enough to change a decision.
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,9 +29,9 @@ class Refit:
     variance: Floats
 
 
-def refit(learner: Learner, metrics: Sequence[Metric], rows: Rows, fold: Fold, seed: int) -> Refit:
+def refit(procedure: Procedure, metrics: Sequence[Metric], rows: ModelRows, fold: Fold, seed: int) -> Refit:
     drawn = rows.take(fold.train)
-    risks = predict(learner.fit(drawn, seed), rows)
+    risks = predict(procedure.fit(drawn, seed), rows)
     sample = Sample(rows.outcome, risks)
     weights = np.ones(risks.size) if rows.weights is None else rows.weights
     copies = np.bincount(fold.train, minlength=risks.size)
@@ -39,14 +40,16 @@ def refit(learner: Learner, metrics: Sequence[Metric], rows: Rows, fold: Fold, s
     )
     unseen = sample.weighted(weights * (copies == 0))
     sampling = Sampling.ordered(unseen, rows.sampling().clusters)
-    scores = [score(metric, unseen, sampling) for metric in metrics]
+    scores = [estimate_metric(metric, unseen, sampling) for metric in metrics]
     out_of_bag, errors = np.array([(one.value, one.standard_error) for one in scores], dtype=np.float64).T
     return Refit(on_resample - on_all, out_of_bag, errors**2 * fold.test.size / risks.size)
 
 
-def corrections(metrics: Sequence[Metric], rows: Rows, risks: Floats, refits: Sequence[Refit]) -> dict[str, Floats]:
+def corrections(
+    metrics: Sequence[Metric], rows: ModelRows, risks: Floats, refits: Sequence[Refit]
+) -> dict[str, Floats]:
     """Each method's estimates, for the model that gives `risks` when fitted on all rows. NaN is undefined."""
-    apparent = values(metrics, rows, risks)
+    apparent = measure(metrics, rows, risks)
     out_of_bag = mean_of_defined(np.array([one.out_of_bag for one in refits]))
     gap, room = out_of_bag - apparent, _no_information(metrics, rows, risks) - apparent
     overfitting = np.divide(gap, room, out=np.zeros(gap.size), where=np.abs(room) > 1e-12).clip(0, 1)
@@ -58,31 +61,42 @@ def corrections(metrics: Sequence[Metric], rows: Rows, risks: Floats, refits: Se
     }
 
 
-def corrected_scores(metrics: Sequence[Metric], estimates: Floats, refits: Sequence[Refit]) -> list[Score]:
-    errors = np.sqrt(mean_of_defined(np.array([one.variance for one in refits])))
-    return [
-        Score(metric, None, reason="it is undefined for the model fitted on all rows, or in every resample")
-        if np.isnan(value)
-        else Score(metric, float(np.clip(value, *metric.range)), None if np.isnan(error) else float(error))
-        for metric, value, error in zip(metrics, estimates, errors, strict=True)
-    ]
+def watched(metrics: Sequence[Metric]) -> list[Metric]:
+    """The metrics to refit with. The AUROC comes last, because it shows whether the model memorises its rows."""
+    return [*metrics, METRICS["auroc"]]
 
 
-def memorising_findings(by_optimism: float, by_632_plus: float, model: str) -> Iterator[Finding]:
-    """Given the two corrected AUROCs."""
-    if by_optimism - by_632_plus > MEMORISING:
-        yield Finding(
-            "optimism_remains",
-            "caution",
-            f"The model fits its own rows so closely that the correction for optimism leaves it too good: "
-            f"an AUROC of {by_optimism:.3f}, against {by_632_plus:.3f} by .632+.",
-            "Use CrossValidation.",
-            statistic="auroc",
-            model=model,
+def corrected(
+    metrics: Sequence[Metric], rows: ModelRows, risks: Floats, refits: Sequence[Refit], design: Bootstrap, model: str
+) -> tuple[list[MetricEstimate], list[Finding]]:
+    """The estimates of `metrics` by the design's method, from refits that measured `watched(metrics)`."""
+    by_method = corrections(watched(metrics), rows, risks, refits)
+    findings = []
+    by_optimism, by_632_plus = float(by_method["optimism"][-1]), float(by_method[".632+"][-1])
+    if design.method == "optimism" and by_optimism - by_632_plus > MEMORISING_GAP:
+        fewest = min(rows.sampling().counts)
+        findings.append(
+            OPTIMISM_REMAINS(
+                by_optimism=by_optimism, by_632_plus=by_632_plus, fewest=fewest, statistic="auroc", model=model
+            )
         )
+    used = np.array([one.optimism if design.method == "optimism" else one.out_of_bag for one in refits])
+    for metric, count in zip(metrics, np.isnan(used).sum(axis=0)[:-1].tolist(), strict=True):
+        if 0 < count < len(refits):
+            findings.append(
+                UNDEFINED_IN_RESAMPLES(count=count, resamples=len(refits), statistic=metric.key, model=model)
+            )
+    errors = np.sqrt(mean_of_defined(np.array([one.variance for one in refits])))
+    estimates = [
+        MetricEstimate(metric, None, reason="it is undefined for the model fitted on all rows, or in every resample")
+        if np.isnan(value)
+        else MetricEstimate(metric, float(np.clip(value, *metric.range)), None if np.isnan(error) else float(error))
+        for metric, value, error in zip(metrics, by_method[design.method][:-1], errors[:-1], strict=True)
+    ]
+    return estimates, findings
 
 
-def _no_information(metrics: Sequence[Metric], rows: Rows, risks: Floats) -> Floats:
+def _no_information(metrics: Sequence[Metric], rows: ModelRows, risks: Floats) -> Floats:
     """Each metric where outcomes are unrelated to predictions: every row is a case and a non-case in proportion."""
     weights = np.ones(risks.size) if rows.weights is None else rows.weights
     risk = np.average(rows.outcome, weights=weights)

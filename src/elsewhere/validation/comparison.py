@@ -1,31 +1,63 @@
 """Differences between models' predictions for the same rows."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import combinations
-from typing import Any
 
 import numpy as np
 import polars as pl
 
 from elsewhere.arrays import Floats
+from elsewhere.data.load import PatientRows
 from elsewhere.errors import UsageError, check_choice
+from elsewhere.files import PathLike
 from elsewhere.findings import Finding
+from elsewhere.inputs import Event, Frame, MetricNames, Predictions, Role, Thresholds
 from elsewhere.metrics.intervals import ROUNDING, critical_value, two_sided_p
 from elsewhere.metrics.registry import Metric, select_metrics
 from elsewhere.metrics.sample import Sample
 from elsewhere.metrics.sampling import Sampling
-from elsewhere.results import Printed, frame
+from elsewhere.results import Printed
 from elsewhere.validation.evaluation import predicted_rows
-from elsewhere.validation.scores import Score, metric_findings, size_findings, undefined_findings
+from elsewhere.validation.scores import MetricEstimate, metric_findings, size_findings, undefined_findings
 
-COLUMNS = "model$ versus$ metric$ difference lower upper p_value standard_error threshold test$ reason$"
+SCHEMA = {
+    "model": pl.String,
+    "versus": pl.String,
+    "metric": pl.String,
+    "difference": pl.Float64,
+    "lower": pl.Float64,
+    "upper": pl.Float64,
+    "p_value": pl.Float64,
+    "standard_error": pl.Float64,
+    "threshold": pl.Float64,
+    "test": pl.String,
+    "reason": pl.String,
+}
 MCNEMAR_METRICS = ("error_rate", "sensitivity", "specificity")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Comparison(Printed):
-    """Each `difference` is the metric of `model` less that of `versus`."""
+    """What `compare` and `compare_methods` return: paired differences, with intervals and tests.
+
+    Attributes
+    ----------
+    findings : tuple of Finding
+        What was noticed.
+    metrics : tuple of Metric
+        What was measured.
+    basis : str
+        The rows or folds that the differences are over.
+    confidence_level : float
+        The intervals' coverage.
+
+    Examples
+    --------
+    >>> import elsewhere as ew
+    >>> result = ew.compare("internal.csv", outcome="y", predictions=["p_lr", "p_gbm"], metrics="auroc")
+    >>> result.basis
+    'the same 20,000 rows of internal.csv'
+    """
 
     rows: tuple[dict[str, object], ...]
     findings: tuple[Finding, ...]
@@ -34,41 +66,93 @@ class Comparison(Printed):
     confidence_level: float
 
     def heading(self) -> str:
+        """The text above the printed table.
+
+        Returns
+        -------
+        str
+            What the differences are over.
+        """
         return f"Differences (model minus versus) on {self.basis}, with {self.confidence_level * 100:g}% intervals"
 
     def table(self) -> pl.DataFrame:
-        return frame(self.rows, COLUMNS)
+        """One line for each pair of models and metric.
+
+        Returns
+        -------
+        polars.DataFrame
+            `difference` is the `metric` of `model` less that of `versus`. It has `lower`, `upper`, `standard_error`
+            and the `p_value` of a `test`, or else the `reason` why not.
+        """
+        return pl.DataFrame(self.rows, SCHEMA)
 
 
 def compare(
-    data: Any,
+    data: PatientRows,
     *,
-    outcome: Any = None,
-    predictions: Any = None,
-    weights: Any = None,
+    outcome: Role | None = None,
+    predictions: Predictions | None = None,
+    weights: Role | None = None,
     versus: str | None = None,
     cluster: str | None = None,
-    metrics: str | Iterable[str] | None = None,
-    thresholds: float | Iterable[float] = (),
+    metrics: MetricNames | None = None,
+    thresholds: Thresholds = (),
     confidence_level: float = 0.95,
-    event: object = None,
-    long_features: Any = None,
+    event: Event | None = None,
+    long_features: PathLike | Frame | None = None,
 ) -> Comparison:
-    """Paired differences between every two models, or between each model and the one named `versus`.
+    """Tests the differences between models' predictions for the same rows.
 
-    The p-values are two-sided, and not adjusted for the number of comparisons. Other arguments are as in `evaluate`.
+    The p-values are two-sided, and not adjusted for the number of comparisons.
+
+    Parameters
+    ----------
+    data : path, data frame or Cohort
+        The patient rows.
+    outcome : str or array, optional
+        The outcome's column, or its values. A cohort may have its own.
+    predictions : str, list of str, array or mapping, optional
+        The columns of predicted risks, or each model's name and values. A cohort may have its own.
+    weights : str or array, optional
+        Survey weights, of any scale.
+    versus : str, optional
+        The model to compare each of the others with. The default is to compare every pair.
+    cluster : str, optional
+        A column, such as the patient, within which rows are not independent.
+    metrics : str or list of str, optional
+        Names such as "auroc" and "sensitivity@0.1", or "all". The default is the usual ones.
+    thresholds : float or list of float, optional
+        Risks at which to add sensitivity, net benefit and the other threshold metrics.
+    confidence_level : float, default 0.95
+        The intervals' coverage.
+    event : str, number or bool, optional
+        The outcome's value that marks a case, if it is not 1 or yes.
+    long_features : path or data frame, optional
+        More features, with one line for each row and feature.
+
+    Returns
+    -------
+    Comparison
+        The differences, with intervals and p-values.
+
+    Examples
+    --------
+    >>> import elsewhere as ew
+    >>> result = ew.compare("internal.csv", outcome="y", predictions=["p_lr", "p_gbm"], metrics="auroc")
+    >>> result.table()["model", "versus", "test"].row(0)
+    ('p_lr', 'p_gbm', 'DeLong')
     """
     chosen, z = select_metrics(metrics, thresholds), critical_value(confidence_level)
     cohort, sampling = predicted_rows(data, outcome, predictions, weights, event, long_features, cluster)
     pairs = model_pairs(list(cohort.predictions), versus)
     weighted = {name: Sample(cohort.outcome, p).weighted(cohort.weights) for name, p in cohort.predictions.items()}
     rows: dict[tuple[str, str], list[dict[str, object]]] = {pair: [] for pair in pairs}
-    scores: dict[str, list[Score]] = {name: [] for name in weighted}
+    scores: dict[str, list[MetricEstimate]] = {name: [] for name in weighted}
     for metric in chosen:
         measured = {name: metric.measure(one) for name, one in weighted.items()}
         influence = {name: one.influence() for name, one in measured.items()}
         for name, one in measured.items():
-            scores[name].append(Score(metric, one.value, reason=one.reason))
+            scores[name].append(MetricEstimate(metric, one.value, reason=one.reason))
         for model, other in pairs:
             row = pair_labels(model, other, metric)
             ours, theirs = measured[model], measured[other]

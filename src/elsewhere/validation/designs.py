@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass
 from datetime import date
 from numbers import Integral
-from typing import Literal
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import polars as pl
@@ -15,7 +15,10 @@ from elsewhere.data.cohort import Cohort
 from elsewhere.errors import DataError, UsageError, check_choice
 from elsewhere.validation.groups import cluster_numbers, complete, dates
 
+Features: TypeAlias = Any  # A pandas or polars frame, or a dense or sparse matrix. pandas and SciPy ship no types.
+
 MAX_RESAMPLES = 100_000
+SEEDS = 2**31 - 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,12 +35,13 @@ class Fold:
 
 
 @dataclass(frozen=True, eq=False)
-class Layout:
-    """What a design sees of each row. Rows of one `unit` stay together; `key` is their time or site."""
+class RowLabels:
+    """What a design sees of each row. Rows of one `unit` stay together; `key` is their time, site or group."""
 
     outcome: Bools
     unit: Indices
     key: Floats
+    features: Features = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,7 +64,7 @@ class Design(ABC):
         return np.zeros(cohort.size)
 
     @abstractmethod
-    def split(self, layout: Layout, rng: np.random.Generator) -> Iterator[Fold]: ...
+    def split(self, labels: RowLabels, rng: np.random.Generator) -> Iterator[Fold]: ...
 
     @abstractmethod
     def describe(self) -> str: ...
@@ -71,15 +75,29 @@ class Design(ABC):
 
 @dataclass(frozen=True)
 class Split(Design):
-    """One random division, stratified by outcome."""
+    """One random division, stratified by outcome.
+
+    Parameters
+    ----------
+    test_share : float, default 1/3
+        The share of rows, or of groups, to test on.
+    groups : str, optional
+        A column, such as the patient, whose rows must stay on one side of every division.
+
+    Examples
+    --------
+    >>> from elsewhere.validation.designs import Split
+    >>> print(Split(0.25))
+    a split sample with 25% held out
+    """
 
     test_share: float = 1 / 3
 
     def __post_init__(self) -> None:
         _check_share(self.test_share)
 
-    def split(self, layout: Layout, rng: np.random.Generator) -> Iterator[Fold]:
-        place = _places(layout, rng)
+    def split(self, labels: RowLabels, rng: np.random.Generator) -> Iterator[Fold]:
+        place = _places(labels, rng)
         yield Fold.testing(np.floor((place + 1) * self.test_share + 0.5) > np.floor(place * self.test_share + 0.5))
 
     def describe(self) -> str:
@@ -88,7 +106,23 @@ class Split(Design):
 
 @dataclass(frozen=True)
 class CrossValidation(Design):
-    """`folds` random parts, stratified by outcome, each tested in turn; all of it `repeats` times."""
+    """Random folds, stratified by outcome, each tested in turn.
+
+    Parameters
+    ----------
+    folds : int, default 10
+        The number of folds.
+    repeats : int, default 1
+        How many times to do it all, with new folds.
+    groups : str, optional
+        A column, such as the patient, whose rows must stay on one side of every division.
+
+    Examples
+    --------
+    >>> from elsewhere.validation.designs import CrossValidation
+    >>> print(CrossValidation(5, repeats=2, groups="patient"))
+    5-fold cross-validation, repeated 2 times, grouped by patient
+    """
 
     folds: int = 10
     _: KW_ONLY
@@ -103,23 +137,36 @@ class CrossValidation(Design):
     def count(self) -> int:
         return self.folds * self.repeats
 
-    def split(self, layout: Layout, rng: np.random.Generator) -> Iterator[Fold]:
+    def split(self, labels: RowLabels, rng: np.random.Generator) -> Iterator[Fold]:
         for repeat in range(self.repeats):
-            place = _places(layout, rng)
+            place = _places(labels, rng)
             if (units := place.max() + 1) < self.folds:
                 raise DataError(f"{self.folds} folds cannot be made from {units} rows or groups. Ask for fewer folds.")
             yield from (Fold.testing(place % self.folds == fold, repeat) for fold in range(self.folds))
 
     def describe(self) -> str:
-        return f"{self.folds}-fold cross-validation" + (f", repeated {self.repeats} times" * (self.repeats > 1))
+        repeated = f", repeated {self.repeats} times" if self.repeats > 1 else ""
+        return f"{self.folds}-fold cross-validation{repeated}"
 
 
 @dataclass(frozen=True)
 class LaterPeriod(Design):
-    """Fits on rows before `start` in the column `time`, and tests on the rest: prospective performance.
+    """Fits on earlier rows and tests on later ones: prospective performance.
 
-    `time` holds dates or numbers. Without `start`, about the last third is tested. With `groups`, a later row is
-    left out if its group was seen earlier.
+    Parameters
+    ----------
+    time : str
+        A column of dates or numbers.
+    start : date, str or float, optional
+        The first time that is tested. By default about the last third of the rows is.
+    groups : str, optional
+        A column, such as the patient. A later row is left out if its group was seen earlier.
+
+    Examples
+    --------
+    >>> from elsewhere.validation.designs import LaterPeriod
+    >>> print(LaterPeriod("admitted", "2024-01-01"))
+    testing on 2024-01-01 onward of admitted
     """
 
     time: str
@@ -145,14 +192,14 @@ class LaterPeriod(Design):
                 f"The start {self.start!r} does not fit the column {self.time!r}. Give {wanted}."
             ) from None
 
-    def split(self, layout: Layout, rng: np.random.Generator) -> Iterator[Fold]:
+    def split(self, labels: RowLabels, rng: np.random.Generator) -> Iterator[Fold]:
         start = 0
         if self.start is None:
-            times, counts = np.unique(layout.key, return_counts=True)
+            times, counts = np.unique(labels.key, return_counts=True)
             before = np.cumsum(counts)[:-1]
-            start = times[np.abs(before - 2 / 3 * layout.key.size).argmin() + 1] if before.size else times[0]
-        earlier = layout.key < start
-        later = ~earlier & ~np.isin(layout.unit, layout.unit[earlier])
+            start = times[np.abs(before - 2 / 3 * labels.key.size).argmin() + 1] if before.size else times[0]
+        earlier = labels.key < start
+        later = ~earlier & ~np.isin(labels.unit, labels.unit[earlier])
         if not (earlier.any() and later.any()):
             raise DataError(
                 f"Column {self.time!r} leaves no rows {'after' if earlier.any() else 'before'} the start of the later "
@@ -166,9 +213,20 @@ class LaterPeriod(Design):
 
 @dataclass(frozen=True)
 class LeaveSiteOut(Design):
-    """Tests on each value of the column `site` in turn, fitting on all the others: external performance.
+    """Tests on each site in turn, fitting on all the others: external performance.
 
-    With `groups`, a group that is seen at the tested site is left out of the fit.
+    Parameters
+    ----------
+    site : str
+        The column that names each row's site.
+    groups : str, optional
+        A column, such as the patient. A group that is seen at the tested site is left out of the fit.
+
+    Examples
+    --------
+    >>> from elsewhere.validation.designs import LeaveSiteOut
+    >>> print(LeaveSiteOut("hospital"))
+    leaving out each hospital in turn
     """
 
     site: str
@@ -184,13 +242,13 @@ class LeaveSiteOut(Design):
     def key(self, cohort: Cohort) -> Floats:
         return cluster_numbers(cohort, self.site).astype(np.float64)
 
-    def split(self, layout: Layout, rng: np.random.Generator) -> Iterator[Fold]:
-        sites = np.unique(layout.key)
+    def split(self, labels: RowLabels, rng: np.random.Generator) -> Iterator[Fold]:
+        sites = np.unique(labels.key)
         if sites.size < 2:
             raise DataError(f"Column {self.site!r} leaves one site to divide. Use CrossValidation, or add sites.")
         for site in sites:
-            tested = layout.key == site
-            yield Fold(np.flatnonzero(~np.isin(layout.unit, layout.unit[tested])), np.flatnonzero(tested))
+            tested = labels.key == site
+            yield Fold(np.flatnonzero(~np.isin(labels.unit, labels.unit[tested])), np.flatnonzero(tested))
 
     def describe(self) -> str:
         return f"leaving out each {self.site} in turn"
@@ -200,7 +258,21 @@ class LeaveSiteOut(Design):
 class Bootstrap(Design):
     """Corrects the performance of the model fitted on all rows, by refitting on resamples of them.
 
-    "optimism" is Harrell's correction, which suits regression. ".632+" also suits models that can memorise rows.
+    Parameters
+    ----------
+    resamples : int, default 200
+        The number of resamples.
+    method : {".632+", "optimism"}, default ".632+"
+        Harrell's correction for optimism suits regression. Efron and Tibshirani's .632+ also suits models that can
+        memorise rows.
+    groups : str, optional
+        A column, such as the patient, whose groups are drawn whole.
+
+    Examples
+    --------
+    >>> from elsewhere.validation.designs import Bootstrap
+    >>> print(Bootstrap(100, method="optimism"))
+    the optimism bootstrap with 100 resamples
     """
 
     resamples: int = 200
@@ -215,8 +287,8 @@ class Bootstrap(Design):
     def count(self) -> int:
         return self.resamples
 
-    def split(self, layout: Layout, rng: np.random.Generator) -> Iterator[Fold]:
-        units, unit = np.unique(layout.unit, return_inverse=True)
+    def split(self, labels: RowLabels, rng: np.random.Generator) -> Iterator[Fold]:
+        units, unit = np.unique(labels.unit, return_inverse=True)
         for repeat in range(self.resamples):
             copies = np.bincount(rng.integers(units.size, size=units.size), minlength=units.size)[unit]
             yield Fold(np.repeat(np.arange(unit.size), copies), np.flatnonzero(copies == 0), repeat)
@@ -225,18 +297,15 @@ class Bootstrap(Design):
         return f"the {self.method} bootstrap with {self.resamples} resamples"
 
 
-def check_design(design: object, allowed: tuple[type[Design], ...], purpose: str) -> None:
-    if not isinstance(design, allowed):
-        raise UsageError(
-            f"{design!r} is not a design for {purpose}. Pass one of "
-            f"{', '.join(f'{kind.__name__}(...)' for kind in allowed)}, from elsewhere.validation.designs."
-        )
+def _places(labels: RowLabels, rng: np.random.Generator) -> Indices:
+    """The place of each row's unit in an order by cases, then by size, then at random. Every kth unit in that order
+    makes a stratified sample.
 
-
-def _places(layout: Layout, rng: np.random.Generator) -> Indices:
-    """Each row's unit's place in a random order that keeps like units together, so that dealing them stratifies."""
-    unit = np.unique(layout.unit, return_inverse=True)[1]
-    sizes, cases = np.bincount(unit), np.bincount(unit, layout.outcome)
+    scikit-learn has no single split that is both stratified and grouped, and its StratifiedGroupKFold loops over the
+    groups in Python.
+    """
+    unit = np.unique(labels.unit, return_inverse=True)[1]
+    sizes, cases = np.bincount(unit), np.bincount(unit, labels.outcome)
     place = np.empty(sizes.size, dtype=np.intp)
     place[np.lexsort((rng.random(sizes.size), sizes, cases))] = np.arange(sizes.size)
     return place[unit]

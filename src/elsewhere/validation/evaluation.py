@@ -2,17 +2,20 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, get_args
+from typing import get_args
 
 import numpy as np
 import polars as pl
 
 from elsewhere.arrays import Floats, Indices
 from elsewhere.data.cohort import Cohort
-from elsewhere.data.load import as_cohort
+from elsewhere.data.load import PatientRows, as_cohort
 from elsewhere.display import progress
 from elsewhere.errors import UsageError, check_choice
+from elsewhere.files import PathLike
 from elsewhere.findings import Finding
+from elsewhere.findings.validation import WORSE_THAN_CHANCE
+from elsewhere.inputs import Event, Frame, MetricNames, Predictions, Role, Thresholds
 from elsewhere.metrics import curves
 from elsewhere.metrics.classification import confusion_matrix
 from elsewhere.metrics.intervals import critical_value
@@ -20,15 +23,15 @@ from elsewhere.metrics.recalibration import Recalibration, recalibrate
 from elsewhere.metrics.registry import DEFAULT_METRICS, Metric, check_thresholds, select_metrics
 from elsewhere.metrics.sample import Sample, Weighted
 from elsewhere.metrics.sampling import Sampling, part
-from elsewhere.results import Printed, frame
+from elsewhere.results import Printed
 from elsewhere.validation.groups import Grouping, cluster_numbers, subgroups
 from elsewhere.validation.pictures import Pictures
 from elsewhere.validation.scores import (
     Intervals,
-    Score,
+    MetricEstimate,
+    estimate_metric,
     metric_findings,
     prediction_findings,
-    score,
     size_findings,
     undefined_findings,
 )
@@ -43,7 +46,18 @@ EVALUATION_METRICS = (
     "observed_risk",
     "mean_prediction",
 )
-COLUMNS = "model$ metric$ estimate lower upper standard_error threshold by$ subgroup$ reason$"
+SCHEMA = {
+    "model": pl.String,
+    "metric": pl.String,
+    "estimate": pl.Float64,
+    "lower": pl.Float64,
+    "upper": pl.Float64,
+    "standard_error": pl.Float64,
+    "threshold": pl.Float64,
+    "by": pl.String,
+    "subgroup": pl.String,
+    "reason": pl.String,
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +69,7 @@ class Panel:
     subgroup: str | None
     size: int
     cases: int
-    scores: tuple[Score, ...]
+    scores: tuple[MetricEstimate, ...]
     weighted: Weighted
     clusters: Indices | None
 
@@ -66,7 +80,34 @@ class Panel:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Evaluation(Printed, Pictures):
-    """Every table is long. Its `by` and `subgroup` are null in the lines for all rows."""
+    """What `evaluate` returns: each model's performance on all rows and in each subgroup.
+
+    Every table is long, and has the columns `model`, `by` and `subgroup`. The last two are null for all rows.
+
+    Attributes
+    ----------
+    models : tuple of str
+        The models' names.
+    findings : tuple of Finding
+        What was noticed.
+    metrics : tuple of Metric
+        What was measured.
+    source, outcome : str
+        The names of the data and of their outcome.
+    has_weights : bool
+        Whether the rows have survey weights.
+    confidence_level : float
+        The intervals' coverage.
+    intervals : {"scaled", "wald"}
+        How the intervals are built.
+
+    Examples
+    --------
+    >>> import elsewhere as ew
+    >>> result = ew.evaluate("internal.csv", outcome="y", predictions="p_lr", by="female", metrics="auroc")
+    >>> result.sizes()["subgroup"].to_list()
+    [None, '0', '1']
+    """
 
     panels: tuple[Panel, ...]
     findings: tuple[Finding, ...]
@@ -82,43 +123,128 @@ class Evaluation(Printed, Pictures):
         return tuple(dict.fromkeys(panel.model for panel in self.panels))
 
     def heading(self) -> str:
+        """The text above the printed table.
+
+        Returns
+        -------
+        str
+            The rows and cases that were used.
+        """
         whole = self.panels[0]
+        rows = "weighted rows" if self.has_weights else "rows"
         return (
-            f"Performance on {whole.size:,} {'weighted ' * self.has_weights}rows of {self.source} "
+            f"Performance on {whole.size:,} {rows} of {self.source} "
             f"({whole.cases:,} cases), with {self.confidence_level * 100:g}% intervals"
         )
 
     def table(self) -> pl.DataFrame:
+        """Each metric with its interval.
+
+        Returns
+        -------
+        polars.DataFrame
+            `metric`, `estimate`, `lower`, `upper`, `standard_error` and `threshold`. An undefined metric is null,
+            with its `reason`.
+        """
         level, intervals = self.confidence_level, self.intervals
-        return frame([p.labels | one.row(level, intervals) for p in self.panels for one in p.scores], COLUMNS)
+        return pl.DataFrame([p.labels | one.row(level, intervals) for p in self.panels for one in p.scores], SCHEMA)
 
     def sizes(self) -> pl.DataFrame:
-        """The rows and cases in all and in each subgroup."""
+        """The numbers of rows and cases, in all and in each subgroup.
+
+        Returns
+        -------
+        polars.DataFrame
+            `by`, `subgroup`, `size` and `cases`, for all models alike. Rows of weight 0 are not counted.
+        """
         panels = [panel for panel in self.panels if panel.model == self.panels[0].model]
-        return frame([{**p.labels, "size": p.size, "cases": p.cases} for p in panels], "by$ subgroup$ size# cases#")
+        schema = {"by": pl.String, "subgroup": pl.String, "size": pl.Int64, "cases": pl.Int64}
+        return pl.DataFrame([(p.by, p.subgroup, p.size, p.cases) for p in panels], schema, orient="row")
 
     def roc_curve(self, max_points: int | None = curves.MAX_POINTS) -> pl.DataFrame:
-        """With `max_points=None`, a point for every distinct prediction."""
+        """The ROC curves.
+
+        Parameters
+        ----------
+        max_points : int or None, default 1000
+            The most points on a curve. None gives one for every distinct prediction.
+
+        Returns
+        -------
+        polars.DataFrame
+            `threshold`, `false_positive_rate` and `sensitivity`.
+        """
         return self._stacked(lambda panel: curves.roc_curve(panel.weighted, max_points))
 
     def precision_recall_curve(self, max_points: int | None = curves.MAX_POINTS) -> pl.DataFrame:
+        """The precision-recall curves.
+
+        Parameters
+        ----------
+        max_points : int or None, default 1000
+            The most points on a curve. None gives one for every distinct prediction.
+
+        Returns
+        -------
+        polars.DataFrame
+            `threshold`, `recall` and `precision`.
+        """
         return self._stacked(lambda panel: curves.precision_recall_curve(panel.weighted, max_points))
 
     def calibration_curve(self) -> pl.DataFrame:
-        """Smoothed observed risk against prediction, with a pointwise band."""
+        """Smoothed observed risk against prediction.
+
+        Returns
+        -------
+        polars.DataFrame
+            `prediction` and `observed`, with a pointwise band from `lower` to `upper`.
+        """
         return self._stacked(lambda p: curves.calibration_curve(p.weighted, self.confidence_level, p.clusters))
 
     def calibration_bins(self, bins: int = 10) -> pl.DataFrame:
-        """Mean prediction and observed risk in groups of about equal weight."""
+        """Mean prediction and observed risk in groups of about equal weight.
+
+        Parameters
+        ----------
+        bins : int, default 10
+            The number of groups. Tied predictions may leave fewer.
+
+        Returns
+        -------
+        polars.DataFrame
+            `prediction`, `observed` and each group's `share` of the weight.
+        """
         return self._stacked(lambda panel: curves.calibration_bins(panel.weighted, bins))
 
-    def decision_curve(self, thresholds: float | Iterable[float] | None = None) -> pl.DataFrame:
-        """Net benefit beside that of treating all and none."""
+    def decision_curve(self, thresholds: Thresholds | None = None) -> pl.DataFrame:
+        """Net benefit beside that of treating all and none.
+
+        Parameters
+        ----------
+        thresholds : float or list of float, optional
+            The risks at which to treat. By default they run up to about ten times the observed risk.
+
+        Returns
+        -------
+        polars.DataFrame
+            `threshold`, `net_benefit`, `treat_all` and `treat_none`.
+        """
         cuts = None if thresholds is None else np.array(check_thresholds(thresholds))
         return self._stacked(lambda panel: curves.decision_curve(panel.weighted, cuts))
 
     def confusion_matrix(self, threshold: float) -> pl.DataFrame:
-        """Counts, or sums of weights, for the rule that flags a prediction at or above `threshold`."""
+        """Counts, or sums of weights, by outcome and by whether a row is flagged.
+
+        Parameters
+        ----------
+        threshold : float
+            A prediction at or above this risk is flagged.
+
+        Returns
+        -------
+        polars.DataFrame
+            `true_positives`, `false_positives`, `false_negatives` and `true_negatives`.
+        """
         (cut,) = check_thresholds([threshold])
 
         def cells(panel: Panel) -> pl.DataFrame:
@@ -129,41 +255,91 @@ class Evaluation(Printed, Pictures):
         return self._stacked(cells)
 
     def recalibration(self, model: str | None = None, *, slope: bool = True) -> Recalibration:
-        """The correction that fits `model` to all of these rows. Judge the corrected model on other rows."""
+        """The correction that fits a model to all of these rows. Judge the corrected model on other rows.
+
+        Parameters
+        ----------
+        model : str, optional
+            The model's name, if there are several.
+        slope : bool, default True
+            Whether to correct the slope as well as the intercept.
+
+        Returns
+        -------
+        Recalibration
+            Its `apply` corrects predictions.
+        """
         if model is None and len(self.models) > 1:
             raise UsageError(f"Name the model to recalibrate: one of {', '.join(map(repr, self.models))}.")
         check_choice("model", model or self.models[0], self.models)
         return recalibrate(next(p.weighted for p in self.panels if model in (None, p.model)), slope=slope)
 
     def _stacked(self, table: Callable[[Panel], pl.DataFrame]) -> pl.DataFrame:
+        schema = {"model": pl.String, "by": pl.String, "subgroup": pl.String}
         return pl.concat(
-            frame([panel.labels], "model$ by$ subgroup$").join(table(panel), how="cross", maintain_order="right")
+            pl.DataFrame([panel.labels], schema).join(table(panel), how="cross", maintain_order="right")
             for panel in self.panels
         )
 
 
 def evaluate(
-    data: Any,
+    data: PatientRows,
     *,
-    outcome: Any = None,
-    predictions: Any = None,
-    weights: Any = None,
+    outcome: Role | None = None,
+    predictions: Predictions | None = None,
+    weights: Role | None = None,
     by: str | Sequence[str] | None = None,
     period: str | None = None,
     cluster: str | None = None,
-    metrics: str | Iterable[str] | None = None,
-    thresholds: float | Iterable[float] = (),
+    metrics: MetricNames | None = None,
+    thresholds: Thresholds = (),
     confidence_level: float = 0.95,
     intervals: Intervals = "scaled",
-    event: object = None,
-    long_features: Any = None,
+    event: Event | None = None,
+    long_features: PathLike | Frame | None = None,
 ) -> Evaluation:
-    """Measures each model's `predictions` against `outcome`, with intervals.
+    """Measures each model's predictions against the outcome, with intervals.
 
-    Each column in `by` adds one set of figures for each of its values or, with a `period` ("year", "quarter" or
-    "month"), for each period of its dates. `thresholds` adds sensitivity, net benefit and the like at those risks.
-    `weights` are survey weights. `cluster` names a column, such as the patient, within which rows are not independent.
-    `intervals="wald"` gives the textbook's symmetric intervals, in place of those on a scale that suits each metric.
+    Parameters
+    ----------
+    data : path, data frame or Cohort
+        The patient rows.
+    outcome : str or array, optional
+        The outcome's column, or its values. A cohort may have its own.
+    predictions : str, list of str, array or mapping, optional
+        The columns of predicted risks, or each model's name and values. A cohort may have its own.
+    weights : str or array, optional
+        Survey weights, of any scale.
+    by : str or list of str, optional
+        Columns of subgroups. Each adds one set of figures for each of its values.
+    period : {"year", "quarter", "month"}, optional
+        Groups the dates in a `by` column into periods.
+    cluster : str, optional
+        A column, such as the patient, within which rows are not independent.
+    metrics : str or list of str, optional
+        Names such as "auroc" and "sensitivity@0.1", or "all". The default is the usual ones.
+    thresholds : float or list of float, optional
+        Risks at which to add sensitivity, net benefit and the other threshold metrics.
+    confidence_level : float, default 0.95
+        The intervals' coverage.
+    intervals : {"scaled", "wald"}, default "scaled"
+        Intervals on a scale that suits each metric, or the textbook's symmetric ones.
+    event : str, number or bool, optional
+        The outcome's value that marks a case, if it is not 1 or yes.
+    long_features : path or data frame, optional
+        More features, with one line for each row and feature.
+
+    Returns
+    -------
+    Evaluation
+        The figures, curves and findings.
+
+    Examples
+    --------
+    >>> import elsewhere as ew
+    >>> result = ew.evaluate("internal.csv", outcome="y", predictions="p_lr", metrics="ppv", thresholds=0.05)
+    >>> result.table()["model", "metric", "threshold"].row(0)
+    ('p_lr', 'ppv', 0.05)
     """
     chosen = select_metrics(metrics, thresholds, default=EVALUATION_METRICS)
     critical_value(confidence_level)
@@ -192,12 +368,12 @@ def evaluate(
 
 
 def predicted_rows(
-    data: Any,
-    outcome: Any,
-    predictions: Any,
-    weights: Any,
-    event: object,
-    long_features: Any,
+    data: PatientRows,
+    outcome: Role | None,
+    predictions: Predictions | None,
+    weights: Role | None,
+    event: Event | None,
+    long_features: PathLike | Frame | None,
     cluster: str | None,
     columns: Sequence[str] = (),
 ) -> tuple[Cohort, Sampling]:
@@ -222,12 +398,14 @@ def predicted_rows(
 def _panels(
     model: str, prediction: Floats, sampling: Sampling, groupings: Sequence[Grouping], metrics: Sequence[Metric]
 ) -> Iterator[tuple[Panel, list[Finding]]]:
-    def panel(weighted: Weighted, clusters: Indices | None, by: str | None, label: str | None) -> Any:
+    def panel(
+        weighted: Weighted, clusters: Indices | None, by: str | None, label: str | None
+    ) -> tuple[Panel, list[Finding]]:
         ordered, where = Sampling.ordered(weighted, clusters), by and f"{by} = {label}"
-        scores = tuple(score(metric, weighted, ordered) for metric in metrics)
+        scores = tuple(estimate_metric(metric, weighted, ordered) for metric in metrics)
         findings = [*size_findings(ordered, where), *undefined_findings(scores, model, where)]
         if by is None:
-            findings += [*prediction_findings(weighted, model), *_reversed(scores, model)]
+            findings += [*prediction_findings(weighted, model), *_worse_than_chance(scores, min(ordered.counts), model)]
         return Panel(model, by, label, sum(ordered.counts), ordered.counts[1], scores, weighted, clusters), findings
 
     whole = Sample(sampling.outcome, prediction)
@@ -240,14 +418,8 @@ def _panels(
                 yield panel(weighted, part(sampling.clusters, rows), grouping.column, label)
 
 
-def _reversed(scores: Iterable[Score], model: str) -> Iterator[Finding]:
+def _worse_than_chance(scores: Iterable[MetricEstimate], fewest: int, model: str) -> Iterator[Finding]:
+    """`fewest` is the number of rows in the smaller class."""
     for one in scores:
         if one.metric.name == "auroc" and (upper := one.limits(0.95)[1]) is not None and upper < 0.5:
-            yield Finding(
-                "worse_than_chance",
-                "caution",
-                f"The AUROC is {one.value:.3f}: cases get lower predictions than non-cases.",
-                "Check that the predictions are for the event, and that the outcome's event is the right value.",
-                statistic="auroc",
-                model=model,
-            )
+            yield WORSE_THAN_CHANCE(auroc=one.value, fewest=fewest, statistic="auroc", model=model)

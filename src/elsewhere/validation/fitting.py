@@ -5,40 +5,48 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from numbers import Integral
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Generic, Protocol, TypeVar, cast
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from elsewhere.arrays import Floats
 from elsewhere.display import progress
 from elsewhere.errors import DataError, ElsewhereError, UsageError, needs_extra
 from elsewhere.findings import Finding
+from elsewhere.findings.validation import FAILED_FITS, FIT_WARNING, NOT_CONVERGED
 from elsewhere.metrics.registry import Metric, metric_values
 from elsewhere.metrics.sample import Sample
 from elsewhere.precision import widen
-from elsewhere.validation.designs import Fold
-from elsewhere.validation.rows import Rows
+from elsewhere.validation.designs import SEEDS, Features, Fold
+from elsewhere.validation.rows import ModelRows
 
 Value = TypeVar("Value")
 Rng = int | np.random.Generator | None
 
-SEEDS = 2**31 - 1
+
+class Classifier(Protocol):
+    """An estimator or pipeline in scikit-learn's style."""
+
+    def fit(self, X: Features, y: ArrayLike, /) -> object: ...
+
+    def predict_proba(self, X: Features, /) -> ArrayLike: ...
 
 
-class Learner(Protocol):
+class Procedure(Protocol):
     """Everything that is learnt from data, choice of settings included."""
 
-    def fit(self, rows: Rows, seed: int) -> Any: ...
+    def fit(self, rows: ModelRows, seed: int) -> Classifier: ...
 
 
 @dataclass(frozen=True, eq=False)
-class Plain:
+class FixedSettings:
     """An estimator with fixed settings."""
 
-    estimator: Any
-    settings: Mapping[str, Any] = field(default_factory=dict)
+    estimator: Classifier
+    settings: Mapping[str, object] = field(default_factory=dict)
 
-    def fresh(self, seed: int) -> Any:
+    def fresh(self, seed: int) -> Classifier:
         """An unfitted copy, with `seed` for each source of randomness that the user has left open."""
         with needs_extra("study", "Fitting models"):
             from sklearn.base import clone
@@ -60,9 +68,11 @@ class Plain:
             )
         settings = model.get_params() if hasattr(model, "get_params") else {}
         unseeded = [name for name, value in settings.items() if name.endswith("random_state") and value is None]
-        return model.set_params(**dict.fromkeys(unseeded, seed)) if unseeded else model
+        if unseeded:
+            model.set_params(**dict.fromkeys(unseeded, seed))
+        return cast(Classifier, model)
 
-    def fit(self, rows: Rows, seed: int) -> Any:
+    def fit(self, rows: ModelRows, seed: int) -> Classifier:
         model = self.fresh(seed)
         if rows.outcome.all() or not rows.outcome.any():
             raise FitFailure("the training rows had only one outcome")
@@ -91,14 +101,14 @@ def generator(rng: Rng) -> np.random.Generator:
         raise UsageError(f"rng is {rng!r}. Give a whole number from 0, or a NumPy Generator.") from None
 
 
-def predict(model: Any, rows: Rows) -> Floats:
+def predict(model: Classifier, rows: ModelRows) -> Floats:
     risks = np.asarray(model.predict_proba(rows.features))
     if risks.shape != (rows.outcome.size, 2) or not (risks.min() >= 0 and risks.max() <= 1):
         raise FitFailure("predict_proba did not give two columns of probabilities")
     return widen(risks[:, 1])
 
 
-def values(metrics: Sequence[Metric], rows: Rows, risks: Floats) -> Floats:
+def measure(metrics: Sequence[Metric], rows: ModelRows, risks: Floats) -> Floats:
     return metric_values(metrics, Sample(rows.outcome, risks).weighted(rows.weights))
 
 
@@ -109,10 +119,15 @@ def mean_of_defined(table: Floats) -> Floats:
 
 
 def seeded(folds: Iterable[Fold], rng: np.random.Generator) -> Iterator[tuple[Fold, int]]:
+    """Each fold with a seed for its fits. Only a later bootstrap resample may have no rows to test."""
+    no_rows = DataError("The design leaves no rows to fit on or none to test on. Choose another, or add rows.")
+    fold = None
     for fold in folds:
         if not (fold.train.size and (fold.test.size or fold.repeat)):
-            raise DataError("The design leaves no rows to fit on or none to test on. Choose another, or add rows.")
+            raise no_rows
         yield fold, int(rng.integers(SEEDS))
+    if fold is None:
+        raise no_rows
 
 
 def attempt(work: Callable[..., Value], *arguments: Any) -> Attempt[Value]:
@@ -139,8 +154,8 @@ def run(
     return list(progress(done, label, count) if label else done)
 
 
-def need_success(attempts: Sequence[Attempt[Value]]) -> list[Value]:
-    """The values of the attempts that have one."""
+def successes(attempts: Sequence[Attempt[Value]]) -> list[Value]:
+    """The values of the attempts that have one. If none has, the first one's error is raised."""
     if found := [one.value for one in attempts if one.value is not None]:
         return found
     error = attempts[0].error
@@ -152,21 +167,17 @@ def need_success(attempts: Sequence[Attempt[Value]]) -> list[Value]:
     ) from error
 
 
-def trouble(attempts: Sequence[Attempt[Any]], model: str | None) -> Iterator[Finding]:
+def fit_findings(attempts: Sequence[Attempt[Any]], model: str | None) -> Iterator[Finding]:
     """Counts failures and warnings by kind. Their own words are left out, as they may quote a patient's values."""
     errors = (one.error for one in attempts if one.error is not None)
     causes = Counter(str(error) if isinstance(error, FitFailure) else type(error).__name__ for error in errors)
     for cause, count in causes.items():
-        message = f"{count:,} of {len(attempts):,} fits failed ({cause}) and are left out, which may bias the result."
-        yield Finding("failed_fits", "caution", message, "Fit the estimator by itself to see why.", model=model)
+        yield FAILED_FITS(count=count, fits=len(attempts), cause=cause, model=model)
     for kind, count in sorted(Counter(kind for one in attempts for kind in one.warned).items()):
         if kind == "ConvergenceWarning":
-            message = f"{count:,} of {len(attempts):,} fits did not converge. They are kept."
-            remedy = "Scale the features, or allow more iterations."
-            yield Finding("not_converged", "caution", message, remedy, model=model)
+            yield NOT_CONVERGED(count=count, fits=len(attempts), model=model)
         else:
-            message = f"{count:,} of {len(attempts):,} fits gave a {kind}."
-            yield Finding("fit_warning", "note", message, "Fit the estimator by itself to read it.", model=model)
+            yield FIT_WARNING(count=count, fits=len(attempts), kind=kind, model=model)
 
 
 def _weight_argument(model: Any) -> str:

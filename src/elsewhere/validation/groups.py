@@ -27,7 +27,7 @@ class Grouping:
 
     def parts(self, order: Indices) -> Iterator[tuple[str, Indices]]:
         """Each label with its rows, which keep the `order` that they are given in."""
-        codes = self.codes.astype(np.uint16)[order]  # NumPy deals out 16-bit keys in linear time.
+        codes = self.codes.astype(np.uint16)[order]  # NumPy sorts 16-bit keys in linear time.
         ends = np.cumsum(np.bincount(codes, minlength=len(self.labels)))
         return zip(self.labels, np.split(order[np.argsort(codes, kind="stable")], ends[:-1]), strict=True)
 
@@ -49,7 +49,8 @@ def subgroups(cohort: Cohort, column: str, period: str | None = None) -> Groupin
     if not (numbers := distinct.cast(pl.Float64, strict=False)).has_nulls():
         distinct = distinct.gather(numbers.arg_sort())
     codes = values.cast(pl.Enum(distinct)).to_physical().cast(pl.Int64).fill_null(len(distinct))
-    return Grouping(column, [*distinct, *[MISSING] * values.has_nulls()], codes.to_numpy())
+    labels = [*distinct, MISSING] if values.has_nulls() else list(distinct)
+    return Grouping(column, labels, codes.to_numpy())
 
 
 def cluster_numbers(cohort: Cohort, column: str) -> Indices:

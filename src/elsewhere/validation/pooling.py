@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -10,18 +9,33 @@ import polars as pl
 from elsewhere.arrays import Floats
 from elsewhere.data.load import read_frame
 from elsewhere.errors import DataError, UsageError
+from elsewhere.estimation.result import Estimate
+from elsewhere.files import PathLike
 from elsewhere.findings import Finding
+from elsewhere.findings.validation import FEW_SITES, NO_POOLED_VALUE, SITE_LEFT_OUT
+from elsewhere.inputs import Frame
 from elsewhere.metrics.intervals import ROUNDING, critical_value
 from elsewhere.metrics.registry import Metric, select_metrics
 from elsewhere.metrics.sample import logit
-from elsewhere.results import Printed, frame
+from elsewhere.results import Printed
 from elsewhere.validation.evaluation import Evaluation
 from elsewhere.validation.groups import MISSING
 from elsewhere.weighting.logistic import expit
 
-COLUMNS = (
-    "model$ metric$ estimate lower upper prediction_lower prediction_upper standard_error threshold sites# tau reason$"
-)
+SCHEMA = {
+    "model": pl.String,
+    "metric": pl.String,
+    "estimate": pl.Float64,
+    "lower": pl.Float64,
+    "upper": pl.Float64,
+    "prediction_lower": pl.Float64,
+    "prediction_upper": pl.Float64,
+    "standard_error": pl.Float64,
+    "threshold": pl.Float64,
+    "sites": pl.Int64,
+    "tau": pl.Float64,
+    "reason": pl.String,
+}
 NEEDED = ("site", "model", "metric", "estimate", "standard_error")
 ADVISED_SITES = 5  # With fewer, the spread between sites is hardly known.
 
@@ -37,27 +51,77 @@ class RandomEffects:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Pooled(Printed):
-    """`lower` and `upper` bound the mean over sites; `prediction_lower` and `prediction_upper`, a new site's value."""
+    """What `pool` returns: the mean over sites, and the range for a new site.
+
+    Attributes
+    ----------
+    findings : tuple of Finding
+        What was noticed.
+    confidence_level : float
+        The intervals' coverage.
+
+    Examples
+    --------
+    >>> import elsewhere as ew
+    >>> sites = {"site": ["A", "B", "C"], "estimate": [0.70, 0.75, 0.80], "standard_error": [0.02] * 3}
+    >>> pooled = ew.pool(sites | {"model": ["score"] * 3, "metric": ["auroc"] * 3})
+    >>> [finding.code for finding in pooled.findings]
+    ['few_sites']
+    """
 
     rows: tuple[dict[str, object], ...]
     findings: tuple[Finding, ...]
     confidence_level: float
 
     def heading(self) -> str:
+        """The text above the printed table.
+
+        Returns
+        -------
+        str
+            What the intervals mean.
+        """
         return f"Mean over sites and range for a new site, as {self.confidence_level * 100:g}% intervals"
 
     def table(self) -> pl.DataFrame:
-        return frame(self.rows, COLUMNS)
+        """One line for each model and metric.
+
+        Returns
+        -------
+        polars.DataFrame
+            `lower` and `upper` bound the `estimate`, the mean over so many `sites`. `prediction_lower` and
+            `prediction_upper` bound a new site's value. `tau` is the standard deviation between sites, on the metric's
+            logit, log or linear scale.
+        """
+        return pl.DataFrame(self.rows, SCHEMA)
 
 
-def pool(result: Any, *, confidence_level: float | None = None) -> Pooled:
-    """Pools each model's metrics over sites.
+def pool(result: Estimate | Evaluation | PathLike | Frame, *, confidence_level: float | None = None) -> Pooled:
+    """Pools each model's metrics over sites, with a random-effects model.
 
-    `result` comes from `estimate`, whose sites' errors are correlated through the internal cohort that they share, or
-    from `evaluate(by=<site>)`. It may also be a table of independent sites, such as published validations, with the
-    columns site, model, metric, estimate and standard_error.
+    Parameters
+    ----------
+    result : Estimate, Evaluation, path or data frame
+        Estimates for several sites, whose errors are correlated through the internal rows that they share; an
+        evaluation by site; or a table of independent sites, such as published validations, with the columns site,
+        model, metric, estimate and standard_error.
+    confidence_level : float, optional
+        The intervals' coverage. The default is the result's own, or 0.95 for a table.
+
+    Returns
+    -------
+    Pooled
+        The mean over sites, and the range for a new site.
+
+    Examples
+    --------
+    >>> import elsewhere as ew
+    >>> sites = {"site": ["A", "B", "C"], "estimate": [0.70, 0.75, 0.80], "standard_error": [0.02] * 3}
+    >>> pooled = ew.pool(sites | {"model": ["score"] * 3, "metric": ["auroc"] * 3})
+    >>> round(pooled.table()["estimate"][0], 2)
+    0.75
     """
-    own_level = getattr(getattr(result, "settings", result), "confidence_level", 0.95)
+    own_level = result.confidence_level if isinstance(result, Estimate | Evaluation) else 0.95
     level = own_level if confidence_level is None else confidence_level
     critical_value(level)
     table = _site_table(result)
@@ -72,21 +136,20 @@ def pool(result: Any, *, confidence_level: float | None = None) -> Pooled:
                 f"An estimate of {name} is outside {metric.range}, or its standard error is negative. "
                 "Give both on the metric's own scale, and not as percentages."
             )
-        shared = hasattr(result, "covariance") and len(answered) > 1
-        covariance = result.covariance(metric.key, model) if shared else np.diag(errors**2)
+        if isinstance(result, Estimate) and len(answered) > 1:
+            covariance = result.covariance(metric.key, model)
+        else:
+            covariance = np.diag(errors**2)
         values, covariance = _scaled(metric, values, covariance, answered["size"].to_numpy())
         usable = np.diag(covariance) > 0
         pooled = _pooled(metric, values[usable], covariance[np.ix_(usable, usable)], level)
         rows.append({"model": model, "metric": metric.name, "threshold": metric.threshold, **pooled})
         if "reason" in pooled:
-            message = f"No pooled value for {metric.key}: {pooled['reason']}."
-            findings.append(Finding("undefined_metric", "note", message, statistic=metric.key, model=model))
+            findings.append(NO_POOLED_VALUE(reason=str(pooled["reason"]), statistic=metric.key, model=model))
         elif left_out := sorted(set(sites["site"]) - set(answered["site"].filter(usable))):
-            message = f"{metric.key} is pooled without {', '.join(left_out)}, for want of a value with an interval."
-            findings.append(Finding("site_left_out", "caution", message, statistic=metric.key, model=model))
+            findings.append(SITE_LEFT_OUT(sites=", ".join(left_out), statistic=metric.key, model=model))
     if (count := table["site"].n_unique()) < ADVISED_SITES:
-        message = f"With {count} sites, the spread between them is hardly known; a range for a new site needs three."
-        findings.append(Finding("few_sites", "caution", message, "Look at each site's own figures."))
+        findings.append(FEW_SITES(count=count))
     return Pooled(tuple(rows), tuple(findings), level)
 
 
@@ -125,16 +188,15 @@ def random_effects(values: Floats, covariance: Floats) -> RandomEffects:
     return RandomEffects(mean, (inflation / precision) ** 0.5, between**0.5)
 
 
-def _site_table(result: Any) -> pl.DataFrame:
-    """NEEDED, with `threshold` and the `size` that a proportion of 0 or 1 rests on."""
+def _site_table(result: Estimate | Evaluation | PathLike | Frame) -> pl.DataFrame:
+    """The needed columns, with `threshold` and the `size` that a proportion of 0 or 1 rests on."""
     if isinstance(result, Evaluation):
         if len({panel.by for panel in result.panels}) != 2:
             raise UsageError("Pooling needs an evaluation by one column, the site. Pass by=<that column> to evaluate.")
         sizes = pl.Series([one.size for panel in result.panels for one in panel.scores], dtype=pl.Float64)
         table = result.table().with_columns(site="subgroup", size=sizes).filter(pl.col("site") != MISSING)
-    elif hasattr(result, "covariance"):
-        table = result.table().drop("size", strict=False)
-        table = table.filter(pl.col("subgroup").is_null()) if "subgroup" in table.columns else table
+    elif isinstance(result, Estimate):
+        table = result.table()
     else:
         table = read_frame(result).drop("size", strict=False)
         if {"internal", "verdict"} <= set(table.columns):
@@ -159,15 +221,15 @@ def _scaled(metric: Metric, values: Floats, covariance: Floats, sizes: Floats) -
     """On the scale where sites' values are closest to normal. A value that has no place there gets no variance."""
     if metric.scale in ("logit", "proportion"):
         inside = (values > ROUNDING) & (values < 1 - ROUNDING)
-        stretch = inside / np.maximum(values * (1 - values), ROUNDING)
+        derivative = inside / np.maximum(values * (1 - values), ROUNDING)
         # A proportion of 0 or 1 gains half a row on either side, as leaving it out would bias the mean.
         edge = ~inside & (sizes > 0)
         values = np.where(edge, (values * sizes + 0.5) / (sizes + 1), values)
         added = np.where(edge, 2 + 1 / (sizes + 0.5), 0)
-        return logit(values), covariance * np.outer(stretch, stretch) + np.diag(added)
+        return logit(values), covariance * np.outer(derivative, derivative) + np.diag(added)
     if metric.scale == "log":
-        stretch = (values > ROUNDING) / np.maximum(values, ROUNDING)
-        return np.log(np.maximum(values, ROUNDING)), covariance * np.outer(stretch, stretch)
+        derivative = (values > ROUNDING) / np.maximum(values, ROUNDING)
+        return np.log(np.maximum(values, ROUNDING)), covariance * np.outer(derivative, derivative)
     return values, covariance
 
 
@@ -188,9 +250,9 @@ def _pooled(metric: Metric, values: Floats, covariance: Floats, confidence_level
         return float(np.clip(value, *metric.range))
 
     mean, half = back(0), stdtrit(sites - 1, tail) * fit.standard_error
-    shrink = {"logit": mean * (1 - mean), "proportion": mean * (1 - mean), "log": mean}.get(metric.scale, 1)
+    derivative = {"logit": mean * (1 - mean), "proportion": mean * (1 - mean), "log": mean}.get(metric.scale, 1)
     row: dict[str, object] = {"estimate": mean, "lower": back(-half), "upper": back(half)}
     if sites > 2:
-        reach = stdtrit(sites - 2, tail) * np.hypot(fit.tau, fit.standard_error)
-        row |= {"prediction_lower": back(-reach), "prediction_upper": back(reach)}
-    return row | {"standard_error": fit.standard_error * shrink, "sites": sites, "tau": fit.tau}
+        new_site_half = stdtrit(sites - 2, tail) * np.hypot(fit.tau, fit.standard_error)
+        row |= {"prediction_lower": back(-new_site_half), "prediction_upper": back(new_site_half)}
+    return row | {"standard_error": fit.standard_error * derivative, "sites": sites, "tau": fit.tau}

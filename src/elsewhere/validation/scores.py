@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from elsewhere.findings import Finding
+from elsewhere.findings.validation import CERTAIN_AND_WRONG, IMPROPER_METRIC, UNDEFINED_METRIC
 from elsewhere.metrics.intervals import ROUNDING, critical_value
 from elsewhere.metrics.registry import Metric
 from elsewhere.metrics.sample import Weighted
@@ -15,7 +16,7 @@ Intervals = Literal["scaled", "wald"]
 
 
 @dataclass(frozen=True)
-class Score:
+class MetricEstimate:
     """`value` is None where the metric is undefined, for `reason`.
 
     `size` is the number of rows that a proportion rests on, where they are plain rows or the standard error is zero.
@@ -51,17 +52,20 @@ class Score:
         }
 
 
-def score(metric: Metric, weighted: Weighted, sampling: Sampling) -> Score:
-    """`sampling` is in the sample's sorted order."""
+def estimate_metric(
+    metric: Metric, weighted: Weighted, sampling: Sampling, effective_size: float | None = None
+) -> MetricEstimate:
+    """`sampling` is in the sample's sorted order. Where it holds a row more than once, pass the `effective_size` of
+    the distinct rows."""
     measured = metric.measure(weighted)
     if measured.value is None:
-        return Score(metric, None, reason=measured.reason)
+        return MetricEstimate(metric, None, reason=measured.reason)
     error = sampling.standard_error(metric, measured.ordered_influence())
     if error is None:
-        return Score(metric, measured.value, reason="there are too few rows for an interval")
+        return MetricEstimate(metric, measured.value, reason="there are too few rows for an interval")
     counted = error < ROUNDING or (sampling.weights is None and sampling.clusters is None)
-    size = min(measured.share * sampling.effective_size, sampling.units) if counted else None
-    return Score(metric, measured.value, error, size)
+    size = min(measured.share * (effective_size or sampling.effective_size), sampling.units) if counted else None
+    return MetricEstimate(metric, measured.value, error, size)
 
 
 def size_findings(sampling: Sampling, subgroup: str | None = None) -> Iterator[Finding]:
@@ -75,35 +79,21 @@ def size_findings(sampling: Sampling, subgroup: str | None = None) -> Iterator[F
     return check_size("The test set", held, fewest, sampling.units, subgroup)
 
 
-def undefined_findings(scores: Iterable[Score], model: str, subgroup: str | None = None) -> Iterator[Finding]:
+def undefined_findings(scores: Iterable[MetricEstimate], model: str, subgroup: str | None = None) -> Iterator[Finding]:
     by_reason: dict[str | None, list[str]] = {}
     for one in scores:
         if one.value is None:
             by_reason.setdefault(one.reason, []).append(one.metric.key)
     for reason, keys in by_reason.items():
-        message = f"No value for {', '.join(keys)}: {reason}."
-        yield Finding("undefined_metric", "note", message, model=model, subgroup=subgroup)
+        yield UNDEFINED_METRIC(metrics=", ".join(keys), reason=reason, model=model, subgroup=subgroup)
 
 
 def metric_findings(metrics: Iterable[Metric]) -> Iterator[Finding]:
     if any(metric.name == "absolute_error" for metric in metrics):
-        yield Finding(
-            "improper_metric",
-            "caution",
-            "Absolute error rewards overconfidence: predictions of 0 and 1 score better on it than the true risks.",
-            "Choose between models by Brier score or log loss.",
-            statistic="absolute_error",
-        )
+        yield IMPROPER_METRIC(statistic="absolute_error")
 
 
 def prediction_findings(weighted: Weighted, model: str) -> Iterator[Finding]:
     levels = weighted.sample.levels
     if (levels[0] == 1 and weighted.controls[0] > 0) or (levels[-1] == 0 and weighted.cases[-1] > 0):
-        yield Finding(
-            "certain_and_wrong",
-            "caution",
-            "Some predictions are exactly 0 or 1, and wrong. They count as log odds of 36 in size, and so can "
-            "dominate log loss and the calibration fits.",
-            "If the predictions were rounded or are class labels, pass the unrounded probabilities.",
-            model=model,
-        )
+        yield CERTAIN_AND_WRONG(model=model)

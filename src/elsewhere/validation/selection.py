@@ -13,70 +13,87 @@ import numpy as np
 import polars as pl
 
 from elsewhere.arrays import Floats
+from elsewhere.data.load import PatientRows
 from elsewhere.errors import DataError, LimitError, UsageError
 from elsewhere.findings import Finding
+from elsewhere.findings.validation import SELECTION_IS_NOT_PERFORMANCE
+from elsewhere.inputs import Event, Role
 from elsewhere.metrics.registry import Metric, select_metrics
 from elsewhere.results import Printed
-from elsewhere.validation.designs import CrossValidation, Design, Fold, LaterPeriod, LeaveSiteOut, Split, check_design
+from elsewhere.validation.designs import SEEDS, CrossValidation, Design, Fold, LaterPeriod, LeaveSiteOut, Split
 from elsewhere.validation.fitting import (
-    SEEDS,
     Attempt,
-    Plain,
+    Classifier,
+    FixedSettings,
     Rng,
     attempt,
+    fit_findings,
     generator,
     mean_of_defined,
-    need_success,
+    measure,
     predict,
     run,
     seeded,
-    trouble,
-    values,
+    successes,
 )
 from elsewhere.validation.likelihood import fitted_criteria
-from elsewhere.validation.rows import Rows, prepare
+from elsewhere.validation.rows import ModelRows, PreparedRows, prepare
 from elsewhere.validation.scores import metric_findings
+from elsewhere.validation.splitters import Splitter, SplitterDesign, as_design
 
-Grid = Mapping[str, Iterable[Any]]
+Grid = Mapping[str, Iterable[object]]
 
 CRITERIA = ("aic", "bic")
 MAX_CANDIDATES = 10_000
 SELECTION_DESIGN = CrossValidation(5)
 
 # The models that `select` has chosen, so that assessing one repeats the choice and does not reuse it.
-_CHOSEN_BY: WeakKeyDictionary[Any, "Search"] = WeakKeyDictionary()
+_CHOSEN_BY: WeakKeyDictionary[Classifier, "GridSearch"] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, eq=False)
-class Search:
-    """A learner that fits the best of `candidates`, by `metric` under `design` or else by "aic" or "bic"."""
+class GridSearch:
+    """A procedure that fits the best of `candidates`, by `metric` under `design` or else by "aic" or "bic"."""
 
-    candidates: tuple[Plain, ...]
+    candidates: tuple[FixedSettings, ...]
     metric: Metric
     design: Design | str
 
     @classmethod
     def over(
-        cls, estimator: Any, grid: Grid, metric: str = "log_loss", design: Design | str = SELECTION_DESIGN
-    ) -> "Search":
+        cls,
+        estimator: Classifier,
+        grid: Grid,
+        metric: str = "log_loss",
+        design: Design | Splitter | str = SELECTION_DESIGN,
+        groups: str | None = None,
+    ) -> "GridSearch":
         chosen, *more = select_metrics(metric)
         if more or chosen.ideal is None:
             raise UsageError(f"Models cannot be ranked by {metric!r}. Name one metric, such as 'log_loss' or 'auroc'.")
-        if design not in CRITERIA:
-            check_design(design, (CrossValidation, Split, LaterPeriod, LeaveSiteOut), "selection")
+        if not isinstance(design, str):
+            design = as_design(design, groups, (CrossValidation, Split, LaterPeriod, LeaveSiteOut), "selection")
+        elif design not in CRITERIA:
+            raise UsageError(f"{design!r} is not a design for selection. Pass 'aic', 'bic' or CrossValidation(...).")
+        elif groups is not None:
+            raise UsageError(f"{design} holds for independent rows, not groups. Use cross-validation.")
         elif chosen.name != "log_loss":
             raise UsageError(f"{design} rests on the likelihood, so it cannot rank by {metric!r}. Leave out metric=.")
-        candidates = tuple(Plain(estimator, settings) for settings in _combinations(grid))
+        candidates = tuple(FixedSettings(estimator, settings) for settings in _combinations(grid))
         candidates[0].fresh(0)
         return cls(candidates, chosen, design)
 
-    def search(self, rows: Rows, rng: np.random.Generator, jobs: int = 1, label: str | None = None) -> "Tried":
+    def search(
+        self, data: PreparedRows | ModelRows, rng: np.random.Generator, jobs: int = 1, label: str | None = None
+    ) -> "SearchResult":
+        """`data` is all the user's rows or, in a nested selection, a resample's training rows."""
+        rows = data.rows if isinstance(data, PreparedRows) else data
         if isinstance(self.design, str):
             return self._by_criterion(rows, int(rng.integers(SEEDS)), jobs, label)
-        folds = list(seeded(self.design.split(rows.layout(self.design), rng), rng))
+        folds = list(seeded(data.folds(self.design, rng), rng))
         tasks = ((one, self.metric, rows, *fold) for fold in folds for one in self.candidates)
         attempts = run(_errors, tasks, len(folds) * len(self.candidates), jobs, label)
-        need_success(attempts)
+        successes(attempts)
         table = np.array([np.full(2, np.nan) if one.value is None else one.value for one in attempts])
         table = table.reshape(len(folds), len(self.candidates), 2)
         # Candidates are ranked on the same folds: those where any has a value. One that lacks any of them is out.
@@ -84,32 +101,36 @@ class Search:
         if not table.size:
             raise DataError(f"{self.metric.key} is undefined in every fold. Use fewer folds, or another metric.")
         validation = table[:, :, 1].mean(axis=0)
-        spread = table[:, :, 1].std(axis=0, ddof=1) / math.sqrt(len(table)) if len(table) > 1 else validation * np.nan
-        curve = {"training": mean_of_defined(table[:, :, 0]), "validation": validation, "standard_error": spread}
+        independent = float(len(table))
+        if isinstance(self.design, SplitterDesign):  # Testing a row again adds no information.
+            tested = np.concatenate([fold.test for fold, _ in folds])
+            independent *= np.unique(tested).size / tested.size
+        error = table[:, :, 1].std(axis=0, ddof=1) / math.sqrt(independent) if len(table) > 1 else validation * np.nan
+        curve = {"training": mean_of_defined(table[:, :, 0]), "validation": validation, "standard_error": error}
         ideal = self.metric.ideal or 0
-        return Tried(curve, _least(-validation if math.isinf(ideal) else np.abs(validation - ideal)), attempts)
+        return SearchResult(curve, _least(-validation if math.isinf(ideal) else np.abs(validation - ideal)), attempts)
 
-    def fit(self, rows: Rows, seed: int) -> Any:
-        tried = self.search(rows, np.random.default_rng(seed))
-        if any(one.error for one in tried.attempts):
+    def fit(self, rows: ModelRows, seed: int) -> Classifier:
+        searched = self.search(rows, np.random.default_rng(seed))
+        if any(one.error for one in searched.attempts):
             warnings.warn("A candidate could not be fitted.", FailedCandidateWarning, stacklevel=1)
-        if any("ConvergenceWarning" in one.warned for one in tried.attempts):
+        if any("ConvergenceWarning" in one.warned for one in searched.attempts):
             from sklearn.exceptions import ConvergenceWarning
 
             warnings.warn("A candidate did not converge.", ConvergenceWarning, stacklevel=1)
-        return self.candidates[tried.best].fit(rows, seed)
+        return self.candidates[searched.best].fit(rows, seed)
 
-    def _by_criterion(self, rows: Rows, seed: int, jobs: int, label: str | None) -> "Tried":
+    def _by_criterion(self, rows: ModelRows, seed: int, jobs: int, label: str | None) -> "SearchResult":
         attempts = run(
             fitted_criteria, ((one, rows, seed) for one in self.candidates), len(self.candidates), jobs, label
         )
-        need_success(attempts)
+        successes(attempts)
         names = ("log_likelihood", "parameters", *CRITERIA)
         curve = {name: np.array([getattr(one.value, name, np.nan) for one in attempts], float) for name in names}
         ranked = curve[str(self.design)]
         # Half the criterion for each row is on the scale of log loss.
         errors = {"training": -curve.pop("log_likelihood"), "validation": ranked / 2}
-        return Tried(
+        return SearchResult(
             {name: total / rows.outcome.size for name, total in errors.items()} | curve, _least(ranked), attempts
         )
 
@@ -119,7 +140,7 @@ class FailedCandidateWarning(UserWarning):
 
 
 @dataclass(frozen=True, eq=False)
-class Tried:
+class SearchResult:
     """Columns with one value for each candidate, and the place of the best."""
 
     curve: dict[str, Floats]
@@ -129,86 +150,163 @@ class Tried:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Selection(Printed):
-    """`model` has the `best` settings and is fitted on all rows. For its performance, pass it to `assess`."""
+    """What `select` returns. For the chosen model's performance, pass it to `assess`.
 
-    best: dict[str, Any]
-    model: Any
+    Attributes
+    ----------
+    best : dict
+        The chosen settings.
+    model : classifier
+        The estimator with those settings, fitted on all rows.
+    features : tuple of str
+        The columns that it was fitted on.
+    findings : tuple of Finding
+        What was noticed.
+
+    Examples
+    --------
+    >>> from sklearn.tree import DecisionTreeClassifier
+    >>> import elsewhere as ew
+    >>> columns = {"outcome": "y", "features": ["age", "reflux"]}
+    >>> selection = ew.select(DecisionTreeClassifier(), "internal.csv", grid={"max_depth": [2, 20]}, **columns)
+    >>> selection.table()["chosen"].to_list()
+    [True, False]
+    """
+
+    best: dict[str, object]
+    model: Classifier
     features: tuple[str, ...]
     findings: tuple[Finding, ...]
-    search: Search
+    search: GridSearch
     _curve: pl.DataFrame
 
     def heading(self) -> str:
+        """The text above the printed table.
+
+        Returns
+        -------
+        str
+            The chosen settings, and how they were chosen.
+        """
         design = self.search.design
         way = design.upper() if isinstance(design, str) else f"{self.search.metric.key} in {design}"
         return f"Chose {', '.join(f'{name}={value!r}' for name, value in self.best.items())} by {way}"
 
     def table(self) -> pl.DataFrame:
-        """Each candidate's settings with its training and validation error: the curve over complexity."""
+        """Each candidate's training and validation error: the curve over complexity.
+
+        Returns
+        -------
+        polars.DataFrame
+            A column for each setting, then `training`, `validation` and `chosen`. Resampling adds the validation
+            figure's `standard_error`; a criterion adds `parameters`, `aic` and `bic`.
+        """
         return self._curve
 
 
 def select(
-    estimator: Any,
-    data: Any,
+    estimator: Classifier,
+    data: PatientRows,
     *,
     grid: Grid,
-    outcome: Any = None,
+    outcome: Role | None = None,
     features: str | Iterable[str] | None = None,
-    weights: Any = None,
+    weights: Role | None = None,
     metric: str = "log_loss",
-    design: Design | str = SELECTION_DESIGN,
+    design: Design | Splitter | str = SELECTION_DESIGN,
+    groups: str | None = None,
     rng: Rng = 0,
     jobs: int = 1,
-    event: object = None,
+    event: Event | None = None,
 ) -> Selection:
-    """Chooses among every combination of the settings in `grid`, such as {"max_depth": [1, 2, 4, 8]}.
+    """Chooses an estimator's settings. Of equally good candidates, the first is chosen.
 
-    `design` is a resampling design, or "aic" or "bic". Of equally good candidates the first is chosen.
+    Parameters
+    ----------
+    estimator : classifier
+        An estimator or pipeline with `fit` and `predict_proba`.
+    data : path, data frame or Cohort
+        The patient rows.
+    grid : mapping of str to list
+        Each setting's values, such as {"max_depth": [1, 2, 4, 8]}. Every combination is a candidate.
+    outcome : str or array, optional
+        The outcome's column, or its values. A cohort may have its own.
+    features : str or list of str, optional
+        The columns to fit on. The default is every column that has no other role.
+    weights : str or array, optional
+        Survey weights, of any scale.
+    metric : str, default "log_loss"
+        What to rank the candidates by, as its mean over folds.
+    design : Design, scikit-learn splitter, "aic" or "bic", default CrossValidation(5)
+        Any design but the bootstrap, or a criterion that needs no resampling.
+    groups : str, optional
+        A column, such as the patient, whose rows must stay on one side of every division.
+    rng : int, numpy.random.Generator or None, default 0
+        Seeds the folds, and every `random_state` that is None in the estimator or the splitter.
+    jobs : int, default 1
+        The number of processes, or -1 for one on each core. It does not change the result.
+    event : str, number or bool, optional
+        The outcome's value that marks a case, if it is not 1 or yes.
+
+    Returns
+    -------
+    Selection
+        The best settings, the model with them, and every candidate's error.
+
+    Examples
+    --------
+    >>> from sklearn.tree import DecisionTreeClassifier
+    >>> import elsewhere as ew
+    >>> columns = {"outcome": "y", "features": ["age", "reflux"]}
+    >>> selection = ew.select(DecisionTreeClassifier(), "internal.csv", grid={"max_depth": [2, 20]}, **columns)
+    >>> selection.best
+    {'max_depth': 2}
     """
-    search, random = Search.over(estimator, grid, metric, design), generator(rng)
+    search, random = GridSearch.over(estimator, grid, metric, design, groups), generator(rng)
     prepared = prepare(data, outcome, features, weights, event, designs_of(search))
-    tried = search.search(prepared.rows, random, jobs, "Selecting")
-    winner = search.candidates[tried.best]
+    searched = search.search(prepared, random, jobs, "Selecting")
+    winner = search.candidates[searched.best]
     final = attempt(winner.fit, prepared.rows, int(random.integers(SEEDS)))
-    (model,) = need_success([final])
+    (model,) = successes([final])
     with suppress(TypeError):  # Not every estimator can be a key.
         _CHOSEN_BY[model] = search
     settings = {name: _column([one.settings[name] for one in search.candidates]) for name in winner.settings}
-    chosen = np.arange(len(search.candidates)) == tried.best
-    curve = pl.DataFrame({**settings, **tried.curve, "chosen": chosen}, nan_to_null=True)
-    reminder = Finding(
-        "selection_is_not_performance",
-        "note",
-        "The chosen candidate's validation figure is too good, because it was chosen for being best.",
-        "For its performance, pass this selection to assess, which repeats the choice inside each resample.",
+    chosen = np.arange(len(search.candidates)) == searched.best
+    curve = pl.DataFrame({**settings, **searched.curve, "chosen": chosen}, nan_to_null=True)
+    noticed = (
+        *prepared.cohort.findings,
+        *metric_findings([search.metric]),
+        *fit_findings([*searched.attempts, final], None),
     )
-    noticed = (*prepared.cohort.findings, *metric_findings([search.metric]), *trouble([*tried.attempts, final], None))
-    return Selection(dict(winner.settings), model, prepared.features, (*noticed, reminder), search, curve)
+    return Selection(
+        dict(winner.settings), model, prepared.features, (*noticed, SELECTION_IS_NOT_PERFORMANCE()), search, curve
+    )
 
 
-def as_learner(estimator: Any, grid: Grid | None = None) -> Plain | Search:
+def as_procedure(estimator: Classifier | Selection, grid: Grid | None = None) -> FixedSettings | GridSearch:
     """A selection, or the model that one chose, stands for the whole search."""
-    search = estimator.search if isinstance(estimator, Selection) else None
+    search: GridSearch | None = None
+    if isinstance(estimator, Selection):
+        search, estimator = estimator.search, estimator.model
     with suppress(TypeError):
         search = search or _CHOSEN_BY.get(estimator)
     if search is not None and grid is not None:
         raise UsageError("This model comes from a selection, which has its own grid. Leave out grid=.")
     if grid is not None:
-        return Search.over(estimator, grid)
+        return GridSearch.over(estimator, grid)
     if search is None:
-        Plain(estimator).fresh(0)
-    return search or Plain(estimator)
+        FixedSettings(estimator).fresh(0)
+    return search or FixedSettings(estimator)
 
 
-def designs_of(learner: Plain | Search) -> list[Design]:
-    return [learner.design] if isinstance(learner, Search) and isinstance(learner.design, Design) else []
+def designs_of(procedure: FixedSettings | GridSearch) -> list[Design]:
+    return [procedure.design] if isinstance(procedure, GridSearch) and isinstance(procedure.design, Design) else []
 
 
-def _errors(learner: Plain, metric: Metric, rows: Rows, fold: Fold, seed: int) -> Floats:
+def _errors(procedure: FixedSettings, metric: Metric, rows: ModelRows, fold: Fold, seed: int) -> Floats:
     sides = rows.take(fold.train), rows.take(fold.test)
-    model = learner.fit(sides[0], seed)
-    return np.concatenate([values([metric], side, predict(model, side)) for side in sides])
+    model = procedure.fit(sides[0], seed)
+    return np.concatenate([measure([metric], side, predict(model, side)) for side in sides])
 
 
 def _least(losses: Floats) -> int:
@@ -217,7 +315,7 @@ def _least(losses: Floats) -> int:
     return int(np.nanargmin(losses))
 
 
-def _combinations(grid: Grid) -> list[dict[str, Any]]:
+def _combinations(grid: Grid) -> list[dict[str, object]]:
     listed = isinstance(grid, Mapping) and all(
         isinstance(v, Iterable) and not isinstance(v, str) for v in grid.values()
     )
@@ -229,7 +327,7 @@ def _combinations(grid: Grid) -> list[dict[str, Any]]:
     return [dict(zip(grid, combination, strict=True)) for combination in product(*options)]
 
 
-def _column(settings: list[Any]) -> pl.Series:
+def _column(settings: list[object]) -> pl.Series:
     """Numbers as numbers, so that they can be an axis; anything else as text."""
     numbers = all(value is None or isinstance(value, int | float | np.number) for value in settings)
     return pl.Series(settings if numbers else list(map(str, settings)), strict=False)
