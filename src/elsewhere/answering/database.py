@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from elsewhere.answering.hiding import released_query
-from elsewhere.answering.rows import Rows, table_rows
+from elsewhere.answering.rows import RowsSql, table_rows
 from elsewhere.answering.study_rows import study_rows
 from elsewhere.answering.tallies import fetch_tallies, tally_step
 from elsewhere.database.engines.base import Engine, Script
@@ -47,7 +47,7 @@ class StudyRows:
     vocabulary_schema: str | None = None
 
 
-def _rows(script: Script, rows: TableRows | StudyRows, request: Request) -> tuple[Rows, StudyRun | None]:
+def _rows(script: Script, rows: TableRows | StudyRows, request: Request) -> tuple[RowsSql, StudyRun | None]:
     if isinstance(rows, TableRows):
         table = script.table(name_parts(rows.table))
         if table is None:

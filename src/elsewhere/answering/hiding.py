@@ -12,7 +12,6 @@ from elsewhere.summaries.disclosure import RISK_DECIMALS
 from elsewhere.summaries.plan import Plan
 from elsewhere.summaries.query_result import MARKER, stamp
 from elsewhere.summaries.request import Request
-from elsewhere.summaries.terms import has_risk
 
 CLASS_FAMILY, NO_FAMILY = -1, -2
 
@@ -39,13 +38,13 @@ def _lines(plan: Plan, first_sum: int, classes: int) -> Iterator[tuple[int | str
             text(names.get(cell, f"people in another cell of variable {family}")),
         )
     for at, mean in enumerate(plan.means):
-        role = "'rounded'" if has_risk(mean.term) else "'exact'"
+        role = "'rounded'" if mean.term.is_rounded else "'exact'"
         yield "'sum'", at, NO_FAMILY, first_sum + at, role, text(f"sum of {mean.term}")
         yield from (("'sum'", at, NO_FAMILY, guard, "'guard'", "''") for guard in sorted(set(mean.guards)))
 
 
 def released_query(script: Script, tallied: Tallied, request: Request, plan: Plan, min_cell: int) -> str:
-    """The last SELECT of a query whose result `summaries.readers.sql_result` reads."""
+    """The last SELECT of a query whose result `summaries.query_result` reads."""
 
     def small(count: str) -> str:
         return f"({count} > 0 AND {count} < {min_cell})"

@@ -10,7 +10,7 @@ from elsewhere.database.engines.base import Script, Table, same_name
 from elsewhere.database.sql import text
 from elsewhere.errors import DataError, LimitError
 from elsewhere.summaries.request import Request
-from elsewhere.summaries.terms import Flag, Level, Logit, Missing, Risk, factors_of
+from elsewhere.summaries.terms import factors_of
 
 POSTGRES_COLUMNS = 1600  # A row has at most 1,664 entries, and scores need some.
 INFINITY = "CAST('Infinity' AS DOUBLE)"
@@ -25,10 +25,11 @@ _FAULTS = {
     "weights of 0 or more, none missing": f"COALESCE({{x}}, -1) < 0 OR {{x}} > {LARGEST:.0e}",
 }
 _YES_NO, _PROBABILITIES, _NUMBERS, _OUTCOMES, _WEIGHTS = _FAULTS
+_STRICTER_THAN_NUMBERS = {"yes/no": _YES_NO, "probability": _PROBABILITIES}
 
 
 @dataclass(frozen=True)
-class Column:
+class ColumnSql:
     """A column as a `number`, or as a trimmed lower-case `label`, or both. Each is NULL where it is missing."""
 
     number: str | None = None
@@ -37,7 +38,7 @@ class Column:
 
 
 @dataclass(frozen=True)
-class Rows:
+class RowsSql:
     """`step` has one row a patient, and the entries that `columns` read. It has all of them as `entries`.
 
     The outcome is a case where it is 1, or else where it is `event`. `faults` has a test of a row for each message.
@@ -45,8 +46,8 @@ class Rows:
 
     step: str
     entries: list[str]
-    columns: dict[str, Column]
-    outcome: Column | None
+    columns: dict[str, ColumnSql]
+    outcome: ColumnSql | None
     event: str | None = None
     weight: str | None = None
     faults: dict[str, str] = field(default_factory=dict)
@@ -78,12 +79,13 @@ def _needs(request: Request) -> tuple[dict[str, str], set[str]]:
     terms = [*request.terms, *request.subgroups, *(p.term for score in request.scores.values() for p in score.parts)]
     numbers, levels = dict[str, str](), set[str]()
     for factor in (factor for term in terms for factor in factors_of(term)):
-        if isinstance(factor, Level):
-            levels.add(factor.column)
-        elif isinstance(factor, Flag | Logit):
-            numbers[factor.column] = _YES_NO if isinstance(factor, Flag) else _PROBABILITIES
-        elif not isinstance(factor, Risk | Missing):
-            numbers.setdefault(factor.column, _NUMBERS)
+        for column in factor.columns:
+            if factor.needs == "label":
+                levels.add(column)
+            elif factor.needs == "number":
+                numbers.setdefault(column, _NUMBERS)
+            elif factor.needs in _STRICTER_THAN_NUMBERS:
+                numbers[column] = _STRICTER_THAN_NUMBERS[factor.needs]
     return numbers, levels
 
 
@@ -96,19 +98,19 @@ class _Reader:
         self.entries: dict[str, str] = {}
         self.faults: dict[str, str] = {}
 
-    def read(self, name: str, must_hold: str | None, *, as_label: bool) -> Column:
+    def read(self, name: str, must_hold: str | None, *, as_label: bool) -> ColumnSql:
         stored, kind = self.table.column(name)
         at = len(self.folded)
         raw, number, label = f"raw_{at}", f"number_{at}", f"label_{at}"
         if kind in ("integer", "number", "boolean"):
             self.folded.append(f"{self.table.double(name)} AS {raw}")
             self.entries[number] = _without_nan(raw) if kind == "number" else raw
-            column = Column(number)
+            column = ColumnSql(number)
         elif must_hold and kind in ("date", "other") and not as_label:
             raise DataError(f"Column {name!r} of {self.table.name} should hold {must_hold}, but is of another type.")
         else:
             self.folded.append(f"LOWER(TRIM(CAST({stored} AS TEXT), {_SPACES})) AS {raw}")
-            column = Column(number if must_hold else None, label if as_label or not must_hold else None)
+            column = ColumnSql(number if must_hold else None, label if as_label or not must_hold else None)
             if column.label:
                 self.entries[label] = f"CASE WHEN NOT {_among(raw, *MISSING)} THEN {raw} END"
             if column.number:
@@ -119,7 +121,7 @@ class _Reader:
                     WHEN NOT {_among(raw, *MISSING, *MISSING_AMONG_NUMBERS)} THEN {INFINITY} END"""
         return column
 
-    def checked(self, name: str, must_hold: str | None, *, as_label: bool = False) -> Column:
+    def checked(self, name: str, must_hold: str | None, *, as_label: bool = False) -> ColumnSql:
         column = self.read(name, must_hold, as_label=as_label)
         if must_hold:
             self.faults[f"Column {name!r} should hold {must_hold}"] = _FAULTS[must_hold].format(x=column.number)
@@ -128,7 +130,7 @@ class _Reader:
 
 def table_rows(
     script: Script, table: Table, request: Request, outcome: str, event: str | None, weights: str | None
-) -> Rows:
+) -> RowsSql:
     """Any table with a row for each patient. Columns of unknown type are read through their text."""
     reader, (numbers, levels) = _Reader(table), _needs(request)
     columns = {name: reader.checked(name, numbers.get(name), as_label=name in levels) for name in request.columns}
@@ -144,4 +146,4 @@ def table_rows(
         raise LimitError(f"PostgreSQL can answer for at most {POSTGRES_COLUMNS:,} columns of a table. Ask for fewer.")
     folded = layer(script, "stored", reader.folded, table.reference)
     step = layer(script, "rows", (f"{sql} AS {name}" for name, sql in reader.entries.items()), folded)
-    return Rows(step, list(reader.entries), columns, observed, event, weight, reader.faults)
+    return RowsSql(step, list(reader.entries), columns, observed, event, weight, reader.faults)

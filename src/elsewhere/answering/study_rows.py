@@ -3,7 +3,7 @@
 A pivot with an aggregate for each covariate would test every record against every covariate.
 """
 
-from elsewhere.answering.rows import Column, Rows, layer
+from elsewhere.answering.rows import ColumnSql, RowsSql, layer
 from elsewhere.database.omop.analyses import Analysis
 from elsewhere.database.omop.run import StudyRun
 from elsewhere.database.sql import rows_of
@@ -12,7 +12,7 @@ from elsewhere.errors import DataError
 BITS = 62  # Of a signed 64-bit word.
 
 
-def study_rows(run: StudyRun, names: list[str]) -> Rows:
+def study_rows(run: StudyRun, names: list[str]) -> RowsSql:
     flags, numbers = dict[str, int](), dict[str, int]()
     for name in (name for name in names if name not in run.models):
         built = run.features.source_of(int(name)) if name.isdecimal() and len(name) < 19 else None
@@ -28,11 +28,11 @@ def study_rows(run: StudyRun, names: list[str]) -> Rows:
         word, bit = divmod(at, BITS)
         places.append((covariate, word, f"CAST({1 << bit} AS BIGINT)"))
         packed[f"word_{word}"] = f"BIT_OR(CASE WHEN word = {word} THEN mask END)"
-        columns[name] = Column(f"((word_{word} >> {bit}) & 1)", complete=True)
+        columns[name] = ColumnSql(f"((word_{word} >> {bit}) & 1)", complete=True)
     for at, (name, covariate) in enumerate(numbers.items()):
         places.append((covariate, -1, "CAST(0 AS BIGINT)"))
         packed[f"number_{at}"] = f"CAST(MAX(CASE WHEN covariate_id = {covariate} THEN amount END) AS DOUBLE)"
-        columns[name] = Column(f"number_{at}", complete=True)
+        columns[name] = ColumnSql(f"number_{at}", complete=True)
 
     entries = {"outcome": "y_0"} | {entry: f"COALESCE({entry}, 0)" for entry in packed}
     source = f"{run.patients.step} AS entry"
@@ -46,6 +46,6 @@ def study_rows(run: StudyRun, names: list[str]) -> Rows:
     for at, name in enumerate(name for name in names if name in run.models):
         source += run.join_predictions(name, f"m{at}")
         entries[f"model_{at}"] = f"m{at}.prediction"
-        columns[name] = Column(f"model_{at}", complete=True)
+        columns[name] = ColumnSql(f"model_{at}", complete=True)
     step = layer(run.cdm.script, "rows", (f"{sql} AS {entry}" for entry, sql in entries.items()), source)
-    return Rows(step, list(entries), columns, Column("outcome"), faults=run.cdm.faults)
+    return RowsSql(step, list(entries), columns, ColumnSql("outcome"), faults=run.cdm.faults)

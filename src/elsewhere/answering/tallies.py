@@ -8,14 +8,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from elsewhere.answering.rows import Rows, layer, spelled_number
+from elsewhere.answering.rows import RowsSql, layer, spelled_number
 from elsewhere.answering.term_sql import NEVER, TermSql, has_level
 from elsewhere.database.engines.base import Engine, Script
 from elsewhere.errors import DataError, LimitError
 from elsewhere.summaries.assembly import Tallies
 from elsewhere.summaries.plan import Plan
 from elsewhere.summaries.request import Request
-from elsewhere.summaries.terms import Risk, Term, factors_of, is_indicator
+from elsewhere.summaries.terms import Term, is_indicator
 
 MAX_TALLIES = 20_000
 ZERO = "CAST(0 AS DOUBLE)"
@@ -33,7 +33,7 @@ class Tallied:
     faults: list[str]
 
 
-def _is_case(rows: Rows) -> str:
+def _is_case(rows: RowsSql) -> str:
     if rows.outcome is None:
         return NEVER
     if rows.event is None:
@@ -54,13 +54,13 @@ def _sums(sql: TermSql, terms: Sequence[Term], weight: str | None) -> str:
     return f"[CAST({f'SUM({weight})' if weight else 'COUNT(*)'} AS DOUBLE), {', '.join(map(total, terms))}]"
 
 
-def tally_step(script: Script, rows: Rows, request: Request, plan: Plan) -> Tallied:
+def tally_step(script: Script, rows: RowsSql, request: Request, plan: Plan) -> Tallied:
     if len(plan.terms) > MAX_TALLIES:
         raise LimitError(
             f"The request needs {len(plan.terms):,} sums, and a database is asked for at most {MAX_TALLIES:,}. "
             "Ask for fewer statistics, or export the rows and summarize the file."
         )
-    used = dict.fromkeys(f.score for term in plan.terms for f in factors_of(term) if isinstance(f, Risk))
+    used = dict.fromkeys(name for term in plan.terms for name in term.scores)
     scores = {name: f"score_{at}" for at, name in enumerate(used)}
     sql = TermSql(rows.columns, scores)
     tests = {"y": _is_case(rows)} | {f"in_{at}": sql.condition(term) for at, term in enumerate(request.subgroups)}
@@ -70,7 +70,7 @@ def tally_step(script: Script, rows: Rows, request: Request, plan: Plan) -> Tall
     entries = [
         *rows.entries,
         *(f"CASE WHEN {test} THEN 1 ELSE 0 END AS {name}" for name, test in tests.items()),
-        *(f"{sql.score(request.scores[name])} AS {entry}" for name, entry in scores.items()),
+        *(f"{sql.total(request.scores[name])} AS {entry}" for name, entry in scores.items()),
         f"{f'CASE {failed} END' if failed else 'CAST(NULL AS INT)'} AS row_fault",
     ]
     scored = layer(script, "scored", entries, rows.step)
@@ -89,7 +89,7 @@ def tally_step(script: Script, rows: Rows, request: Request, plan: Plan) -> Tall
     )
 
 
-def fetch_tallies(engine: Engine, rows: Rows, request: Request, plan: Plan) -> Tallies:
+def fetch_tallies(engine: Engine, rows: RowsSql, request: Request, plan: Plan) -> Tallies:
     tallied, subgroups = tally_step(engine, rows, request, plan), len(request.subgroups)
     found = engine.rows(f"SELECT * FROM {tallied.step}")
     keys = 1 + subgroups + bool(rows.weight)

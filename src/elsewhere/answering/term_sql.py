@@ -1,32 +1,46 @@
 """Terms as SQL. Where a term is undefined its SQL is NULL or 0, so that it adds nothing to a sum."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
-from elsewhere.answering.rows import Column
+from elsewhere.answering.rows import ColumnSql
 from elsewhere.database.sql import bounded_exp, chained, real, text
-from elsewhere.summaries.terms import (
-    LOGIT_LIMIT,
-    Band,
-    Flag,
-    Hinge,
-    Level,
-    Logit,
-    Missing,
-    Risk,
-    Score,
-    Square,
-    Term,
-    Value,
-    factors_of,
-)
+from elsewhere.summaries.expressions import Operation, interpret
+from elsewhere.summaries.terms import Factor, Indicator, Score, Term, factors_of, is_indicator
 
 NEVER = "FALSE"
 _PLAIN_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,14})([.][0-9]+)?")
 _EDGE = 1e-12  # Nearer than this to 0 or 1, a probability's log odds are past the limit.
 
 
-def has_level(column: Column, level: str) -> str:
+def _logit(x: str, limit: str) -> str:
+    p = f"LEAST(GREATEST({x}, {real(_EDGE)}), {real(1 - _EDGE)})"
+    return f"LEAST(GREATEST(LN({p} / (1 - {p})), -{limit}), {limit})"
+
+
+SQL: Mapping[Operation, Callable[..., str]] = {
+    "+": "({} + {})".format,
+    "-": "({} - {})".format,
+    "*": "({} * {})".format,
+    "/": "({} / {})".format,
+    "abs": "ABS({})".format,
+    "square": "({0} * {0})".format,
+    "log": "LN({})".format,
+    "expit": lambda x: f"(1 / (1 + {bounded_exp(f'-{x}')}))",
+    "logit": _logit,
+    "at_least": "GREATEST({}, {})".format,
+    "at_most": "LEAST({}, {})".format,
+    "=": "{} = {}".format,
+    "<": "{} < {}".format,
+    "<=": "{} <= {}".format,
+    ">": "{} > {}".format,
+    ">=": "{} >= {}".format,
+    "and": "{} AND {}".format,
+    "or": "({} OR {})".format,
+}
+
+
+def has_level(column: ColumnSql, level: str) -> str:
     folded = level.strip().lower()
     numeric = _PLAIN_NUMBER.fullmatch(folded)
     if column.label is None:
@@ -42,58 +56,55 @@ def has_level(column: Column, level: str) -> str:
 
 
 class TermSql:
-    """`scores` names the entry that holds each score."""
+    """The `Language` in which an expression means SQL on a row. `scores` names the entry that holds each score."""
 
-    def __init__(self, columns: Mapping[str, Column], scores: Mapping[str, str]) -> None:
+    operations = SQL
+
+    def __init__(self, columns: Mapping[str, ColumnSql], scores: Mapping[str, str]) -> None:
         self._columns, self._scores = columns, scores
 
     def condition(self, term: Term) -> str:
-        """Who adds to the term's sum."""
-        tests = [self._test(f) for f in factors_of(term) if isinstance(f, Flag | Level | Band | Missing)]
-        return NEVER if NEVER in tests else chained("AND", tests) if tests else "TRUE"
+        """The test that all of the term's indicators hold."""
+        tests = [interpret(factor.expression, self) for factor in factors_of(term) if isinstance(factor, Indicator)]
+        if NEVER in tests:
+            return NEVER
+        return chained("AND", tests) if tests else "TRUE"
 
     def value(self, term: Term, *times: str) -> str:
         """The term, multiplied by `times`."""
-        amounts = [self._amount(f) for f in factors_of(term) if not isinstance(f, Flag | Level | Band | Missing)]
+        amounts = [self._amount(factor) for factor in factors_of(term) if not isinstance(factor, Indicator)]
         product, condition = chained("*", [*times, *amounts] or ["1"]), self.condition(term)
         return product if condition == "TRUE" else f"CASE WHEN {condition} THEN {product} ELSE 0 END"
 
-    def score(self, score: Score) -> str:
+    def total(self, score: Score) -> str:
+        """The score's intercept plus its parts."""
         parts = [real(score.intercept)]
         for part in score.parts:
             value = self.value(part.term, real(part.coefficient))
-            nullable = any(isinstance(factor, Value | Square | Logit) for factor in factors_of(part.term))
-            parts.append(f"COALESCE({value}, 0)" if nullable else value)
+            parts.append(value if is_indicator(part.term) else f"COALESCE({value}, 0)")
         return chained("+", parts)
 
-    def _test(self, factor: Flag | Level | Band | Missing) -> str:
-        column = self._columns[factor.column]
-        match factor:
-            case Flag():
-                return f"{column.number} = {int(not factor.negated)}"
-            case Level():
-                return has_level(column, factor.level)
-            case Missing():
-                return NEVER if column.complete else f"{column.number or column.label} IS NULL"
-            case Band():
-                ends = (
-                    (factor.low, ">=" if factor.holds_low else ">"),
-                    (factor.high, "<=" if factor.holds_high else "<"),
-                )
-                return " AND ".join(f"{column.number} {sign} {real(end)}" for end, sign in ends if end is not None)
+    def constant(self, value: float) -> str:
+        """Yes and no are whole numbers, so that a column of packed bits is not cast to be compared with them."""
+        return str(int(value)) if isinstance(value, bool) else real(value)
 
-    def _amount(self, factor: Value | Square | Hinge | Logit | Risk) -> str:
-        if isinstance(factor, Risk):
-            power = f"{real(factor.slope)} * ({real(factor.centre)} - {self._scores[factor.score]})"
-            return f"(1 / (1 + {bounded_exp(power)}))"
-        x = self._columns[factor.column].number
-        match factor:
-            case Value():
-                return f"{x}"
-            case Square():
-                return f"(({x} - {real(factor.centre)}) * ({x} - {real(factor.centre)}))"
-            case Hinge():
-                return f"CASE WHEN {x} > {real(factor.knot)} THEN {x} - {real(factor.knot)} ELSE 0 END"
-            case Logit():
-                p, limit = f"LEAST(GREATEST({x}, {real(_EDGE)}), {real(1 - _EDGE)})", real(LOGIT_LIMIT)
-                return f"CASE WHEN {x} IS NOT NULL THEN LEAST(GREATEST(LN({p} / (1 - {p})), -{limit}), {limit}) END"
+    def number(self, column: str) -> str:
+        return f"{self._columns[column].number}"
+
+    def has_level(self, column: str, level: str) -> str:
+        return has_level(self._columns[column], level)
+
+    def is_missing(self, column: str) -> str:
+        found = self._columns[column]
+        return NEVER if found.complete else f"{found.number or found.label} IS NULL"
+
+    def score(self, name: str) -> str:
+        return self._scores[name]
+
+    def _amount(self, factor: Factor) -> str:
+        """LEAST and GREATEST skip a NULL, so where they are used a missing value has to be tested for."""
+        amount = interpret(factor.expression, self)
+        if factor.undefined_without and ("LEAST(" in amount or "GREATEST(" in amount):
+            known = " AND ".join(f"{self.number(column)} IS NOT NULL" for column in factor.undefined_without)
+            return f"CASE WHEN {known} THEN {amount} END"
+        return amount

@@ -16,7 +16,7 @@ from elsewhere.summaries.disclosure import Release, is_small, release, release_c
 from elsewhere.summaries.plan import Plan
 from elsewhere.summaries.request import Request
 from elsewhere.summaries.summary import EffectiveSize, Range, Statistic, Subgroup, Summary
-from elsewhere.summaries.terms import Missing, Term, has_risk
+from elsewhere.summaries.terms import Missing, Term
 
 DIGITS = 12  # Far more than any estimate needs, and few enough that the order of addition seldom shows.
 
@@ -174,7 +174,7 @@ def _statistics(plan: Plan, group: Release, among: Among) -> Iterator[Statistic]
         gaps = [count(cells) for cells in mean.undefined]
         absent = max((gap[0] for gap in gaps), default=0), sum(gap[1] for gap in gaps)
         if absent[1] < some and not isnan(value):
-            rounding = group.rounding if has_risk(mean.term) else 0
+            rounding = group.rounding if mean.term.is_rounded else 0
             yield statistic(mean.term, (value - rounding, value + rounding), absent, np.inf)
 
 

@@ -7,11 +7,9 @@ import numpy as np
 from elsewhere.arrays import Bools, Floats, Indices
 from elsewhere.errors import UsageError
 from elsewhere.summaries.plan import Plan
-from elsewhere.summaries.terms import has_risk
 
 DEFAULT_MIN_CELL = 10
-# Sums of risks are rounded, so that their last digits cannot be unpicked into the counts that made them.
-RISK_DECIMALS = 2
+RISK_DECIMALS = 2  # Of the sum of a term that `is_rounded`, such as a risk.
 RISK_ROUNDING = 0.5 * 10.0**-RISK_DECIMALS
 
 
@@ -27,7 +25,7 @@ class Release:
     low: Floats
     high: Floats
     sums: Floats
-    rounding: float = 0.0  # How far a sum of risks may be from the true one.
+    rounding: float = 0.0  # How far a rounded sum may be from the true one.
 
     def __add__(self, other: "Release") -> "Release":
         cells = self.low + other.low, self.high + other.high
@@ -103,6 +101,6 @@ def release(plan: Plan, tallies: Floats, weighted: Floats | None, min_cell: int)
     sums = np.array([np.nan if small[list(mean.guards)].any() else totals[mean.tally] for mean in plan.means])
     if min_cell <= 1 or not people:
         return Release(people, total, low, high, sums)
-    risks, person = np.array([has_risk(mean.term) for mean in plan.means], dtype=bool), total / people
-    sums[risks] = np.round(sums[risks] / person, RISK_DECIMALS) * person
+    rounded, person = np.array([mean.term.is_rounded for mean in plan.means], dtype=bool), total / people
+    sums[rounded] = np.round(sums[rounded] / person, RISK_DECIMALS) * person
     return Release(people, total, low, high, sums, RISK_ROUNDING * person)

@@ -4,9 +4,9 @@ The indicators of one variable (levels, bands, missing, and the rest) make a fam
 whole group. A product of indicators joins its variables into one family. Small counts are hidden family by family.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import pairwise, product
+from itertools import combinations, product
 from math import prod
 
 import numpy as np
@@ -15,21 +15,7 @@ from scipy import sparse
 from elsewhere.arrays import Indices, Matrix
 from elsewhere.errors import DataError, LimitError
 from elsewhere.summaries.request import Request
-from elsewhere.summaries.terms import (
-    Band,
-    Factor,
-    Flag,
-    Hinge,
-    Level,
-    Missing,
-    Product,
-    Risk,
-    Square,
-    Term,
-    Value,
-    factors_of,
-    is_indicator,
-)
+from elsewhere.summaries.terms import Band, Category, Factor, Missing, Product, Term, factors_of, is_indicator
 
 MAX_FAMILY_CELLS = 20_000
 
@@ -77,7 +63,7 @@ class _Variable:
     """One column, or a set of exclusive flags. Its cells are `indicators`, the rest, and then missing."""
 
     column: str
-    indicators: list[Factor] = field(default_factory=list)
+    indicators: list[Category] = field(default_factory=list)
     family: list["_Variable"] = field(default_factory=list)
 
     def counts(self) -> list[Count]:
@@ -85,54 +71,19 @@ class _Variable:
         missing = (Missing(self.column),)
         return [*listed, {(): 1, missing: -1} | {(indicator,): -1 for indicator in self.indicators}, {missing: 1}]
 
-    def cells_of(self, factor: Factor) -> list[int]:
-        rest = len(self.indicators)
-        if isinstance(factor, Missing):
-            return [rest + 1]
-        if isinstance(factor, Band):
-            return [at for at, cell in enumerate(self.indicators) if isinstance(cell, Band) and _inside(cell, factor)]
-        if isinstance(factor, Flag) and factor.negated:
-            return [at for at in range(rest + 1) if at != self.indicators.index(Flag(factor.column))]
-        return [self.indicators.index(_folded(factor))]
-
-
-def _folded(factor: Factor) -> Factor:
-    if isinstance(factor, Level):
-        return Level(factor.column, factor.level.strip().lower())
-    return Flag(factor.column) if isinstance(factor, Flag) else factor
-
-
-def _ends(band: Band) -> tuple[tuple[float, bool], tuple[float, bool]]:
-    """Each end as a place on the line: a number, and whether the place is just after it."""
-    low = (-np.inf, False) if band.low is None else (band.low, not band.holds_low)
-    return low, (np.inf, False) if band.high is None else (band.high, band.holds_high)
-
-
-def _inside(cell: Band, band: Band) -> bool:
-    return _ends(band)[0] <= _ends(cell)[0] and _ends(cell)[1] <= _ends(band)[1]
+    def cells_of(self, category: Category | Missing) -> list[int]:
+        if isinstance(category, Missing):
+            return [len(self.indicators) + 1]
+        return [at for at, cell in enumerate([*self.indicators, None]) if category.covers(cell)]
 
 
 def are_disjoint(first: Band, second: Band) -> bool:
-    return _ends(first)[1] <= _ends(second)[0] or _ends(second)[1] <= _ends(first)[0]
+    return first.ends[1] <= second.ends[0] or second.ends[1] <= first.ends[0]
 
 
-def _disjoint(column: str, bands: list[Band]) -> Iterator[Band]:
-    """The bands between neighbouring ends, over the whole line."""
-    places = sorted({(-np.inf, False), (np.inf, False), *(end for band in bands for end in _ends(band))})
-    for (low, after_low), (high, after_high) in pairwise(places):
-        closed = ("right" if after_high else "none") if after_low else ("both" if after_high else "left")
-        yield Band(column, None if low == -np.inf else low, None if high == np.inf else high, closed)  # type: ignore[arg-type]
-
-
-def _selectors(term: Term) -> list[Factor]:
-    """The indicators that say who adds to a term's sum."""
-    factors = (Band(f.column, f.knot, closed="none") if isinstance(f, Hinge) else f for f in factors_of(term))
-    return [factor for factor in factors if is_indicator(factor)]
-
-
-def _columns(term: Term) -> list[str]:
-    """The columns whose missing values leave a term undefined."""
-    return list(dict.fromkeys(f.column for f in factors_of(term) if not isinstance(f, Risk | Missing)))
+def _categories(term: Term) -> list[Category | Missing]:
+    """The categories that say who adds to a term's sum."""
+    return [category for factor in factors_of(term) for category in factor.support]
 
 
 class _Planner:
@@ -146,28 +97,26 @@ class _Planner:
         for columns in request.exclusive:
             asked = [column for column in columns if column in self.own]
             self.host |= dict.fromkeys(asked, self.own[asked[0]])
-        self._gather([_selectors(term) for term in request.terms])
+        self._gather([category for term in request.terms for category in _categories(term)])
 
-    def _home(self, factor: Factor) -> _Variable:
-        assert not isinstance(factor, Risk)
-        return (self.own if isinstance(factor, Missing) else self.host)[factor.column]
+    def _home(self, category: Category | Missing) -> _Variable:
+        return (self.own if isinstance(category, Missing) else self.host)[category.column]
 
-    def _gather(self, selectors: list[list[Factor]]) -> None:
-        found: dict[_Variable, dict[Factor, None]] = {variable: {} for variable in self.own.values()}
-        for variable in found:
-            variable.family = [variable]
-        for factor in (factor for factors in selectors for factor in factors if not isinstance(factor, Missing)):
-            found[self._home(factor)][_folded(factor)] = None
-        for variable, factors in found.items():
-            if len({factor.kind for factor in factors}) > 1:
+    def _gather(self, categories: list[Category | Missing]) -> None:
+        found: dict[_Variable, list[Category]] = {variable: [] for variable in self.own.values()}
+        for category in categories:
+            if isinstance(category, Category):
+                found[self._home(category)].append(category)
+        for variable, asked in found.items():
+            if len({category.kind for category in asked}) > 1:
                 raise DataError(f"The request treats {variable.column!r} as two kinds of column. Choose one of them.")
-            bands = [factor for factor in factors if isinstance(factor, Band)]
-            variable.indicators = list(_disjoint(variable.column, bands) if bands else factors)
+            variable.indicators = asked[0].cells(asked) if asked else []
+            variable.family = [variable]
 
     def lay_out(self, terms: tuple[Term, ...]) -> None:
         for term in filter(is_indicator, terms):
-            if isinstance(term, Product):
-                homes = [*map(self._home, term.factors), *(self.own[column] for column in _columns(term))]
+            if isinstance(term, Product) or len(term.support) > 1:
+                homes = [*map(self._home, _categories(term)), *(self.own[name] for name in term.undefined_without)]
                 joined = list(dict.fromkeys(member for home in homes for member in home.family))
                 for member in joined:
                     member.family = joined
@@ -184,31 +133,40 @@ class _Planner:
             self.counts += map(_multiplied, product(*parts))
             self.family += [number] * size
 
-    def where(self, factor: Factor) -> set[int]:
-        home = self._home(factor)
-        return set(self.cells[home].take(home.cells_of(factor), axis=home.family.index(home)).ravel().tolist())
+    def where(self, categories: Iterable[Category | Missing]) -> set[int]:
+        """The cells of the people who are in any of the categories."""
+        found = set[int]()
+        for category in categories:
+            home = self._home(category)
+            found.update(self.cells[home].take(home.cells_of(category), axis=home.family.index(home)).ravel().tolist())
+        return found
 
     def share(self, term: Term) -> Share:
-        undefined = set[int]().union(*(self.where(Missing(column)) for column in _columns(term)))
-        return Share(
-            term, tuple(sorted(set.intersection(*map(self.where, factors_of(term))))), tuple(sorted(undefined))
-        )
+        among = set.intersection(*(self.where(factor.support) for factor in factors_of(term)))
+        undefined = self.where(map(Missing, term.undefined_without))
+        return Share(term, tuple(sorted(among)), tuple(sorted(undefined)))
 
     def mean(self, term: Term) -> Mean:
         # A sum over some of a variable's cells must not leave a sum over a few people when others are taken from it.
-        guards = [cell for factor in _selectors(term) for cell in self.cells[self._home(factor)].ravel().tolist()]
+        guards = [cell for category in _categories(term) for cell in self.cells[self._home(category)].ravel().tolist()]
         for factor in factors_of(term):
-            if isinstance(factor, Value | Square):
-                # The sum of a column that is nearly all zeros and ones is a count.
-                zero, one = ((Band(factor.column, value, value, "both"),) for value in (0.0, 1.0))
-                for anchors in ([zero], [one], [zero, one]):
-                    guards.append(len(self.counts))
-                    self.counts.append({(): 1, (Missing(factor.column),): -1} | dict.fromkeys(anchors, -1))
-        undefined = tuple(tuple(sorted(self.where(Missing(column)))) for column in _columns(term))
+            for count in _people_with_other_values(factor):
+                guards.append(len(self.counts))
+                self.counts.append(count)
+        undefined = tuple(tuple(sorted(self.where([Missing(column)]))) for column in term.undefined_without)
         return Mean(term, self.tally(factors_of(term)), tuple(guards), undefined)
 
     def tally(self, factors: tuple[Factor, ...]) -> int:
         return self.tallies.setdefault(factors, len(self.tallies))
+
+
+def _people_with_other_values(factor: Factor) -> Iterator[Count]:
+    """For each choice among the factor's guarded values, the people who have a value that is none of those."""
+    for column in factor.columns:
+        values = [(Band(column, value, value, "both"),) for value in factor.guarded_values]
+        for size in range(1, len(values) + 1):
+            for chosen in combinations(values, size):
+                yield {(): 1, (Missing(column),): -1} | dict.fromkeys(chosen, -1)
 
 
 def _multiplied(counts: tuple[Count, ...]) -> Count:

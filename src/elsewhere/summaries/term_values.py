@@ -1,6 +1,6 @@
 """Terms worked out on a cohort's rows."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from typing import Any
@@ -14,28 +14,34 @@ from elsewhere.arrays import Bools, Floats, Indices, Matrix
 from elsewhere.data.cohort import Cohort
 from elsewhere.data.column import Nonzeros
 from elsewhere.errors import DataError
-from elsewhere.summaries.terms import (
-    LOGIT_LIMIT,
-    Band,
-    Factor,
-    Flag,
-    Hinge,
-    Level,
-    Logit,
-    Missing,
-    Part,
-    Risk,
-    Scores,
-    Square,
-    Term,
-    Value,
-    factors_of,
-    is_indicator,
-)
+from elsewhere.summaries.expressions import Operation, interpret
+from elsewhere.summaries.terms import ColumnTerm, Factor, Indicator, Part, Scores, Term, factors_of, is_indicator
 from elsewhere.weighting.columns import Block, Columns
 from elsewhere.weighting.logistic import expit, logit
 
 SPARSE_BELOW = 0.15  # The share of non-zeros under which a sparse column is the quicker one to multiply.
+NUMPY: Mapping[Operation, Callable[..., Any]] = {
+    "+": np.add,
+    "-": np.subtract,
+    "*": np.multiply,
+    "/": np.divide,
+    "abs": np.abs,
+    "square": np.square,
+    "log": np.log,
+    "expit": expit,
+    "logit": logit,
+    "at_least": np.maximum,
+    "at_most": np.minimum,
+    "=": np.equal,
+    "<": np.less,
+    "<=": np.less_equal,
+    ">": np.greater,
+    ">=": np.greater_equal,
+    "and": np.logical_and,
+    "or": np.logical_or,
+}
+# For what a term needs, the kinds of column that will do, and its words in an error.
+_ACCEPTED = {"yes/no": (("binary",), "yes/no values (1/0, true/false)"), "number": (("binary", "numeric"), "numbers")}
 _BITS = (np.arange(256)[:, None] >> np.arange(7, -1, -1)) & 1
 
 
@@ -51,19 +57,24 @@ class TermValues:
 
 
 class Evaluator:
-    """Works out terms on one cohort, and keeps the columns and scores that they share."""
+    """Works out terms on one cohort, and keeps the columns and scores that they share.
+
+    It is the `Language` in which an expression means an array with a value for each row.
+    """
+
+    operations = NUMPY
 
     def __init__(self, cohort: Cohort, scores: Scores) -> None:
         self.cohort = cohort
         self._definitions = scores
         self._scores: dict[str, Floats] = {}
-        self._last_risk: dict[Risk, Floats] = {}
+        self._last_of_score: dict[Factor, Floats] = {}
         self._numbers: dict[str, tuple[Floats, Bools | None]] = {}
         self._levels: dict[str, tuple[dict[str, int], NDArray[np.int32]]] = {}
 
     def values(self, terms: Sequence[Term]) -> TermValues:
         height, width = self.cohort.size, len(terms)
-        values, undefined, others = self._as_they_stand(terms)
+        values, undefined, others = self._whole_columns(terms)
         dense, dense_at = np.empty((height, len(others)), order="F"), list[int]()
         scattered, gaps = dict[int, Nonzeros](), dict[int, Nonzeros]()
         for at in others:
@@ -75,7 +86,8 @@ class Evaluator:
             else:
                 dense[:, len(dense_at)] = vector
                 dense_at.append(at)
-        values += [Block(dense[:, : len(dense_at)], np.array(dense_at))] if dense_at else []
+        if dense_at:
+            values.append(Block(dense[:, : len(dense_at)], np.array(dense_at)))
         return TermValues(
             Columns(values + _sparse_block(scattered, height), height, width),
             Columns(undefined + _sparse_block(gaps, height), height, width),
@@ -83,7 +95,7 @@ class Evaluator:
 
     def sums(self, terms: Sequence[Term], groups: Floats) -> Floats:
         """Each term's sum (terms, k) under each column of `groups` (rows, k), holding few terms at a time."""
-        values, _, others = self._as_they_stand(terms)
+        values, _, others = self._whole_columns(terms)
         total = Columns(values, self.cohort.size, len(terms)).sums(groups)
         for at in others:
             vector = self.vector(terms[at])
@@ -105,9 +117,23 @@ class Evaluator:
         return reduce(np.multiply, map(self._factor, factors_of(term)))
 
     def undefined(self, term: Term) -> Bools | None:
-        gaps = [self._gaps(f.column) for f in factors_of(term) if not isinstance(f, Risk | Missing)]
-        found = [gap for gap in gaps if gap is not None]
+        """The rows on which the term is undefined, or None if there are none."""
+        found = [gaps for gaps in map(self._gaps, term.undefined_without) if gaps is not None]
         return reduce(np.logical_or, found) if found else None
+
+    def constant(self, value: float) -> Any:
+        return value
+
+    def number(self, column: str) -> Floats:
+        return self._column(column)[0]
+
+    def has_level(self, column: str, level: str) -> Bools:
+        codes, rows = self._codes(column)
+        return np.equal(rows, codes.get(level.strip().lower(), -2))
+
+    def is_missing(self, column: str) -> Bools:
+        gaps = self._gaps(column)
+        return np.zeros(self.cohort.size, dtype=bool) if gaps is None else gaps
 
     def score(self, name: str) -> Floats:
         if name not in self._scores:
@@ -117,7 +143,7 @@ class Evaluator:
 
     def total(self, parts: Sequence[Part]) -> Floats:
         """The sum of the parts on every row."""
-        values, _, others = self._as_they_stand([part.term for part in parts])
+        values, _, others = self._whole_columns([part.term for part in parts])
         total = Columns(values, self.cohort.size, len(parts)).times(np.array([part.coefficient for part in parts]))
         rules = [parts[at] for at in others if is_indicator(parts[at].term)]
         for part in (parts[at] for at in others if not is_indicator(parts[at].term)):
@@ -134,15 +160,17 @@ class Evaluator:
             total += (_BITS[:, -len(eight) :] @ [part.coefficient for part in eight]).take(byte)
         return total
 
-    def _as_they_stand(self, terms: Sequence[Term]) -> tuple[list[Block], list[Block], list[int]]:
+    def _whole_columns(self, terms: Sequence[Term]) -> tuple[list[Block], list[Block], list[int]]:
         """In one step, the terms that are whole columns or count those columns' gaps. Then where those terms are
         undefined, and the positions of the other terms."""
         plain, counted = dict[str, int](), dict[str, int]()
         for at, term in enumerate(terms):
-            if isinstance(term, Value) or (isinstance(term, Flag) and not term.negated):
+            if not isinstance(term, ColumnTerm):
+                continue
+            if term.is_whole_column:
                 self._check(term)
                 plain.setdefault(term.column, at)
-            elif isinstance(term, Missing) and self.cohort.kind(term.column) in ("binary", "numeric"):
+            elif term.expression.operation == "is_missing" and self._holds_numbers(term.column):
                 counted.setdefault(term.column, at)
         values, undefined = list[Block](), list[Block]()
         for wanted in filter(None, (plain, {name: at for name, at in counted.items() if name not in plain})):
@@ -151,7 +179,8 @@ class Evaluator:
             if wanted is plain:
                 positions = np.array([plain[name] for name in names])
                 values.append(Block(matrix, positions))
-                undefined += [] if gaps is None else [Block(gaps, positions)]
+                if gaps is not None:
+                    undefined.append(Block(gaps, positions))
             if gaps is not None and (found := [index for index, name in enumerate(names) if name in counted]):
                 values.append(Block(gaps[:, found], np.array([counted[names[index]] for index in found])))
         done = {*plain.values(), *counted.values()}
@@ -162,16 +191,25 @@ class Evaluator:
         """A sparse matrix gives its columns most cheaply in its own order."""
         return {name: at for at, name in enumerate(self.cohort.names)}
 
-    def _check(self, factor: Flag | Value | Band | Square | Hinge) -> None:
-        if factor.column in self.cohort.predictions:
-            return
-        kind = self.cohort.kind(factor.column)
-        if kind != "binary" and (isinstance(factor, Flag) or kind != "numeric"):
-            wanted = "yes/no values (1/0, true/false)" if isinstance(factor, Flag) else "numbers"
-            raise DataError(
-                f"Column {factor.column!r} of {self.cohort.source} should hold {wanted}, as it does where the "
-                "statistic was defined, but holds other values. Code it the same way in both places."
-            )
+    def _holds_numbers(self, name: str) -> bool:
+        return self.cohort.kind(name) in ("binary", "numeric")
+
+    def _check(self, factor: Factor) -> None:
+        """Raises an error unless the factor's columns hold what it needs."""
+        for name in factor.columns:
+            if factor.needs == "probability":
+                if np.any((self.number(name) < 0) | (self.number(name) > 1)):
+                    raise DataError(
+                        f"Column {name!r} of {self.cohort.source} has values outside 0 to 1. Give the model's "
+                        "probabilities, not percentages or log odds."
+                    )
+            elif factor.needs in _ACCEPTED and name not in self.cohort.predictions:
+                kinds, wanted = _ACCEPTED[factor.needs]
+                if self.cohort.kind(name) not in kinds:
+                    raise DataError(
+                        f"Column {name!r} of {self.cohort.source} should hold {wanted}, as it does where the "
+                        "statistic was defined, but holds other values. Code it the same way in both places."
+                    )
 
     def _column(self, name: str) -> tuple[Floats, Bools | None]:
         if name not in self._numbers:
@@ -191,52 +229,21 @@ class Evaluator:
         return self._levels[name]
 
     def _gaps(self, name: str) -> Bools | None:
-        if name in self.cohort.predictions or self.cohort.kind(name) in ("binary", "numeric"):
+        if self._holds_numbers(name):
             return self._column(name)[1]
         gaps = self._codes(name)[1] < 0
         return gaps if gaps.any() else None
 
     def _factor(self, factor: Factor) -> NDArray[Any]:
-        if isinstance(factor, Risk):
-            if factor not in self._last_risk:  # Products of one risk with many features come together.
-                self._last_risk = {factor: expit(factor.slope * (self.score(factor.score) - factor.centre))}
-            return self._last_risk[factor]
-        if isinstance(factor, Missing):
-            gaps = self._gaps(factor.column)
-            return np.zeros(self.cohort.size, dtype=bool) if gaps is None else gaps
-        if isinstance(factor, Level):
-            codes, rows = self._codes(factor.column)
-            return np.equal(rows, codes.get(factor.level.strip().lower(), -2))
-        if not isinstance(factor, Logit):
-            self._check(factor)
-        x, gaps = self._column(factor.column)
-        match factor:
-            case Flag():
-                return np.equal(x, not factor.negated)
-            case Band():
-                return _within(x, factor)
-            case Value():
-                values = x
-            case Square():
-                values = np.square(x - factor.centre)
-            case Hinge():
-                values = np.maximum(x - factor.knot, 0)
-            case Logit():
-                if np.any((x < 0) | (x > 1)):
-                    raise DataError(
-                        f"Column {factor.column!r} of {self.cohort.source} has values outside 0 to 1. Give the "
-                        "model's probabilities, not percentages or log odds."
-                    )
-                values = logit(x, LOGIT_LIMIT)
-        return values if gaps is None else np.where(gaps, 0, values)
-
-
-def _within(x: Floats, band: Band) -> Bools:
-    if band.low is not None and band.low == band.high and band.closed == "both":
-        return np.equal(x, band.low)
-    sides = [] if band.low is None else [x >= band.low if band.holds_low else x > band.low]
-    sides += [] if band.high is None else [x <= band.high if band.holds_high else x < band.high]
-    return reduce(np.logical_and, sides)
+        if factor.scores and factor in self._last_of_score:
+            return self._last_of_score[factor]
+        self._check(factor)
+        values: NDArray[Any] = interpret(factor.expression, self)
+        if not isinstance(factor, Indicator) and (gaps := self.undefined(factor)) is not None:
+            values = np.where(gaps, 0, values)
+        if factor.scores:  # Products of one risk with many features come together.
+            self._last_of_score = {factor: values}
+        return values
 
 
 def _without_gaps(matrix: Matrix) -> tuple[Matrix, Matrix | None]:

@@ -2,48 +2,237 @@
 
 One list of terms builds the internal matrix, a site's summary and a site's SQL. A term is undefined on a row
 where a value that it reads is missing, and its mean is taken over the rows where it is defined.
+
+A new kind of term is one class in this file, above `KINDS`: a frozen dataclass with a `kind` of its own and a
+`__str__`. A number derives from `ColumnTerm` and gives its `expression`, as `Hinge` does. A yes/no term derives from
+`Indicator` and gives its `support`. `BaseTerm` lists what else a kind can say of itself.
 """
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import reduce
+from itertools import pairwise
 from math import inf, isfinite
-from typing import Literal, TypeAlias
+from operator import and_, or_
+from typing import TYPE_CHECKING, ClassVar, Literal, Self, TypeAlias
 
 from elsewhere.errors import DataError
+from elsewhere.summaries import expressions as ex
+from elsewhere.summaries.expressions import Expression
+
+LOGIT_LIMIT = 20.0  # Part of what the term `Logit` means, so stored requests depend on it.
+
+Needs: TypeAlias = Literal["yes/no", "number", "probability", "label", "anything"]
+Closed: TypeAlias = Literal["left", "right", "both", "none"]
+End: TypeAlias = tuple[float, bool]  # A place on the number line: a number, and whether the place is just after it.
+
+
+class BaseTerm:
+    """All that the package asks of a kind of term: its arithmetic, what it reads, and what guards its sum.
+
+    Attributes
+    ----------
+    expression : Expression
+        Its value on a row where it is defined.
+    columns, scores : tuple of str
+        The columns and the scores that the expression reads.
+    needs : {"number", "probability", "yes/no", "label", "anything"}
+        What those columns must hold.
+    undefined_without : tuple of str
+        The columns in which a missing value leaves the term undefined.
+    is_whole_column : bool
+        Whether the term is its column as it stands, so that many can be read as one matrix.
+    support : tuple of Flag, Level, Band or Missing
+        A guard. Only the people in these categories add to the sum; none means that anyone may. The sum is withheld
+        if the column that they divide has a small cell.
+    guarded_values : tuple of float
+        A guard. The sum is withheld if all but a few people have these values in the column, because it would then
+        give away a count or those few people's values.
+    is_rounded : bool
+        A guard. The sum is rounded, so that its last digits cannot be unpicked into the counts that made it.
+    """
+
+    kind: str
+    needs: ClassVar[Needs] = "number"
+    guarded_values: ClassVar[tuple[float, ...]] = ()
+    is_rounded: ClassVar[bool] = False
+
+    @property
+    def expression(self) -> Expression:
+        raise NotImplementedError
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return ()
+
+    @property
+    def scores(self) -> tuple[str, ...]:
+        return ()
+
+    @property
+    def undefined_without(self) -> tuple[str, ...]:
+        return self.columns
+
+    @property
+    def is_whole_column(self) -> bool:
+        return False
+
+    @property
+    def support(self) -> tuple["Category | Missing", ...]:
+        return ()
+
+    def check(self) -> None:
+        """Rejects fields that a file can hold but no site can work with."""
+        if not all(isfinite(value) for value in vars(self).values() if isinstance(value, float)):
+            raise DataError(f"The term '{self}' holds something other than a finite number. Correct it.")
 
 
 @dataclass(frozen=True)
-class Flag:
-    """1 where a yes/no column says yes, else 0; the other way round if `negated`."""
+class ColumnTerm(BaseTerm):
+    """A function of one column. Unless a kind says otherwise, it is guarded against a column of zeros and ones."""
+
+    column: str
+    guarded_values: ClassVar[tuple[float, ...]] = (0.0, 1.0)
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return (self.column,)
+
+
+class Indicator(ColumnTerm):
+    """1 for the people in any category of its `support`, else 0. Its mean is a share, and is made from their cells."""
+
+    guarded_values = ()
+
+    @property
+    def expression(self) -> Expression:
+        return reduce(or_, (category.expression for category in self.support))
+
+
+class Category(Indicator):
+    """An indicator that divides a column into cells: a flag, a level or a band."""
+
+    @property
+    def support(self) -> tuple[Self]:
+        return (self,)
+
+    @classmethod
+    def cells(cls, categories: Sequence[Self]) -> list[Self]:
+        """Disjoint categories from which, with the rest of the known values, each of `categories` can be made."""
+        raise NotImplementedError
+
+    def covers(self, cell: "Category | None") -> bool:
+        """Whether the people in one of those cells are in this category. None stands for the rest."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class Flag(Category):
+    """1 where a yes/no column says yes, else 0.
+
+    Parameters
+    ----------
+    column : str
+        A column of yes/no values.
+    negated : bool
+        Count those who say no instead.
+
+    Examples
+    --------
+    >>> from elsewhere.summaries.terms import Flag
+    >>> print(Flag("female", negated=True))
+    not female
+    """
 
     column: str
     negated: bool = False
     kind: Literal["flag"] = "flag"
+
+    needs = "yes/no"
+
+    @property
+    def expression(self) -> Expression:
+        return ex.number(self.column).equals(not self.negated)
+
+    @property
+    def is_whole_column(self) -> bool:
+        return not self.negated
+
+    @classmethod
+    def cells(cls, categories: Sequence[Self]) -> list[Self]:
+        return [cls(column) for column in dict.fromkeys(flag.column for flag in categories)]
+
+    def covers(self, cell: Category | None) -> bool:
+        says_yes = cell is not None and cell.column == self.column
+        return not says_yes if self.negated else says_yes
 
     def __str__(self) -> str:
         return f"not {self.column}" if self.negated else self.column
 
 
 @dataclass(frozen=True)
-class Level:
-    """1 where a column holds `level`, whatever its letter case and outer spaces, else 0."""
+class Level(Category):
+    """1 where a column holds `level`, else 0.
+
+    Parameters
+    ----------
+    column : str
+        A column of labels or codes.
+    level : str
+        The label to count, whatever its letter case and outer spaces.
+
+    Examples
+    --------
+    >>> from elsewhere.summaries.terms import Level
+    >>> print(Level("stage", "III"))
+    stage = III
+    """
 
     column: str
     level: str
     kind: Literal["level"] = "level"
+
+    needs = "label"
+
+    @property
+    def expression(self) -> Expression:
+        return ex.has_level(self.column, self.level)
+
+    @classmethod
+    def cells(cls, categories: Sequence[Self]) -> list[Self]:
+        return list(dict.fromkeys(cls(each.column, each.level.strip().lower()) for each in categories))
+
+    def covers(self, cell: Category | None) -> bool:
+        return isinstance(cell, Level) and cell.level == self.level.strip().lower() and cell.column == self.column
 
     def __str__(self) -> str:
         return f"{self.column} = {self.level}"
 
 
 @dataclass(frozen=True)
-class Band:
-    """1 where a number lies between `low` and `high`, else 0. With one end left open it is a threshold."""
+class Band(Category):
+    """1 where a number lies between `low` and `high`, else 0.
+
+    Parameters
+    ----------
+    column : str
+        A column of numbers.
+    low, high : float, optional
+        The ends. With one of them left out, the band is a threshold.
+    closed : {"left", "right", "both", "none"}
+        Which ends are in the band.
+
+    Examples
+    --------
+    >>> from elsewhere.summaries.terms import Band
+    >>> print(Band("age", 50, 70))
+    50 <= age < 70
+    """
 
     column: str
     low: float | None = None
     high: float | None = None
-    closed: Literal["left", "right", "both", "none"] = "left"
+    closed: Closed = "left"
     kind: Literal["band"] = "band"
 
     @property
@@ -54,6 +243,44 @@ class Band:
     def holds_high(self) -> bool:
         return self.closed in ("right", "both")
 
+    @property
+    def ends(self) -> tuple[End, End]:
+        low = (-inf, False) if self.low is None else (self.low, not self.holds_low)
+        high = (inf, False) if self.high is None else (self.high, self.holds_high)
+        return low, high
+
+    @property
+    def expression(self) -> Expression:
+        x, sides = ex.number(self.column), []
+        if self.low is not None and self.low == self.high and self.closed == "both":
+            return x.equals(self.low)
+        if self.low is not None:
+            sides.append(x >= self.low if self.holds_low else x > self.low)
+        if self.high is not None:
+            sides.append(x <= self.high if self.holds_high else x < self.high)
+        return reduce(and_, sides)
+
+    @classmethod
+    def cells(cls, categories: Sequence[Self]) -> list[Self]:
+        """The bands between neighbouring ends, over the whole line."""
+        places = sorted({(-inf, False), (inf, False), *(end for band in categories for end in band.ends)})
+        column, cells = categories[0].column, []
+        for (low, after_low), (high, after_high) in pairwise(places):
+            closed: Closed = ("right" if after_high else "none") if after_low else ("both" if after_high else "left")
+            cells.append(cls(column, None if low == -inf else low, None if high == inf else high, closed))
+        return cells
+
+    def covers(self, cell: Category | None) -> bool:
+        if not isinstance(cell, Band):
+            return False
+        (low, high), (cell_low, cell_high) = self.ends, cell.ends
+        return low <= cell_low and cell_high <= high
+
+    def check(self) -> None:
+        if self.low is None and self.high is None:
+            raise DataError(f"A band of {self.column!r} has no ends. Give it a low or a high one.")
+        super().check()
+
     def __str__(self) -> str:
         if self.high is None:
             return f"{self.column} {'>=' if self.holds_low else '>'} {self.low:g}"
@@ -62,34 +289,93 @@ class Band:
 
 
 @dataclass(frozen=True)
-class Missing:
-    """1 where a column has no value, else 0. It is defined on every row."""
+class Missing(Indicator):
+    """1 where a column has no value, else 0. It is defined on every row.
+
+    Parameters
+    ----------
+    column : str
+        A column of any kind.
+
+    Examples
+    --------
+    >>> from elsewhere.summaries.terms import Missing
+    >>> print(Missing("lactate"))
+    lactate is missing
+    """
 
     column: str
     kind: Literal["missing"] = "missing"
+
+    needs = "anything"
+    undefined_without = ()
+
+    @property
+    def expression(self) -> Expression:
+        return ex.is_missing(self.column)
+
+    @property
+    def support(self) -> tuple[Self]:
+        return (self,)
 
     def __str__(self) -> str:
         return f"{self.column} is missing"
 
 
 @dataclass(frozen=True)
-class Value:
-    """A number as it stands."""
+class Value(ColumnTerm):
+    """A number as it stands.
+
+    Parameters
+    ----------
+    column : str
+        A column of numbers.
+
+    Examples
+    --------
+    >>> from elsewhere.summaries.terms import Value
+    >>> print(Value("age"))
+    age
+    """
 
     column: str
     kind: Literal["value"] = "value"
+
+    is_whole_column = True
+
+    @property
+    def expression(self) -> Expression:
+        return ex.number(self.column)
 
     def __str__(self) -> str:
         return self.column
 
 
 @dataclass(frozen=True)
-class Square:
-    """`(x - centre) ** 2`. A centre near the mean keeps the variance precise when figures are rounded."""
+class Square(ColumnTerm):
+    """`(x - centre) ** 2`. With the mean of `x`, its mean gives the variance.
+
+    Parameters
+    ----------
+    column : str
+        The column of numbers `x`.
+    centre : float
+        A centre near the mean keeps the variance precise when figures are rounded.
+
+    Examples
+    --------
+    >>> from elsewhere.summaries.terms import Square
+    >>> print(Square("age", centre=60))
+    (age - 60)^2
+    """
 
     column: str
     centre: float = 0.0
     kind: Literal["square"] = "square"
+
+    @property
+    def expression(self) -> Expression:
+        return ex.square(ex.number(self.column) - self.centre)
 
     def __str__(self) -> str:
         shift = f" {'-' if self.centre > 0 else '+'} {abs(self.centre):g}"
@@ -97,63 +383,170 @@ class Square:
 
 
 @dataclass(frozen=True)
-class Hinge:
-    """`max(x - knot, 0)`."""
+class Hinge(ColumnTerm):
+    """`max(x - knot, 0)`: one piece of a linear spline.
+
+    Parameters
+    ----------
+    column : str
+        The column of numbers `x`.
+    knot : float
+        Where the term starts to rise.
+
+    Examples
+    --------
+    >>> from elsewhere.summaries.terms import Hinge
+    >>> print(Hinge("age", knot=65))
+    age above 65
+    """
 
     column: str
     knot: float
     kind: Literal["hinge"] = "hinge"
+
+    guarded_values = ()
+
+    @property
+    def expression(self) -> Expression:
+        return ex.at_least(ex.number(self.column) - self.knot, 0)
+
+    @property
+    def support(self) -> tuple[Band]:
+        return (Band(self.column, self.knot, closed="none"),)
 
     def __str__(self) -> str:
         return f"{self.column} above {self.knot:g}"
 
 
 @dataclass(frozen=True)
-class Logit:
-    """The log odds of a column of predictions, kept within `LOGIT_LIMIT` of zero. For a site that runs the model."""
+class Logit(ColumnTerm):
+    """The log odds of a column of predictions, kept within `LOGIT_LIMIT` of zero. For a site that runs the model.
+
+    Parameters
+    ----------
+    column : str
+        A column of probabilities.
+
+    Examples
+    --------
+    >>> from elsewhere.summaries.terms import Logit
+    >>> print(Logit("p_lr"))
+    logit(p_lr)
+    """
 
     column: str
     kind: Literal["logit"] = "logit"
+
+    needs = "probability"
+    guarded_values = ()
+
+    @property
+    def expression(self) -> Expression:
+        return ex.logit(ex.number(self.column), LOGIT_LIMIT)
 
     def __str__(self) -> str:
         return f"logit({self.column})"
 
 
 @dataclass(frozen=True)
-class Risk:
-    """`1 / (1 + exp(-slope * (s - centre)))` of the score named `score`: a smooth threshold on it."""
+class Risk(BaseTerm):
+    """`1 / (1 + exp(-slope * (s - centre)))`: a smooth threshold on a score `s`. It is defined on every row.
+
+    Parameters
+    ----------
+    score : str
+        The name of one of the request's scores.
+    centre : float
+        The score at which the term is one half.
+    slope : float
+        How steeply it rises there.
+
+    Examples
+    --------
+    >>> from elsewhere.summaries.terms import Risk
+    >>> print(Risk("p_lr", centre=-2, slope=4))
+    risk(p_lr, centre -2, slope 4)
+    """
 
     score: str
     centre: float = 0.0
     slope: float = 1.0
     kind: Literal["risk"] = "risk"
 
+    is_rounded = True
+
+    @property
+    def expression(self) -> Expression:
+        return ex.expit(self.slope * (ex.score(self.score) - self.centre))
+
+    @property
+    def scores(self) -> tuple[str, ...]:
+        return (self.score,)
+
     def __str__(self) -> str:
         plain = (self.centre, self.slope) == (0, 1)
         return f"risk({self.score})" if plain else f"risk({self.score}, centre {self.centre:g}, slope {self.slope:g})"
 
 
-Factor: TypeAlias = Flag | Level | Band | Missing | Value | Square | Hinge | Logit | Risk
+# The classes above that have a `kind`. A stored term is loaded as the one whose `kind` it has.
+KINDS = tuple(found for found in tuple(globals().values()) if isinstance(found, type) and "kind" in vars(found))
+if TYPE_CHECKING:
+    Factor: TypeAlias = ColumnTerm | Risk
+else:
+    Factor = reduce(or_, KINDS)
 
 
 @dataclass(frozen=True)
 class Product:
-    """Its factors multiplied. It is undefined where any of them is."""
+    """Its factors multiplied. It is undefined where any of them is, and has the guards of them all.
+
+    Parameters
+    ----------
+    factors : tuple of terms
+        Terms of the other kinds.
+
+    Examples
+    --------
+    >>> from elsewhere.summaries.terms import Band, Flag, Product
+    >>> print(Product((Flag("female"), Band("age", 65))))
+    female * [age >= 65]
+    """
 
     factors: tuple[Factor, ...]
     kind: Literal["product"] = "product"
+
+    is_whole_column = False
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return _distinct(factor.columns for factor in self.factors)
+
+    @property
+    def scores(self) -> tuple[str, ...]:
+        return _distinct(factor.scores for factor in self.factors)
+
+    @property
+    def undefined_without(self) -> tuple[str, ...]:
+        return _distinct(factor.undefined_without for factor in self.factors)
+
+    @property
+    def is_rounded(self) -> bool:
+        return any(factor.is_rounded for factor in self.factors)
 
     def __str__(self) -> str:
         return " * ".join(f"[{factor}]" if " " in str(factor) else str(factor) for factor in self.factors)
 
 
+def _distinct(groups: Iterable[tuple[str, ...]]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(name for names in groups for name in names))
+
+
 Term: TypeAlias = Factor | Product
-LOGIT_LIMIT = 20.0
 
 
 @dataclass(frozen=True)
 class Part:
-    """One line of a score. Its term holds no `Risk`."""
+    """One line of a score. Its term reads no score."""
 
     coefficient: float
     term: Term
@@ -181,32 +574,34 @@ def factors_of(term: Term) -> tuple[Factor, ...]:
 
 def is_indicator(term: Term) -> bool:
     """Whether the term is always 0 or 1, so that its mean is a share of people."""
-    return all(isinstance(factor, Flag | Level | Band | Missing) for factor in factors_of(term))
+    return all(isinstance(factor, Indicator) for factor in factors_of(term))
 
 
 def has_risk(term: Term) -> bool:
-    return any(isinstance(factor, Risk) for factor in factors_of(term))
+    return bool(term.scores)
 
 
-def _leaves(terms: Iterable[Term], scores: Scores) -> Iterator[Factor]:
+def _all_factors(terms: Iterable[Term], scores: Scores) -> Iterator[Factor]:
     """Every factor of the terms, and then of the scores that they name."""
     named: dict[str, None] = {}
     for term in terms:
         for factor in factors_of(term):
-            if isinstance(factor, Risk):
-                named[factor.score] = None
-            else:
-                yield factor
+            if factor.scores:
+                named |= dict.fromkeys(factor.scores)
+            yield factor
     for name in named:
         if name not in scores:
             raise DataError(f"A term uses the score {name!r}, which is not defined. Make the request again.")
         for part in scores[name].parts:
-            yield from factors_of(part.term)
+            for factor in factors_of(part.term):
+                if factor.scores:
+                    raise DataError(f"A score holds {factor}, but scores cannot be nested. Make the request again.")
+                yield factor
 
 
 def columns_of(terms: Iterable[Term], scores: Scores) -> Iterator[str]:
     """The columns that the terms read, with repeats."""
-    return (factor.column for factor in _leaves(terms, scores) if not isinstance(factor, Risk))
+    return (column for factor in _all_factors(terms, scores) for column in factor.columns)
 
 
 def check_terms(terms: Collection[Term], scores: Scores) -> None:
@@ -215,10 +610,5 @@ def check_terms(terms: Collection[Term], scores: Scores) -> None:
         raise DataError("A product has no factors. Give it some, or remove it.")
     if not all(0 <= score.optimism < inf for score in scores.values()):
         raise DataError("A score's optimism is negative or not a number. Make the request again.")
-    for factor in _leaves(terms, scores):
-        if isinstance(factor, Risk):
-            raise DataError(f"A score holds {factor}, but scores cannot be nested. Make the request again.")
-        if isinstance(factor, Band) and factor.low is None and factor.high is None:
-            raise DataError(f"A band of {factor.column!r} has no ends. Give it a low or a high one.")
-        if not all(isfinite(value) for value in vars(factor).values() if isinstance(value, float)):
-            raise DataError(f"The term '{factor}' holds something other than a finite number. Correct it.")
+    for factor in _all_factors(terms, scores):
+        factor.check()

@@ -1,0 +1,146 @@
+"""Arithmetic on one patient's row, written once and then worked out or printed in any language.
+
+An expression starts from `number`, `has_level`, `is_missing` or `score`, and is built up with Python's operators and
+the functions here, as in `square(number("age") - 60)`. It is either a number or a test. Tests are joined by `&` and
+`|`, and take no part in arithmetic. A comparison of a missing value is false, and whoever works out a term sets aside
+the rows on which it is undefined.
+
+A `Language` gives each operation its meaning: `summaries.term_values` is NumPy's, and `answering.term_sql` is SQL's.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Literal, Protocol, TypeAlias, TypeVar
+
+Reading: TypeAlias = Literal["number", "has_level", "is_missing", "score"]
+Operation: TypeAlias = Literal[
+    "+", "-", "*", "/", "abs", "square", "log", "expit", "logit", "at_least", "at_most",
+    "=", "<", "<=", ">", ">=", "and", "or",
+]  # fmt: skip
+Result_co = TypeVar("Result_co", covariant=True)
+
+
+@dataclass(frozen=True, slots=True)
+class Expression:
+    """An operation on other expressions and constants, or a reading of the row, whose operands are names."""
+
+    operation: Operation | Reading
+    operands: tuple["Expression | float | str", ...]
+
+    def __add__(self, other: "Expression | float") -> "Expression":
+        return Expression("+", (self, other))
+
+    def __sub__(self, other: "Expression | float") -> "Expression":
+        return Expression("-", (self, other))
+
+    def __rsub__(self, other: float) -> "Expression":
+        return Expression("-", (other, self))
+
+    def __mul__(self, other: "Expression | float") -> "Expression":
+        return Expression("*", (self, other))
+
+    __radd__, __rmul__ = __add__, __mul__
+
+    def __truediv__(self, divisor: float) -> "Expression":
+        return Expression("/", (self, divisor))
+
+    def __abs__(self) -> "Expression":
+        return Expression("abs", (self,))
+
+    def equals(self, value: float) -> "Expression":
+        return Expression("=", (self, value))
+
+    def __lt__(self, value: float) -> "Expression":
+        return Expression("<", (self, value))
+
+    def __le__(self, value: float) -> "Expression":
+        return Expression("<=", (self, value))
+
+    def __gt__(self, value: float) -> "Expression":
+        return Expression(">", (self, value))
+
+    def __ge__(self, value: float) -> "Expression":
+        return Expression(">=", (self, value))
+
+    def __and__(self, other: "Expression") -> "Expression":
+        return Expression("and", (self, other))
+
+    def __or__(self, other: "Expression") -> "Expression":
+        return Expression("or", (self, other))
+
+
+def number(column: str) -> Expression:
+    """The column's value, with 1 for yes and 0 for no."""
+    return Expression("number", (column,))
+
+
+def has_level(column: str, level: str) -> Expression:
+    """Whether the column holds `level`, whatever its letter case and outer spaces."""
+    return Expression("has_level", (column, level))
+
+
+def is_missing(column: str) -> Expression:
+    return Expression("is_missing", (column,))
+
+
+def score(name: str) -> Expression:
+    """One of the request's scores. It is never missing."""
+    return Expression("score", (name,))
+
+
+def square(x: Expression) -> Expression:
+    return Expression("square", (x,))
+
+
+def log(x: Expression) -> Expression:
+    """The natural logarithm. Keep `x` positive with `at_least`, or a database will raise an error."""
+    return Expression("log", (x,))
+
+
+def expit(log_odds: Expression) -> Expression:
+    """`1 / (1 + exp(-log_odds))`."""
+    return Expression("expit", (log_odds,))
+
+
+def logit(probability: Expression, limit: float) -> Expression:
+    """The log odds, kept within `limit` of zero."""
+    return Expression("logit", (probability, limit))
+
+
+def at_least(x: Expression, floor: float) -> Expression:
+    return Expression("at_least", (x, floor))
+
+
+def at_most(x: Expression, ceiling: float) -> Expression:
+    return Expression("at_most", (x, ceiling))
+
+
+class Language(Protocol[Result_co]):
+    """How to read a row, write a constant and apply each operation. The result is an array, or code."""
+
+    @property
+    def operations(self) -> Mapping[Operation, Callable[..., Result_co]]: ...
+
+    def constant(self, value: float) -> Result_co: ...
+
+    def number(self, column: str) -> Result_co: ...
+
+    def has_level(self, column: str, level: str) -> Result_co: ...
+
+    def is_missing(self, column: str) -> Result_co: ...
+
+    def score(self, name: str) -> Result_co: ...
+
+
+def interpret(expression: Expression, language: Language[Result_co]) -> Result_co:
+    """The expression's values or its code, as the language has it."""
+    match expression.operation:
+        case "number" | "has_level" | "is_missing" | "score":
+            read: Callable[..., Result_co] = getattr(language, expression.operation)
+            return read(*expression.operands)
+        case operation:
+            operands = [
+                interpret(operand, language) if isinstance(operand, Expression) else language.constant(operand)  # type: ignore[arg-type]
+                for operand in expression.operands
+            ]
+            return language.operations[operation](*operands)
