@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from elsewhere.answering.hiding import released_query
 from elsewhere.answering.rows import RowsSql, table_rows
@@ -24,10 +24,31 @@ from elsewhere.summaries.plan import plan_cells
 from elsewhere.summaries.request import Request, as_request
 from elsewhere.summaries.summary import Summary
 
+if TYPE_CHECKING:
+    from pyspark.sql import SparkSession
+
 
 @dataclass(frozen=True)
 class TableRows:
-    """Any table or view with a row for each patient. `outcome` and `event` are for a site whose own differ."""
+    """A site's patients in any table or view that has a row for each.
+
+    Parameters
+    ----------
+    table : str
+        Its name, as `table` or `schema.table`.
+    outcome : str, optional
+        The outcome's column, if the site's name for it is not the request's.
+    event : str, optional
+        The outcome's value that marks a case, if it is not the request's.
+    weights : str, optional
+        A column of survey weights.
+
+    Examples
+    --------
+    >>> from elsewhere.database import TableRows
+    >>> TableRows("research.admissions", outcome="status", event="died").table
+    'research.admissions'
+    """
 
     table: str
     outcome: str | None = None
@@ -37,7 +58,27 @@ class TableRows:
 
 @dataclass(frozen=True)
 class StudyRows:
-    """The patients of an OMOP study file. A study with several outcomes needs one named as `outcome`."""
+    """A site's patients as an OMOP study file defines them.
+
+    Parameters
+    ----------
+    study : str or path
+        The study file that the evaluator used.
+    outcome : str, optional
+        One of the study's outcomes. It is needed if there are several.
+    features : list of str
+        The study's sets of features to build, as in `extract`.
+    models : list of paths
+        PatientLevelPrediction models to run, as in `extract`.
+    schema, vocabulary_schema : str, optional
+        Where the patients' tables and the vocabulary's tables are.
+
+    Examples
+    --------
+    >>> from elsewhere.database import StudyRows
+    >>> StudyRows("study.toml", schema="cdm").schema
+    'cdm'
+    """
 
     study: PathLike
     outcome: str | None = None
@@ -62,7 +103,7 @@ def _rows(script: Script, rows: TableRows | StudyRows, request: Request) -> tupl
 
 
 def summarize_database(
-    source: Any,
+    source: "PathLike | SparkSession",
     request: Request | PathLike,
     rows: TableRows | StudyRows,
     *,
@@ -70,9 +111,32 @@ def summarize_database(
     site: str | None = None,
     memory_gb: float | None = None,
 ) -> Summary:
-    """What `summarize` would give for the same rows.
+    """What `summarize` would give for the same rows, worked out inside the database.
 
-    `source` is a folder of CSV or Parquet tables, a DuckDB file, a PostgreSQL or Spark URL, or a SparkSession.
+    Parameters
+    ----------
+    source : path, str or SparkSession
+        A folder of CSV or Parquet tables, a DuckDB file, a PostgreSQL or Spark URL, or a session.
+    request : Request or path
+        What the evaluator asks for.
+    rows : TableRows or StudyRows
+        Where the patients are.
+    min_cell : int
+        No count from 1 to `min_cell - 1` is released, nor anything from which one follows. 0 hides nothing.
+    site : str, optional
+        The site's name in the summary. The default is the folder's or file's name, and "site" for a server.
+    memory_gb : float, optional
+        The most memory that DuckDB may use.
+
+    Returns
+    -------
+    Summary
+
+    Examples
+    --------
+    >>> from elsewhere.database import TableRows, summarize_database
+    >>> summarize_database(".", "request.json", TableRows("site"), site="Leeds").site
+    'Leeds'
     """
     check_min_cell(min_cell)
     asked = as_request(request)
@@ -82,7 +146,7 @@ def summarize_database(
         tallies = fetch_tallies(engine, found, asked, plan)
         findings = run.findings(engine) if run else []
     # A server's address is not the site's to send out by default.
-    name = site or (Path(source).resolve().stem if engine.dialect == "duckdb" else "site")
+    name = site or (Path(str(source)).resolve().stem if engine.dialect == "duckdb" else "site")
     summary = summary_from_tallies(asked, plan, tallies, min_cell=min_cell, site=name)
     return replace(summary, findings=(*summary.findings, *findings))
 
@@ -92,12 +156,35 @@ def summary_query(
     rows: TableRows | StudyRows,
     *,
     dialect: str | None = None,
-    source: Any = None,
+    source: "PathLike | SparkSession | None" = None,
     min_cell: int = DEFAULT_MIN_CELL,
 ) -> str:
-    """One SELECT that answers `request` and hides small cells itself. `read_sql_result` reads what it gives.
+    """One SELECT that answers a request and hides small cells itself. `read_sql_result` reads what it gives.
 
-    Give the site's `dialect`, or else its database as `source`, whose names and types the query then follows.
+    Parameters
+    ----------
+    request : Request or path
+        What the evaluator asks for. It may have no subgroups.
+    rows : TableRows or StudyRows
+        Where the patients are. They may have no survey weights.
+    dialect : {"duckdb", "postgres", "spark"}, optional
+        The site's SQL. Give this or `source`.
+    source : path, str or SparkSession, optional
+        The site's database, whose names and types the query then follows.
+    min_cell : int
+        No count from 1 to `min_cell - 1` is in the result, nor anything from which one follows. 0 hides nothing.
+
+    Returns
+    -------
+    str
+        The query, for the site to run with its own tools.
+
+    Examples
+    --------
+    >>> from elsewhere.database import TableRows, summary_query
+    >>> query = summary_query("request.json", TableRows("patients"), dialect="postgres")
+    >>> print(query.splitlines()[0])
+    -- Elsewhere's query for postgres. It only reads. Save all of its result as CSV. No count from 1 to 9 is in it.
     """
     check_min_cell(min_cell)
     asked = as_request(request)

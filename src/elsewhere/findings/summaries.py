@@ -1,3 +1,27 @@
-"""Findings from answering a request."""
+"""Findings from answering a request. They leave the site in its summary, so none may quote a number of patients."""
 
-MEANINGS: dict[str, str] = {}
+from elsewhere.findings.finding import Entry
+
+MEANINGS = {
+    "hidden": "Some statistics are given as ranges or left out, so as not to show a small group",
+    "subgroup_withheld": "A subgroup is left out, because it is empty or would show a small group",
+}
+
+NOT_SPLIT = Entry(
+    "not_split.summary",
+    "caution",
+    "The site has fewer than {min_cell} cases or non-cases, so its statistics are not split by outcome.",
+    "A longer period would give more of them.",
+)
+HIDDEN = Entry(
+    "hidden",
+    "note",
+    "Statistics that rest on nobody, or would show a group of fewer than {min_cell} people: {ranges} given as ranges, "
+    "{left_out} left out.",
+)
+SUBGROUP_WITHHELD = Entry(
+    "subgroup_withheld",
+    "note",
+    "The subgroup {condition} is left out: it is empty, or would show fewer than {min_cell} people.",
+    "Ask for wider subgroups, or by one variable only.",
+)

@@ -1,26 +1,29 @@
 """Chooses the features and terms of a request, within its budget."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from fractions import Fraction
 
 import numpy as np
 
 from elsewhere.data.cohort import Cohort
 from elsewhere.errors import UsageError
 from elsewhere.findings import Finding
+from elsewhere.findings.requests import FIDELITY, LEFT_OUT, LOW_FIDELITY, NO_SCORE, OVER_BUDGET, RARE_LEVELS
 from elsewhere.requests import tailoring
-from elsewhere.requests.features import MOST_WATCHED, Feature, default_features, named_features
-from elsewhere.requests.surrogates.learning import Learner, Mimic
+from elsewhere.requests.features import MANY_COLUMNS, Feature, default_features, named_features
+from elsewhere.requests.surrogates.learning import Learner, Surrogate
 from elsewhere.summaries.term_values import Evaluator
 from elsewhere.summaries.terms import Flag, Logit, Missing, Part, Score, Term, columns_of
 from elsewhere.weighting.sampling import evenly, fingerprints, ordered
 
 MIN_COEFFICIENT = 0.1  # The paper's line between important features and others.
 MIN_IMPORTANCE = 0.02  # As a share of the log odds' standard deviation.
-MIN_FIDELITY = 0.9
+MIN_FIDELITY = 0.9  # A score that explains less of its model's log odds gets a caution.
+TABLE_SHARE = Fraction(2, 3)  # Of the budget that the scores leave, the most that goes to a Table 1.
 SAMPLE_ROWS, SAMPLE_ROWS_PER_FEATURE = 16_000, 40
 
 
-class Chooser:
+class TermChooser:
     """`pool` holds the features to choose from. Choosing adds to `scores` and `findings`."""
 
     def __init__(self, cohort: Cohort, names: list[str] | None, given: Mapping[str, float] | None) -> None:
@@ -44,16 +47,14 @@ class Chooser:
         order = ordered(risk, lambda: fingerprints(Evaluator(cohort, {}).values(linear).values))
         sample = cohort.take(evenly(order, size))
         learner = Learner(sample, [feature.name for feature in self.pool])
-        if not self.named and self.given is None and (disguised := learner.predictions_in_disguise()):
-            self.left_out |= dict.fromkeys(disguised, "looks like a prediction")
-            self.pool = [feature for feature in self.pool if feature.name not in disguised]
+        if not self.named and self.given is None and (suspects := learner.predictions_in_disguise()):
+            self.left_out |= dict.fromkeys(suspects, "looks like a prediction")
+            self.pool = [feature for feature in self.pool if feature.name not in suspects]
             learner = Learner(sample, [feature.name for feature in self.pool])
-        for name, reason in self.left_out.items():
-            message = f"The column {name!r} {reason}, and is left out."
-            self.findings.append(Finding("left_out", "note", message, "Name it as a feature to use it.", name))
+        self.findings += (LEFT_OUT(statistic=name, reason=reason) for name, reason in self.left_out.items())
         return learner
 
-    def important(self, mimics: Sequence[Mimic] | None = None) -> list[Feature]:
+    def important(self, surrogates: Sequence[Surrogate] | None = None) -> list[Feature]:
         """The features that matter, the most important first."""
         if self.given is not None:
             sizes, least = self.given, MIN_COEFFICIENT
@@ -62,10 +63,10 @@ class Chooser:
         elif not self.cohort.predictions:
             return self.pool
         else:
-            if mimics is None:
+            if surrogates is None:
                 learner = self.learner()
-                mimics = [learner.linear(model) for model in self.cohort.predictions]
-            scaled = [(m.importance, np.linalg.norm(list(m.importance.values())) or 1) for m in mimics]
+                surrogates = [learner.linear(model) for model in self.cohort.predictions]
+            scaled = [(s.importance, np.linalg.norm(list(s.importance.values())) or 1) for s in surrogates]
             sizes = {f.name: max(found[f.name] / whole for found, whole in scaled) for f in self.pool}
             least = MIN_IMPORTANCE
         ranked = sorted(self.pool, key=lambda feature: -round(sizes.get(feature.name, 0), 6))
@@ -74,54 +75,58 @@ class Chooser:
     def table(self, features: Sequence[Feature], budget: int | None) -> list[Term]:
         terms, count = _within((feature.table_terms() for feature in features), budget)
         if count < len(features):
-            message = f"The budget covers {count} of the {len(features)} features that matter."
-            self.findings.append(Finding("over_budget", "note", message, "Raise it to ask about more of them."))
+            self.findings.append(OVER_BUDGET(covered=count, features=len(features)))
         for feature in features[:count]:
             if feature.kind == "categorical" and len(feature.levels) < len(feature.level_counts):
-                message = f"The rarest levels of {feature.name!r} are not named, and count together as the rest."
-                self.findings.append(Finding("rare_levels", "note", message, statistic=feature.name))
+                self.findings.append(RARE_LEVELS(statistic=feature.name))
         return terms
 
     def tailored(self, budget: int, site_runs_model: bool) -> list[Term]:
-        """First the scores' shapes, then a Table 1 of what matters, what later models need, and the other features."""
+        """The scores' distributions, a Table 1 of what matters, what later models need, and then the other features."""
         learner = self.learner()
         models = sorted(self.cohort.predictions)
-        mimics = [learner.linear(model) if site_runs_model else learner.mimic(model) for model in models]
+        surrogates = [learner.linear(model) if site_runs_model else learner.surrogate(model) for model in models]
         values = {}
-        for model, mimic in zip(models, mimics, strict=True):
-            self.findings += () if site_runs_model else _fidelity(model, mimic)
-            score = Score(0.0, (Part(1.0, Logit(model)),)) if site_runs_model else learner.forgiving(mimic.score)
-            if tailoring.has_shape(found := score.intercept + learner.evaluator.total(score.parts)):
+        for model, surrogate in zip(models, surrogates, strict=True):
+            if site_runs_model:
+                score = Score(0.0, (Part(1.0, Logit(model)),))
+            else:
+                entry = FIDELITY if surrogate.fidelity >= MIN_FIDELITY else LOW_FIDELITY
+                self.findings.append(entry(parts=len(surrogate.score.parts), internal=surrogate.fidelity, model=model))
+                score = learner.with_mean_imputation(surrogate.score)
+            found = score.intercept + learner.calculator.total(score.parts)
+            if tailoring.has_many_values(found):
                 self.scores[model], values[model] = score, found
             else:
-                message = "The model gives so few different predictions that their shape would show small counts."
-                self.findings.append(Finding("no_score", "note", message, "Its features stand in.", model=model))
-        terms = [term for model, found in values.items() for term in tailoring.shape_terms(model, found)]
+                self.findings.append(NO_SCORE(model=model))
+        terms = [term for model, found in values.items() for term in tailoring.distribution_terms(model, found)]
         if len(terms) > budget:
             raise UsageError(f"These models' scores alone take {len(terms)} terms. Raise the budget from {budget}.")
-        important, used = self.important(mimics), set(columns_of(terms, self.scores))
-        table = self.table(important, (budget - len(terms)) * 2 // 3)
+        important, used = self.important(surrogates), set(columns_of(terms, self.scores))
+        table = self.table(important, int((budget - len(terms)) * TABLE_SHARE))
         terms, described = terms + table, set(columns_of(table, {}))
-        best = max(values, key=lambda model: values[model].std(), default=None)
-        leaning = None if best is None else tailoring.Leaning(best, values[best], learner.evaluator)
+        widest = max(values, key=lambda model: values[model].std(), default=None)
+        interactions = (
+            None if widest is None else tailoring.ScoreInteractions(widest, values[widest], learner.calculator)
+        )
 
-        def for_later(feature: Feature) -> list[Term]:
-            return (leaning.terms(feature) if leaning else []) + tailoring.bend_terms(feature)
+        def for_later_models(feature: Feature) -> list[Term]:
+            return (interactions.terms(feature) if interactions else []) + tailoring.quartile_terms(feature)
 
-        terms += _within((for_later(f) for f in important if f.name in described), budget - len(terms))[0]
+        terms += _within((for_later_models(f) for f in important if f.name in described), budget - len(terms))[0]
         others = {f.name: f for f in (*important, *(f for f in self.pool if self.named or f.name in used))}
         spare = (feature.table_terms() for name, feature in others.items() if name not in described)
         return terms + _within(spare, budget - len(terms))[0]
 
-    def never_seen(self) -> list[Term]:
+    def unseen_flags(self) -> list[Term]:
         """Flags that no internal row has. No prediction shows that they matter, but a site with many such people is
         unlike anything here. Among very many columns they are only rare codes."""
-        if len(self.pool) > MOST_WATCHED:
+        if len(self.pool) > MANY_COLUMNS:
             return []
         flags = (feature.name for feature in self.pool if feature.kind == "binary")
         return [Flag(name) for name in flags if not np.any(self.cohort.numbers(name) == 1)]
 
-    def missing(self, terms: Sequence[Term]) -> list[Term]:
+    def missing_terms(self, terms: Sequence[Term]) -> list[Term]:
         """A count of missing values for each described column that has some."""
         described = set(columns_of(terms, self.scores))
         first = [feature.linear_terms()[:1] for feature in self.pool if feature.name in described]
@@ -139,12 +144,3 @@ def _within(groups: Iterable[list[Term]], budget: int | None) -> tuple[list[Term
         terms += group
         count += 1
     return terms, count
-
-
-def _fidelity(model: str, mimic: Mimic) -> Iterator[Finding]:
-    message = f"A score of {len(mimic.score.parts)} parts explains {mimic.fidelity:.2%} of the model's log odds."
-    if mimic.fidelity >= MIN_FIDELITY:
-        yield Finding("fidelity", "note", message, internal=mimic.fidelity, model=model)
-    else:
-        remedy = "Check that all its features are in the data, or ask the site to run the model."
-        yield Finding("fidelity", "caution", message, remedy, internal=mimic.fidelity, model=model)

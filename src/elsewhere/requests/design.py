@@ -3,17 +3,18 @@
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from elsewhere.data.cohort import Cohort
-from elsewhere.data.load import as_cohort, read_frame
+from elsewhere.data.load import PatientRows, as_cohort, read_frame
 from elsewhere.errors import DataError, UsageError, check_choice
 from elsewhere.files import PathLike
+from elsewhere.inputs import Event, Frame, Predictions, Role
 from elsewhere.precision import widen
-from elsewhere.requests.choice import Chooser
+from elsewhere.requests.choice import TermChooser
 from elsewhere.requests.exclusive import exclusive_sets
 from elsewhere.requests.features import named_features
 from elsewhere.summaries.plan import plan_cells
@@ -26,10 +27,10 @@ MAX_SUBGROUPS = 40
 
 
 def request(
-    data: object,
+    data: PatientRows,
     *,
-    outcome: Any = None,
-    predictions: Any = None,
+    outcome: Role | None = None,
+    predictions: Predictions | None = None,
     features: Iterable[str] | None = None,
     design: Literal["tailored", "table1"] = "tailored",
     by_outcome: bool = True,
@@ -38,19 +39,58 @@ def request(
     subgroups: Iterable[str] | Mapping[str, Sequence[float] | None] = (),
     terms: Iterable[Term] = (),
     site_runs_model: bool = False,
-    event: object = None,
-    weights: Any = None,
-    long_features: PathLike | None = None,
+    event: Event | None = None,
+    weights: Role | None = None,
+    long_features: PathLike | Frame | None = None,
 ) -> Request:
     """The statistics to ask of other sites. The request holds no row of `data`.
 
-    With `design="table1"`, they are each feature's share, levels, or mean and variance. Named `features` are all
-    asked for; otherwise those that matter to the models, by `importance` (coefficients or gains; 0.1 or more in size
-    counts) or else as learnt from the predictions. With `"tailored"`, `features` are the pool to choose from, and
-    the request adds a score that mimics each model, or the model's own predictions if `site_runs_model`.
+    Parameters
+    ----------
+    data : path, data frame or Cohort
+        The internal rows, one for each patient.
+    outcome : str or array
+        The outcome's column, or its values. A cohort or an OMOP extract has its own.
+    predictions : str, list of str, mapping, array or data frame, optional
+        Each model's predicted risks. The tailored design needs them.
+    features : list of str, optional
+        For a Table 1, the columns to describe. For the tailored design, the columns to choose from. By default they
+        are chosen, by their importance, from all columns but identifiers, dates, free text and predictions.
+    design : {"tailored", "table1"}
+        A Table 1 asks for each feature's share, levels, or mean and variance. The tailored design also asks for the
+        distribution of a score that copies each model.
+    by_outcome : bool
+        Ask for the statistics among cases and non-cases apart.
+    importance : mapping or path, optional
+        Each feature's coefficient or gain, or a file of those two columns. A coefficient counts from 0.1 in size.
+        By default importance is learnt from the predictions.
+    budget : int, optional
+        The most terms to choose. The default is 150, or 30 for each model if that is more.
+    subgroups : list of str, or mapping
+        Columns within whose levels the site should answer too. Map a numeric one to the cuts between its bands.
+    terms : list of terms
+        Terms from `elsewhere.summaries.terms` to ask for besides.
+    site_runs_model : bool
+        The site has each model's predictions in a column of the same name, so the request needs no copy of it.
+    event : str, number or bool, optional
+        The outcome's value that marks a case, if it is not 1 or yes.
+    weights : str or array, optional
+        Survey weights.
+    long_features : path or data frame, optional
+        More features, with a line for each patient and feature.
 
-    `budget` is the most terms to choose. `subgroups` names columns, or maps numeric ones to the cuts between their
-    bands, within which the site should answer too. `terms` are asked for besides.
+    Returns
+    -------
+    Request
+        Save it and send it to each site.
+
+    Examples
+    --------
+    >>> import elsewhere as ew
+    >>> asked = ew.request("internal.csv", outcome="y", features=["age", "female"], design="table1")
+    >>> asked.columns
+    ['age', 'female']
+    >>> asked.save("table1.json")
     """
     check_choice("design", design, ("tailored", "table1"))
     if site_runs_model and design == "table1":
@@ -62,8 +102,10 @@ def request(
     )
     if cohort.outcome.all() or not cohort.outcome.any():
         raise DataError(f"The outcome in {cohort.source} has one class only. Give rows with cases and non-cases.")
-    names = None if features is None else [features] if isinstance(features, str) else list(features)
-    chooser = Chooser(cohort, names, _importance(importance))
+    if isinstance(features, str):
+        features = [features]
+    names = None if features is None else list(features)
+    chooser = TermChooser(cohort, names, _importance(importance))
     budget = budget or max(DEFAULT_BUDGET, BUDGET_PER_MODEL * len(cohort.predictions))
     if not chooser.pool and not terms:
         raise DataError(f"No column of {cohort.source} can be asked about. Add the model's features to it.")
@@ -75,9 +117,10 @@ def request(
             chosen = chooser.tailored(budget, site_runs_model)
     else:
         chosen = chooser.table(chooser.important(), budget) if names is None else chooser.table(chooser.pool, None)
-    chosen += chooser.never_seen() if chosen else ()
+    if chosen:
+        chosen += chooser.unseen_flags()
     chosen = list(dict.fromkeys([*chosen, *terms]))
-    missing = chooser.missing(chosen)
+    missing = chooser.missing_terms(chosen)
     asked = Request(
         cohort.outcome_name,
         tuple(dict.fromkeys([*chosen, *missing])),

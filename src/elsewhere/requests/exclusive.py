@@ -35,9 +35,9 @@ def exclusive_sets(
     if len(common) < 2:
         return []
     stems, counts = np.array([_stem(names[at]) for at in common]), counts[common]
-    expected, kin = np.outer(counts, counts) / size, stems[:, None] == stems
+    expected, same_stem = np.outer(counts, counts) / size, stems[:, None] == stems
     # A shared stem is evidence too, so it takes fewer rows to be convincing.
-    convincing = expected >= np.where(kin, MIN_EXPECTED / 2, MIN_EXPECTED)
+    convincing = expected >= np.where(same_stem, MIN_EXPECTED / 2, MIN_EXPECTED)
     apart, done = ~np.eye(len(common), dtype=bool), 0
     if some_rows is not None:
         part = some_rows.rows(slice(4 * SCREEN_ROWS)).select(np.array(common))
@@ -51,7 +51,9 @@ def exclusive_sets(
     for seed in np.flatnonzero((apart & convincing).any(axis=1)):
         members = [seed]
         for other in np.flatnonzero(apart[seed] & free) if free[seed] else ():
-            joins = len(members) > 1 and expected[members, other].sum() >= (1 if kin[seed, other] else MIN_EXPECTED)
+            joins = len(members) > 1 and expected[members, other].sum() >= (
+                1 if same_stem[seed, other] else MIN_EXPECTED
+            )
             if apart[members, other].all() and (joins or convincing[seed, other]):
                 members.append(other)
         if len(members) > 1:

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
@@ -15,9 +16,11 @@ from elsewhere.summaries.disclosure import DEFAULT_MIN_CELL
 from elsewhere.summaries.terms import LOGIT_LIMIT, Band, Flag, Level, Square, Term, Value
 from elsewhere.weighting.logistic import logit
 
-MAX_LEVELS = 200
-MOST_WATCHED = 100  # Among more columns than this, an empty or constant one is only a rare code.
+MAX_LEVELS = 200  # Text with more different values than this is free text.
+MANY_COLUMNS = 100  # Among more columns than this, an empty or constant one is only a rare code.
 FEW_VALUES = 5  # A number with no more values than this is asked for value by value: its moments would be counts.
+IDENTIFIER_ROWS, IDENTIFIER_SHARE = 50, 0.98  # From so many rows, whole numbers that so seldom repeat are identifiers.
+CUT_TOLERANCE = 0.02  # How far from its quantile a cut may move to be a round number, as a share of the rows.
 IDENTIFIER = re.compile(
     r"(^|[\W_])(id|uid|uuid|key|mrn|nhs|ssn)$|^id[\W_]|^(patient|person|subject|record|row|case|pat|subj|usubj)"
     r"[\W_]?(id|no|nr|num|number)?$|^(index|unnamed.*|)$"
@@ -80,11 +83,8 @@ class Feature:
         if self.kind == "categorical":
             return None if self.levels and len(self.level_counts) <= MAX_LEVELS else "holds free text or identifiers"
         if self.kind == "binary":
-            return (
-                "is empty"
-                if len(self.cohort.names) <= MOST_WATCHED and np.isnan(self.cohort.numbers(self.name)).all()
-                else None
-            )
+            is_empty = len(self.cohort.names) <= MANY_COLUMNS and np.isnan(self.cohort.numbers(self.name)).all()
+            return "is empty" if is_empty else None
         return None if len(self.rising) else "is empty"
 
     @property
@@ -93,9 +93,13 @@ class Feature:
             return False
         if IDENTIFIER.search(re.sub(r"(?<=[a-z])(?=[A-Z])", "_", self.name).casefold()):
             return True
-        if self.kind != "numeric" or len(self.rising) < 50:
+        if self.kind != "numeric" or len(self.rising) < IDENTIFIER_ROWS:
             return False
-        return len(self.distinct) > 0.98 * len(self.rising) and bool(np.all(self.distinct == np.floor(self.distinct)))
+        return len(self.distinct) > IDENTIFIER_SHARE * len(self.rising) and self.holds_whole_numbers
+
+    @property
+    def holds_whole_numbers(self) -> bool:
+        return bool(np.all(self.distinct == np.floor(self.distinct)))
 
     def linear_terms(self) -> list[Term]:
         """What a regression would make of the column."""
@@ -108,12 +112,10 @@ class Feature:
         if self.kind != "numeric":
             return self.linear_terms()
         if len(self.distinct) <= FEW_VALUES:
-            steps = [
-                Band(self.name, short_number(*pair)) for pair in zip(self.distinct, self.distinct[1:], strict=False)
-            ]
+            steps = [Band(self.name, short_number(*pair)) for pair in pairwise(self.distinct)]
             return [*steps, *self.beyond_range()]
-        mean, spread = self.rising.mean(), self.rising.std()
-        centre = short_number(mean - spread / 4, mean + spread / 4)
+        mean, deviation = self.rising.mean(), self.rising.std()
+        centre = short_number(mean - deviation / 4, mean + deviation / 4)
         return [Value(self.name), Square(self.name, centre), *self.beyond_range()]
 
     def beyond_range(self) -> Iterator[Term]:
@@ -129,7 +131,9 @@ class Feature:
     def cuts(self, shares: Floats) -> list[float]:
         """Round numbers that part the values near each of these quantiles."""
         last = len(self.rising) - 1
-        below, above = (self.rising[(np.clip(shares + side, 0, 1) * last).astype(int)] for side in (-0.02, 0.02))
+        below, above = (
+            self.rising[(np.clip(shares + side, 0, 1) * last).astype(int)] for side in (-CUT_TOLERANCE, CUT_TOLERANCE)
+        )
         after = self.distinct[np.minimum(np.searchsorted(self.distinct, below, "right"), len(self.distinct) - 1)]
         return sorted(
             {short_number(low, high) for low, high in zip(below, np.maximum(above, after), strict=True) if low < high}
@@ -164,9 +168,7 @@ def default_features(cohort: Cohort) -> tuple[list[Feature], dict[str, str]]:
 
 
 def _could_be_prediction(feature: Feature) -> bool:
-    return (
-        not np.all(feature.distinct == np.floor(feature.distinct)) and np.abs(feature.distinct).max() <= 2 * LOGIT_LIMIT
-    )
+    return not feature.holds_whole_numbers and np.abs(feature.distinct).max() <= 2 * LOGIT_LIMIT
 
 
 def as_log_odds(feature: Feature) -> Floats | None:

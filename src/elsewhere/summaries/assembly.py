@@ -11,6 +11,7 @@ import numpy as np
 from elsewhere.arrays import Bools, Floats
 from elsewhere.errors import DataError
 from elsewhere.findings import Finding
+from elsewhere.findings.summaries import HIDDEN, NOT_SPLIT, SUBGROUP_WITHHELD
 from elsewhere.outcomes import Among
 from elsewhere.summaries.disclosure import Release, is_small, release, release_counts
 from elsewhere.summaries.plan import Plan
@@ -186,28 +187,13 @@ def _findings(
     request: Request, statistics: Sequence[Statistic], subgroups: Sequence[Subgroup], split: bool, min_cell: int
 ) -> Iterator[Finding]:
     if request.by_outcome and not split:
-        yield Finding(
-            "not_split",
-            "caution",
-            f"The site has fewer than {min_cell} cases or non-cases, so its statistics are not split by outcome.",
-            "A longer period would give more of them.",
-        )
+        yield NOT_SPLIT(min_cell=min_cell)
     asked = len(request.terms) * len({s.among for s in statistics})
     terms = set(request.terms)
     hidden, absent = sum(s.hidden for s in statistics), asked - sum(s.term in terms for s in statistics)
     if hidden or absent:
-        yield Finding(
-            "hidden",
-            "note",
-            f"Statistics that rest on nobody, or would show a group of fewer than {min_cell} people: {hidden} given as "
-            f"ranges, {absent} left out.",
-        )
+        yield HIDDEN(min_cell=min_cell, ranges=hidden, left_out=absent)
     described = {subgroup.condition for subgroup in subgroups}
     for condition in request.subgroups:
         if condition not in described:
-            yield Finding(
-                "subgroup_withheld",
-                "note",
-                f"The subgroup {condition} is left out: it is empty, or would show fewer than {min_cell} people.",
-                "Ask for wider subgroups, or by one variable only.",
-            )
+            yield SUBGROUP_WITHHELD(condition=str(condition), min_cell=min_cell)

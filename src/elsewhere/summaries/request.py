@@ -18,10 +18,35 @@ VERSION = 1
 
 @dataclass(frozen=True, repr=False)
 class Request:
-    """The terms whose means are wanted, among cases and non-cases apart if `by_outcome`.
+    """The statistics that an evaluator asks of a site. `elsewhere.request` designs one, and `summarize` answers it.
 
-    `event` is the outcome's value that marks a case, where that is not 1 or yes. Each entry of `exclusive` lists
-    yes/no columns that are levels of one variable. Each of `subgroups` is to get the same statistics.
+    Parameters
+    ----------
+    outcome : str
+        The outcome's column.
+    terms : tuple of terms
+        The terms whose means are wanted.
+    design : {"tailored", "table1"}
+        How they were chosen.
+    by_outcome : bool
+        Whether the means are wanted among cases and non-cases apart.
+    event : str, optional
+        The outcome's value that marks a case, if it is not 1 or yes.
+    exclusive : tuple of tuples of str
+        Each entry lists yes/no columns that are levels of one variable.
+    subgroups : tuple of Flag, Level or Band
+        Groups that are each to get the same statistics.
+    findings : tuple of Finding
+        What was noticed in designing the request.
+    scores : dict of Score
+        The scores that the terms name.
+
+    Examples
+    --------
+    >>> import elsewhere as ew
+    >>> from elsewhere.summaries.terms import Flag, Value
+    >>> ew.Request("y", (Value("age"), Flag("female"))).columns
+    ['age', 'female']
     """
 
     outcome: str
@@ -38,10 +63,28 @@ class Request:
         check_terms((*self.terms, *self.subgroups), self.scores)
 
     def save(self, path: PathLike) -> None:
+        """Writes the request as JSON, to send to a site.
+
+        Parameters
+        ----------
+        path : str or path
+            The file to write.
+        """
         save_document(path, "request", VERSION, self)
 
     @classmethod
     def load(cls, path: PathLike) -> "Request":
+        """Reads a saved request. It is checked, and no code in it is run.
+
+        Parameters
+        ----------
+        path : str or path
+            A file that `save` wrote.
+
+        Returns
+        -------
+        Request
+        """
         return load_document(path, "request", VERSION, cls)
 
     @property
@@ -50,7 +93,13 @@ class Request:
         return list(dict.fromkeys(columns_of((*self.terms, *self.subgroups), self.scores)))
 
     def table(self) -> pl.DataFrame:
-        """One row for each term."""
+        """The terms that are asked for.
+
+        Returns
+        -------
+        polars.DataFrame
+            A row for each term, with its name as `statistic`, and its `kind`.
+        """
         return pl.DataFrame([(str(t), t.kind) for t in self.terms], {"statistic": str, "kind": str}, orient="row")
 
     def _lines(self) -> Iterator[str]:

@@ -10,8 +10,9 @@ from threadpoolctl import threadpool_limits
 
 from elsewhere.arrays import Bools, Floats
 from elsewhere.data.cohort import Cohort
-from elsewhere.data.load import cohort_batches
+from elsewhere.data.load import PatientRows, cohort_batches
 from elsewhere.files import PathLike
+from elsewhere.inputs import Event, Frame
 from elsewhere.summaries.assembly import Tallies, summary_from_tallies
 from elsewhere.summaries.disclosure import DEFAULT_MIN_CELL, check_min_cell
 from elsewhere.summaries.plan import Plan, plan_cells
@@ -23,21 +24,49 @@ BATCHES_AT_ONCE = 3
 
 
 def summarize(
-    data: object,
+    data: PatientRows,
     request: Request | PathLike,
     *,
     min_cell: int = DEFAULT_MIN_CELL,
     site: str | None = None,
     outcome: str | None = None,
-    event: object = None,
+    event: Event | None = None,
     weights: str | None = None,
-    long_features: PathLike | None = None,
+    long_features: PathLike | Frame | None = None,
 ) -> Summary:
-    """The statistics that `request` asks for, from a site's rows. Print the result to see all that it holds.
+    """The statistics that a request asks for, from a site's rows.
 
-    No count from 1 to `min_cell - 1` is released, nor anything from which one follows; 0 hides nothing. `site`
-    names the summary (default: the file's name). `outcome` and `event` are for a site that names or codes its
-    outcome differently from the request, and `weights` is a column of survey weights.
+    Parameters
+    ----------
+    data : path, data frame or Cohort
+        The site's rows, one for each patient.
+    request : Request or path
+        What the evaluator asks for.
+    min_cell : int
+        No count from 1 to `min_cell - 1` is released, nor anything from which one follows. 0 hides nothing.
+    site : str, optional
+        The site's name in the summary. The default is the file's name.
+    outcome : str, optional
+        The outcome's column, if the site's name for it is not the request's.
+    event : str, number or bool, optional
+        The outcome's value that marks a case, if it is not the request's.
+    weights : str, optional
+        A column of survey weights.
+    long_features : path or data frame, optional
+        More features, with a line for each patient and feature.
+
+    Returns
+    -------
+    Summary
+        Print it to see all that it holds, and save it to send it back.
+
+    Examples
+    --------
+    >>> import elsewhere as ew
+    >>> summary = ew.summarize("site.csv", "request.json", site="Leeds")
+    >>> summary.site, summary.min_cell
+    ('Leeds', 10)
+    >>> summary.save("leeds.json")
     """
     check_min_cell(min_cell)
     asked = as_request(request)
@@ -85,12 +114,12 @@ def tally(batches: Iterable[Cohort], request: Request, plan: Plan) -> Tallies:
 def _tally_batch(cohort: Cohort, outcome: Bools, request: Request, plan: Plan) -> dict[tuple[bool, ...], Floats]:
     """For each stratum, a row of tallies for non-cases and one for cases, and both again with any survey weights.
     Each row ends with the sum of the squared weights."""
-    evaluator, found = Evaluator(cohort, request.scores), {}
-    for membership, members in evaluator.strata(request.subgroups):
+    calculator, found = Evaluator(cohort, request.scores), {}
+    for membership, members in calculator.strata(request.subgroups):
         # A row without weight adds to no sum, so it must not make a group look large enough to describe.
         counted = members if cohort.weights is None else members & (cohort.weights > 0)
         groups = np.array([counted & ~outcome, counted & outcome], dtype=np.float64)
         groups = (groups if cohort.weights is None else np.vstack([groups, groups * cohort.weights])).T
         squares = np.einsum("ij,ij->j", groups, groups)
-        found[membership] = np.vstack([groups.sum(axis=0), evaluator.sums(plan.terms, groups), squares]).T
+        found[membership] = np.vstack([groups.sum(axis=0), calculator.sums(plan.terms, groups), squares]).T
     return found

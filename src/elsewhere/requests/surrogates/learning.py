@@ -1,4 +1,4 @@
-"""Learns from a model's predictions alone which features it uses, and a score in plain arithmetic that mimics it."""
+"""Learns from a model's predictions alone which features it uses, and a score in plain arithmetic that copies it."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -10,7 +10,7 @@ import numpy as np
 from elsewhere.arrays import Floats, Indices
 from elsewhere.data.cohort import Cohort
 from elsewhere.requests.features import FEW_VALUES, Feature, as_log_odds, short_number
-from elsewhere.requests.surrogates.rules import GOOD_ENOUGH, pursue
+from elsewhere.requests.surrogates.rules import UNEXPLAINED_SHARE, fit_rules
 from elsewhere.summaries.term_values import Evaluator
 from elsewhere.summaries.terms import (
     Band,
@@ -35,16 +35,28 @@ RULE_FEATURES = 80
 RULE_BINS = 512
 MOST_PARTS = 600
 ROWS_PER_PART = 5
-SMOOTH_FEATURES = 8
+FEWEST_RULE_ROWS = 100  # A smaller sample gets a linear score.
+WEIGHT_CAP = 0.99  # The quantile at which the rows' weights are capped in fitting rules.
+SMOOTH_FEATURES = 8  # The leading features, whose products are tried.
+KNOTS = np.linspace(0.05, 0.95, 7)  # The quantiles at which hinges are tried.
+RIDGE = 1e-7  # On standardised columns.
+NEGLIGIBLE = 2e-4  # A standardised coefficient under this share of the log odds' standard deviation is dropped.
 RARE = 0.01  # A share of the rows.
-LEAST_STAND_IN = 0.02  # Log odds.
+NONLINEAR_IMPORTANCE = 0.25  # The share of the standard deviation of a feature's parts that counts as its importance.
+LEAST_IMPUTED = 0.02  # Log odds. A smaller average effect is not imputed.
+# A column is taken for a prediction if its correlation with a model's log odds is over the first of these (or over
+# the second, if it could hold probabilities), and the other features explain over the third as a share of its variance.
+LIKE_LOG_ODDS, LIKE_PROBABILITIES, EXPLAINED_BY_FEATURES = 0.98, 0.5, 0.6
 DIGITS = 5
 
 
 @dataclass(frozen=True)
-class Mimic:
-    """`importance` is each feature's standard deviation in the log odds, and `fidelity` the share of their variance
-    that the score is expected to explain in new rows."""
+class Surrogate:
+    """A score that copies a model's log odds.
+
+    `importance` is each feature's standard deviation in the log odds, and `fidelity` the share of their variance
+    that the score is expected to explain in new rows.
+    """
 
     score: Score
     importance: dict[str, float]
@@ -55,17 +67,17 @@ class Learner:
     """Fits scores to the predictions of one sample of the internal rows."""
 
     def __init__(self, sample: Cohort, names: Sequence[str]) -> None:
-        self.sample, self.evaluator = sample, Evaluator(sample, {})
+        self.sample, self.calculator = sample, Evaluator(sample, {})
         self.features = {name: Feature(sample, name) for name in names}
         terms = [term for feature in self.features.values() for term in feature.linear_terms()]
-        absent = self.evaluator.values(terms).undefined.sums(np.ones(sample.size))
+        absent = self.calculator.values(terms).undefined.sums(np.ones(sample.size))
         gaps = dict.fromkeys(columns_of((term for term, count in zip(terms, absent, strict=True) if count), {}))
         self.terms: list[Term] = [*terms, *map(Missing, gaps)]
-        self.owners = np.array(list(columns_of(self.terms, {})))
+        self.column_of_term = np.array(list(columns_of(self.terms, {})))
 
     @cached_property
     def _covariance(self) -> Covariance:
-        return _standardised(self.evaluator.values(self.terms).values)
+        return _standardised(self.calculator.values(self.terms).values)
 
     def predictions_in_disguise(self) -> list[str]:
         """Columns that follow a model's predictions closely and are themselves explained by the other features."""
@@ -74,79 +86,84 @@ class Learner:
             if feature.kind == "numeric" and len(feature.distinct) > 4 * FEW_VALUES:
                 log_odds = as_log_odds(feature)
                 values = np.nan_to_num(self.sample.numbers(name)) if log_odds is None else log_odds
-                likeness = max((abs(_correlation(values, self._target(m))) for m in self.sample.predictions), default=0)
-                if likeness > (0.98 if log_odds is None else 0.5):
+                correlation = max(
+                    (abs(_correlation(values, self._target(m))) for m in self.sample.predictions), default=0
+                )
+                if correlation > (LIKE_LOG_ODDS if log_odds is None else LIKE_PROBABILITIES):
                     suspects[name] = values - values.mean()
-        others = np.flatnonzero(~np.isin(self.owners, list(suspects)))
+        others = np.flatnonzero(~np.isin(self.column_of_term, list(suspects)))
         if not suspects or not len(others):
             return []
         covariance = _standardised(self._covariance.columns.select(others))
         fits = {name: covariance.predict(_regress(covariance, values)) for name, values in suspects.items()}
-        return [name for name, fit in fits.items() if fit.var() > 0.6 * suspects[name].var()]
+        return [name for name, fit in fits.items() if fit.var() > EXPLAINED_BY_FEATURES * suspects[name].var()]
 
-    def linear(self, model: str) -> Mimic:
+    def linear(self, model: str) -> Surrogate:
+        """The least-squares regression of the model's log odds on the features."""
         target, covariance = self._target(model), self._covariance
         standard = _regress(covariance, target - target.mean())
-        standard[np.abs(standard) < 2e-4 * target.std()] = 0
+        standard[np.abs(standard) < NEGLIGIBLE * target.std()] = 0
         raw = standard / covariance.scale
         importance = dict.fromkeys(self.features, 0.0)
         # A flag that is rare here may be common at the site, so it counts as if at least RARE of the rows had it.
         rare = np.array([isinstance(term, Flag) for term in self.terms]) & (covariance.scale**2 < RARE)
-        for owner, size in zip(self.owners, np.where(rare, raw * np.sqrt(RARE), standard), strict=True):
-            importance[owner] = float(np.hypot(importance[owner], size))
-        for name in self.owners[[isinstance(term, Missing) for term in self.terms]]:
+        for name, size in zip(self.column_of_term, np.where(rare, raw * np.sqrt(RARE), standard), strict=True):
+            importance[name] = float(np.hypot(importance[name], size))
+        for name in self.column_of_term[[isinstance(term, Missing) for term in self.terms]]:
             # A missing value counts as zero, so its indicator's coefficient may only be undoing that.
-            importance[name] = float(covariance.predict(standard * (self.owners == name)).std())
+            importance[name] = float(covariance.predict(standard * (self.column_of_term == name)).std())
         score = _score(target.mean() - covariance.mean @ raw, zip(self.terms, raw, strict=True))
-        return Mimic(score, importance, _explained(target, covariance.predict(standard)))
+        return Surrogate(score, importance, _explained(target, covariance.predict(standard)))
 
-    def mimic(self, model: str) -> Mimic:
+    def surrogate(self, model: str) -> Surrogate:
         """The linear score if that is all but exact, or else one with rules."""
         linear = self.linear(model)
-        if linear.fidelity >= 1 - GOOD_ENOUGH or self.sample.size < 20 * ROWS_PER_PART:
+        if linear.fidelity >= 1 - UNEXPLAINED_SHARE or self.sample.size < FEWEST_RULE_ROWS:
             return linear
         target, risk = self._target(model), expit(self._target(model))
-        residual = target - self.evaluator.total(linear.score.parts)
+        residual = target - self.calculator.total(linear.score.parts)
         residual -= residual.mean()
-        # A feature that acts only through bends or interactions shows in the size of the residual.
-        interest = np.hypot(
+        # A feature that acts only through curves or interactions shows in the size of the residual.
+        nonlinearity = np.hypot(
             *(self._covariance.against(v - v.mean()) for v in (np.abs(residual), residual**3 / residual.var()))
         )
-        promise = {name: size + interest[self.owners == name].sum() for name, size in linear.importance.items()}
-        leading = sorted(self.features, key=lambda name: -promise[name])[:RULE_FEATURES]
+        priority = {
+            name: size + nonlinearity[self.column_of_term == name].sum() for name, size in linear.importance.items()
+        }
+        leading = sorted(self.features, key=lambda name: -priority[name])[:RULE_FEATURES]
         rest = [part for part in linear.score.parts if next(columns_of([part.term], {})) not in leading]
         # The other features keep their linear parts, unless those were mostly fitted to noise.
-        if self.evaluator.total(rest).var() <= residual.var():
+        if self.calculator.total(rest).var() <= residual.var():
             rest = []
         rows = np.unique(np.linspace(0, self.sample.size - 1, min(RULE_ROWS, self.sample.size)).astype(np.intp))
         smooth = list(self._smooth_terms(leading))
         splits = [split for name in leading for split in self._splits(self.features[name], rows)]
         # Cases and non-cases count alike in most metrics, so the rows that look like the rarer class weigh more.
         weights = (risk / risk.mean() + (1 - risk) / (1 - risk.mean()))[rows]
-        weights = np.minimum(weights, np.quantile(weights, 0.99))
-        found = pursue(
-            (target - self.evaluator.total(rest))[rows],
+        weights = np.minimum(weights, np.quantile(weights, WEIGHT_CAP))
+        found = fit_rules(
+            (target - self.calculator.total(rest))[rows],
             weights / weights.mean(),
-            self.evaluator.values(smooth).values.rows(rows).dense(),
+            self.calculator.values(smooth).values.rows(rows).dense(),
             [bins for bins, _ in splits],
             {at for at, (_, above) in enumerate(splits) if not all(isinstance(f, Band | Flag) for f in above)},
             min(MOST_PARTS, len(rows) // ROWS_PER_PART),
         )
         parts = [*((part.term, part.coefficient) for part in rest), *zip(smooth, found.smooth, strict=True)]
         for rule, coefficient in found.rules.items():
-            factors = tuple(_side(splits[feature][1][at - 1], up) for feature, at, up in rule)
+            factors = tuple(_above_or_below(splits[feature][1][at - 1], up) for feature, at, up in rule)
             parts.append((factors[0] if len(factors) == 1 else Product(factors), coefficient))
         score = replace(_score(found.intercept, iter(parts)), optimism=round(found.optimism, 2))
-        fidelity = 1 - score.optimism * (1 - _explained(target, self.evaluator.total(score.parts)))
-        return Mimic(score, self._importance(score, linear), fidelity) if fidelity > linear.fidelity else linear
+        fidelity = 1 - score.optimism * (1 - _explained(target, self.calculator.total(score.parts)))
+        return Surrogate(score, self._importance(score, linear), fidelity) if fidelity > linear.fidelity else linear
 
-    def forgiving(self, score: Score) -> Score:
-        """With a part that stands in for each column's average effect where its value is missing. Otherwise a site's
+    def with_mean_imputation(self, score: Score) -> Score:
+        """The score with a part that gives each column's average effect where its value is missing. Otherwise a site's
         gaps in a column that has none here would count as zeros."""
         effects = self._effects(score)
-        gappy = {term.column for term in self.terms if isinstance(term, Missing)}
-        means = {name: round(mean, DIGITS) for name, (mean, _) in effects.items() if name not in gappy}
-        extra = (Part(mean, Missing(name)) for name, mean in means.items() if abs(mean) > LEAST_STAND_IN)
+        incomplete = {term.column for term in self.terms if isinstance(term, Missing)}
+        means = {name: round(mean, DIGITS) for name, (mean, _) in effects.items() if name not in incomplete}
+        extra = (Part(mean, Missing(name)) for name, mean in means.items() if abs(mean) > LEAST_IMPUTED)
         return replace(score, parts=(*score.parts, *extra))
 
     def _target(self, model: str) -> Floats:
@@ -162,29 +179,29 @@ class Learner:
 
         def effect(parts: list[Part]) -> tuple[float, float]:
             if len(parts) == 1 and parts[0].term in known:  # Saves a pass for each of thousands of linear parts.
-                mean, spread = known[parts[0].term]
-                return float(parts[0].coefficient * mean), float(abs(parts[0].coefficient) * spread)
-            total = self.evaluator.total(parts)
+                mean, deviation = known[parts[0].term]
+                return float(parts[0].coefficient * mean), float(abs(parts[0].coefficient) * deviation)
+            total = self.calculator.total(parts)
             return float(total.mean()), float(total.std())
 
         return {name: effect(parts) for name, parts in used.items()}
 
-    def _importance(self, score: Score, linear: Mimic) -> dict[str, float]:
-        """A feature that the score leaves out has none; a bend or an interaction counts beside its linear effect."""
+    def _importance(self, score: Score, linear: Surrogate) -> dict[str, float]:
+        """A feature that the score leaves out has none; a curve or an interaction counts beside its linear effect."""
         effects = self._effects(score)
         return {
-            name: max(size, effects[name][1] / 4) if name in effects else 0.0
+            name: max(size, effects[name][1] * NONLINEAR_IMPORTANCE) if name in effects else 0.0
             for name, size in linear.importance.items()
         }
 
     def _smooth_terms(self, names: Sequence[str]) -> Iterator[Term]:
-        """Linear terms, with bends and products of the leading ones for models that are curved but not stepped."""
-        linear = [term for term, owner in zip(self.terms, self.owners, strict=True) if owner in names]
+        """Linear terms, with squares, hinges and products for models that are curved but not stepped."""
+        linear = [term for term, column in zip(self.terms, self.column_of_term, strict=True) if column in names]
         yield from linear
         for feature in (self.features[name] for name in names):
             if feature.kind == "numeric" and len(feature.distinct) > FEW_VALUES:
                 yield Square(feature.name, next(iter(feature.cuts(np.array([0.5]))), 0.0))
-                yield from (Hinge(feature.name, knot) for knot in feature.cuts(np.linspace(0.05, 0.95, 7)))
+                yield from (Hinge(feature.name, knot) for knot in feature.cuts(KNOTS))
         leading = [t for name in names[:SMOOTH_FEATURES] for t in linear if t in (Value(name), Flag(name))]
         for pair in combinations(leading, 2):
             if any(isinstance(term, Value) for term in pair):
@@ -192,7 +209,7 @@ class Learner:
 
     def _splits(self, feature: Feature, rows: Indices) -> Iterator[tuple[Indices, list[Factor]]]:
         """Each way to split on a feature: the rows' bins, and for each bin from 1 the indicator of reaching it."""
-        gaps = self.evaluator.undefined(Value(feature.name))
+        gaps = self.calculator.undefined(Value(feature.name))
         if gaps is not None:
             yield gaps[rows].astype(np.intp), [Missing(feature.name)]
         if feature.kind == "numeric":
@@ -206,11 +223,11 @@ class Learner:
             )
         else:
             for term in feature.linear_terms()[:RULE_FEATURES]:
-                bins = self.evaluator.vector(term).astype(np.intp) - (0 if gaps is None else gaps)
+                bins = self.calculator.vector(term).astype(np.intp) - (0 if gaps is None else gaps)
                 yield bins[rows], [term]  # type: ignore[list-item]
 
 
-def _side(factor: Factor, up: bool) -> Factor:
+def _above_or_below(factor: Factor, up: bool) -> Factor:
     if up or not isinstance(factor, Band | Flag):
         return factor
     return Band(factor.column, high=factor.low) if isinstance(factor, Band) else Flag(factor.column, negated=True)
@@ -218,12 +235,12 @@ def _side(factor: Factor, up: bool) -> Factor:
 
 def _standardised(columns: Columns) -> Covariance:
     weights = np.full(columns.height, 1 / columns.height)
-    spread = moments(columns, weights)[1]
-    return Covariance(columns, weights, scale_of(spread))
+    deviation = moments(columns, weights)[1]
+    return Covariance(columns, weights, scale_of(deviation))
 
 
 def _regress(covariance: Covariance, centred: Floats) -> Floats:
-    return covariance.solve(covariance.against(centred), np.full(covariance.columns.width, 1e-7), tolerance=1e-5)
+    return covariance.solve(covariance.against(centred), np.full(covariance.columns.width, RIDGE), tolerance=1e-5)
 
 
 def _correlation(first: Floats, second: Floats) -> float:

@@ -17,11 +17,10 @@ from scipy import sparse
 
 from elsewhere.arrays import Bools, Floats, Indices
 
-Side: TypeAlias = tuple[
-    int, int, bool
-]  # A feature, one of its bins, and whether it holds from that bin up or below it.
-Rule: TypeAlias = tuple[Side, ...]
-Singles: TypeAlias = NDArray[np.float32]
+# A feature, one of its bins, and whether the threshold holds from that bin up or below it.
+Threshold: TypeAlias = tuple[int, int, bool]
+Rule: TypeAlias = tuple[Threshold, ...]
+Floats32: TypeAlias = NDArray[np.float32]
 
 MAX_DEPTH = 4
 MIN_SUPPORT = 10  # A rule describes at least this many rows, and so no patient.
@@ -30,11 +29,12 @@ CANDIDATES_PER_ROUND = 200
 MAX_ROUNDS = 16
 HELD_OUT_EVERY = 10
 MIN_GAIN = 15.0  # In units of the mean squared residual; the best of thousands of useless candidates gains about this.
-GOOD_ENOUGH = 2e-4  # The share of the target's variance that may stay unexplained.
+LEAST_NEW = 3e-4  # The share of a candidate's sum of squares that the chosen columns must leave unexplained.
+UNEXPLAINED_SHARE = 2e-4  # The share of the target's variance that may stay unexplained.
 
 
 @dataclass(frozen=True)
-class Pursuit:
+class RuleFit:
     """target ~ `intercept` + the smooth columns @ `smooth` + the sum of each rule times its coefficient."""
 
     intercept: float
@@ -47,57 +47,61 @@ class _Basis:
     """Least squares that grows by whole batches. `vectors` (chosen, rows) spans what has been chosen, orthonormally."""
 
     def __init__(self, target: Floats, capacity: int) -> None:
-        self.vectors: Singles = np.empty((capacity, len(target)), dtype=np.float32)
+        self.vectors: Floats32 = np.empty((capacity, len(target)), dtype=np.float32)
         self.size = 0
         self.residual = target.copy()
 
-    def extend(self, candidates: Singles, enough: float) -> list[int]:
+    def extend(self, candidates: Floats32, enough: float) -> list[int]:
         """Adds the best of the `candidates` (k, rows) one at a time, while they gain enough, and says which."""
         known = self.vectors[: self.size]
         overlap = candidates @ known.T
         gram = (candidates @ candidates.T).astype(float)
         whole = np.diag(gram).copy()
         gram -= overlap.astype(float) @ overlap.T.astype(float)
-        pull = (candidates @ self.residual.astype(np.float32)).astype(float)
+        products = (candidates @ self.residual.astype(np.float32)).astype(float)
         length, left = np.diag(gram).copy(), float(self.residual @ self.residual)
         factor, chosen = np.empty((len(gram), len(gram))), list[int]()
         while self.size + len(chosen) < len(self.vectors) and left > enough:
             # Single precision cannot tell a candidate that is nearly spanned from one that is wholly so.
-            gains = np.divide(pull**2, length, out=np.zeros(len(pull)), where=length > 3e-4 * whole)
+            gains = np.divide(products**2, length, out=np.zeros(len(products)), where=length > LEAST_NEW * whole)
             best = int(np.argmax(np.round(gains / left, 7)))
             if gains[best] < MIN_GAIN * left / len(self.residual):
                 break
             done = factor[: len(chosen)]
             factor[len(chosen)] = column = (gram[best] - done[:, best] @ done) / np.sqrt(length[best])
-            pull -= column * (pull[best] / column[best])
+            products -= column * (products[best] / column[best])
             length -= column**2
             left -= gains[best]
             chosen.append(best)
         if chosen:
-            unmix = np.linalg.inv(factor[: len(chosen)][:, chosen].T).astype(np.float32)
-            fresh = unmix @ (candidates[chosen] - overlap[chosen] @ known)
+            inverse = np.linalg.inv(factor[: len(chosen)][:, chosen].T).astype(np.float32)
+            fresh = inverse @ (candidates[chosen] - overlap[chosen] @ known)
             self.vectors[self.size : self.size + len(chosen)] = fresh
             self.size += len(chosen)
             self.residual -= (fresh @ self.residual.astype(np.float32)) @ fresh
         return chosen
 
 
-class _Sides:
+class _Binned:
     """Works out rules on binned features."""
 
     def __init__(self, bins: Sequence[Indices]) -> None:
         self.bins = bins
-        self._sides: dict[Side, Bools] = {}
+        self._thresholds: dict[Threshold, Bools] = {}
 
     def holds(self, rule: Rule) -> Bools:
-        for side in rule:
-            if side not in self._sides:
-                column = self.bins[side[0]]
-                self._sides[side] = column >= side[1] if side[2] else (column < side[1]) & (column >= 0)
-        return reduce(np.logical_and, (self._sides[side] for side in rule), np.ones(len(self.bins[0]), dtype=bool))
+        for threshold in rule:
+            if threshold not in self._thresholds:
+                column = self.bins[threshold[0]]
+                self._thresholds[threshold] = (
+                    column >= threshold[1] if threshold[2] else (column < threshold[1]) & (column >= 0)
+                )
+        return reduce(
+            np.logical_and, (self._thresholds[threshold] for threshold in rule), np.ones(len(self.bins[0]), dtype=bool)
+        )
 
 
-class _Splitter(_Sides):
+class _Splitter(_Binned):
     """Finds the best threshold of each feature inside given rules."""
 
     def __init__(self, bins: Sequence[Indices], weights: Floats) -> None:
@@ -118,23 +122,23 @@ class _Splitter(_Sides):
         weighted = inside * self.weights[:, None]
         mass, all_mass = self.membership @ weighted, weighted.sum(axis=0)
         weighted *= residual.astype(np.float32)[:, None]
-        pull, mean = self.membership @ weighted, weighted.sum(axis=0) / all_mass
+        sums, mean = self.membership @ weighted, weighted.sum(axis=0) / all_mass
         gains, places = np.zeros((len(self.bins), len(parents))), np.zeros((len(self.bins), len(parents)), np.intp)
         for feature, (start, end) in enumerate(zip(self.starts, self.starts[1:], strict=False)):
             if end > start:
-                above, pulled = (np.cumsum(sums[start:end][::-1], axis=0)[::-1] for sums in (mass, pull))
-                spread = above * (all_mass - above) / all_mass
-                found = (pulled - above * mean) ** 2 / np.where(spread > MIN_SUPPORT / 4, spread, np.inf)
+                above, sum_above = (np.cumsum(each[start:end][::-1], axis=0)[::-1] for each in (mass, sums))
+                variance = above * (all_mass - above) / all_mass
+                found = (sum_above - above * mean) ** 2 / np.where(variance > MIN_SUPPORT / 4, variance, np.inf)
                 gains[feature], places[feature] = found.max(axis=0), found.argmax(axis=0) + 1
         return gains, places
 
 
-def _joined(rule: Rule, side: Side) -> Rule:
+def _joined(rule: Rule, threshold: Threshold) -> Rule:
     """The rule with one more threshold, which takes the place of a looser one on the same feature and side."""
-    return tuple(sorted([*(old for old in rule if (old[0], old[2]) != (side[0], side[2])), side]))
+    return tuple(sorted([*(old for old in rule if (old[0], old[2]) != (threshold[0], threshold[2])), threshold]))
 
 
-def _relatives(rule: Rule, one_sided: Container[int]) -> Iterable[Rule]:
+def _neighbours(rule: Rule, one_sided: Container[int]) -> Iterable[Rule]:
     """Where a tree that holds this rule may have gone on to split: inside it, its siblings and its ancestors."""
     flipped = [
         (*rule[:at], (f, b, not up), *rule[at + 1 :]) for at, (f, b, up) in enumerate(rule) if f not in one_sided
@@ -148,21 +152,21 @@ def _select(
     """Which of the standardised `smooth` columns (k, rows) and which rules to keep."""
     root = np.sqrt(weights).astype(np.float32)
     centred = (target - np.average(target, weights=weights)) * root
-    basis, enough = _Basis(centred, most_parts + 1), GOOD_ENOUGH * float(centred @ centred)
+    basis, enough = _Basis(centred, most_parts + 1), UNEXPLAINED_SHARE * float(centred @ centred)
     basis.vectors[0], basis.size = root / np.linalg.norm(root), 1
     kept = basis.extend(smooth.astype(np.float32) * root, enough) if len(smooth) else []
     # The smooth columns may have taken every main effect, so each feature's halves are there from the start.
     middles = [max(int(np.median(column)), 1) for column in splitter.bins]
     halves = [((f, b, up),) for f, b in enumerate(middles) for up in (True, False) if up or f not in one_sided]
-    promise: dict[Rule, float] = {rule: np.inf for rule in [(), *halves] if splitter.can_split(rule)}
+    priority: dict[Rule, float] = {rule: np.inf for rule in [(), *halves] if splitter.can_split(rule)}
     rules: list[Rule] = []
     for _ in range(MAX_ROUNDS):
         before = float(basis.residual @ basis.residual)
         if before <= enough or basis.size > most_parts:
             break
-        parents = sorted(promise, key=lambda rule: -promise[rule])[:PARENTS_PER_ROUND]
+        parents = sorted(priority, key=lambda rule: -priority[rule])[:PARENTS_PER_ROUND]
         gains, places = splitter.gains(parents, basis.residual / root)
-        promise |= {rule: gain / 2 for rule, gain in zip(parents, gains.max(axis=0), strict=True)} | {(): np.inf}
+        priority |= {rule: gain / 2 for rule, gain in zip(parents, gains.max(axis=0), strict=True)} | {(): np.inf}
         candidates = dict(islice(_candidates(splitter, parents, gains, places, one_sided), CANDIDATES_PER_ROUND))
         if not candidates:
             break
@@ -170,9 +174,9 @@ def _select(
         added = [names[at] for at in basis.extend(np.array(list(candidates.values())) * root, enough)]
         rules += added
         for place, rule in enumerate(added):
-            for relative in _relatives(rule, one_sided):
-                if relative not in promise and splitter.can_split(relative):
-                    promise[relative] = (before - float(basis.residual @ basis.residual)) / (place + 2)
+            for neighbour in _neighbours(rule, one_sided):
+                if neighbour not in priority and splitter.can_split(neighbour):
+                    priority[neighbour] = (before - float(basis.residual @ basis.residual)) / (place + 2)
     return kept, rules
 
 
@@ -188,27 +192,29 @@ def _candidates(
                 yield rule, holds
 
 
-def pursue(
+def fit_rules(
     target: Floats, weights: Floats, smooth: Floats, bins: Sequence[Indices], one_sided: Container[int], most_parts: int
-) -> Pursuit:
+) -> RuleFit:
     """Fits `target` (rows,) under `weights` of mean 1, from some `smooth` columns (rows, k) and rules on `bins`.
 
     Each feature's `bins` (rows,) rise from 0 with its value, and are -1 where it is missing. Rules use the
     `one_sided` features only from a bin upward.
     """
-    centre, spread = smooth.mean(axis=0), smooth.std(axis=0) + 1e-300
-    standard = ((smooth - centre) / spread).T
+    centre, deviation = smooth.mean(axis=0), smooth.std(axis=0) + 1e-300
+    standard = ((smooth - centre) / deviation).T
     held = np.arange(len(target)) % HELD_OUT_EVERY == HELD_OUT_EVERY // 2
     splitter = _Splitter([column[~held] for column in bins], weights[~held])
     kept, rules = _select(target[~held], weights[~held], standard[:, ~held], splitter, one_sided, most_parts)
-    root, whole = np.sqrt(weights), _Sides(bins)
+    root, whole = np.sqrt(weights), _Binned(bins)
     columns = np.vstack([np.ones(len(target)), standard[kept], *map(whole.holds, rules)]) * root
     wanted, gram = target * root, columns @ columns.T
     solved = np.linalg.solve(gram, columns @ wanted)
-    spared = columns[:, held]
-    blind = np.linalg.solve(gram - spared @ spared.T, columns @ wanted - spared @ wanted[held])
-    optimism = np.mean((wanted[held] - blind @ spared) ** 2) / (np.mean((wanted - solved @ columns) ** 2) + 1e-300)
+    held_out = columns[:, held]
+    without_held_out = np.linalg.solve(gram - held_out @ held_out.T, columns @ wanted - held_out @ wanted[held])
+    optimism = np.mean((wanted[held] - without_held_out @ held_out) ** 2) / (
+        np.mean((wanted - solved @ columns) ** 2) + 1e-300
+    )
     slopes = np.zeros(smooth.shape[1])
-    slopes[kept] = solved[1 : 1 + len(kept)] / spread[kept]
+    slopes[kept] = solved[1 : 1 + len(kept)] / deviation[kept]
     coefficients = dict(zip(rules, solved[1 + len(kept) :].tolist(), strict=True))
-    return Pursuit(float(solved[0] - slopes @ centre), slopes, coefficients, max(float(optimism), 1.0))
+    return RuleFit(float(solved[0] - slopes @ centre), slopes, coefficients, max(float(optimism), 1.0))
