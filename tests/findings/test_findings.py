@@ -44,7 +44,6 @@ def test_the_clean_input_does_not(scenario, tmp_path):
     assert [finding for finding in findings if finding.code == scenario.code or finding.severity == "refusal"] == []
 
 
-@pytest.mark.xfail(strict=True, raises=AssertionError, reason="summarize drops the findings from reading its rows")
 def test_a_site_hears_that_its_long_file_lacks_a_requested_feature():
     lines = rows.smokers_as_lines().with_columns(feature=pl.lit("smokes"))
     summary = ew.summarize(rows.PATIENTS.drop("smoker").with_row_index("row"), rows.table1(), long_features=lines)

@@ -1,4 +1,5 @@
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -7,6 +8,7 @@ import pytest
 from scipy import sparse
 
 import elsewhere as ew
+from elsewhere.findings.catalogue import discreet
 from elsewhere.summaries.terms import Band, Flag, Hinge, Level, Missing, Part, Product, Risk, Score, Square, Value
 from tests.simulated import rows
 
@@ -77,6 +79,32 @@ def test_a_site_without_the_outcome_answers_an_unsplit_request():
 def test_a_column_coded_otherwise_is_named(change, message):
     with pytest.raises(ew.ElsewhereError, match=message):
         ew.summarize(rows().with_columns(**change), REQUEST)
+
+
+@pytest.mark.parametrize("min_cell", [0, 10])
+def test_findings_from_reading_leave_the_site_without_its_paths_lines_or_counts(tmp_path, min_cell):
+    lines = ["y,grade,age", *(f"{at % 2},{at % 3},{40 + at % 37}" for at in range(200)), "0,2", "1,severe,50", "0,1,60"]
+    (tmp_path / "private.csv").write_text("\n".join(lines))
+    asked = ew.Request("y", (Level("grade", "1"), Value("age")))
+    summary = ew.summarize(tmp_path / "private.csv", asked, min_cell=min_cell, site="Leeds")
+    noticed = [finding for finding in summary.findings if finding.code != "hidden"]
+    assert [finding.code for finding in noticed] == ["short_lines", "mixed_column"]
+    assert not re.search(r"\d|private|severe", str([vars(finding) for finding in noticed]))
+    assert [discreet(finding, 10).code for finding in noticed] == ["short_lines", "mixed_column"]  # As a report does.
+
+
+def test_what_several_batches_notice_is_said_once(monkeypatch):
+    clean, mixed = ({"y": [0, 1] * 40, "grade": ["0", "1", "2", highest] * 20} for highest in ("3", "3+"))
+    batches = [ew.Cohort(batch, outcome="y", source=f"batch {at}") for at, batch in enumerate([clean, mixed, mixed])]
+    monkeypatch.setattr("elsewhere.summaries.summarize.cohort_batches", lambda data, **options: batches)
+    summary = ew.summarize("site.parquet", ew.Request("y", (Level("grade", "1"),)))
+    assert [finding.code for finding in summary.findings] == ["mixed_column"]
+
+
+def test_a_finding_about_a_column_that_was_not_asked_for_stays_at_the_site():
+    cohort = ew.Cohort(rows(400).with_columns(grade=pl.Series(["0", "1", "2", "3+"] * 100)), outcome="y")
+    assert ew.summarize(cohort, ew.Request("y", (Level("Grade", "1"),))).findings[0].code == "mixed_column"
+    assert ew.summarize(cohort, ew.Request("y", (Value("age"),))).findings == ()
 
 
 def test_stored_files_of_version_1_open_whole(tmp_path):

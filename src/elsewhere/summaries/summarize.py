@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,8 @@ from elsewhere.arrays import Bools, Floats
 from elsewhere.data.cohort import Cohort
 from elsewhere.data.load import PatientRows, cohort_batches
 from elsewhere.files import PathLike
+from elsewhere.findings import Finding
+from elsewhere.findings.catalogue import discreet
 from elsewhere.inputs import Event, Frame
 from elsewhere.summaries.assembly import Tallies, summary_from_tallies
 from elsewhere.summaries.disclosure import DEFAULT_MIN_CELL, check_min_cell
@@ -21,6 +24,7 @@ from elsewhere.summaries.summary import Summary
 from elsewhere.summaries.term_values import Evaluator
 
 BATCHES_AT_ONCE = 3
+StratumSums = dict[tuple[bool, ...], Floats]  # By whether the stratum is in each subgroup.
 
 
 def summarize(
@@ -81,18 +85,26 @@ def summarize(
         outcome_optional=not asked.by_outcome and outcome is None,
     )
     name = (Path(data).stem if isinstance(data, str | Path) else "site") if site is None else str(site)
-    return summary_from_tallies(asked, plan, tally(batches, asked, plan), min_cell=min_cell, site=name)
+    tallies, noticed = tally(batches, asked, plan)
+    summary = summary_from_tallies(asked, plan, tallies, min_cell=min_cell, site=name)
+    # A site that releases exact counts still keeps its paths and line numbers. Without its entry, a finding is as it
+    # will be once saved and loaded. Batches that noticed the same thing then have equal findings.
+    released = (replace(discreet(finding, max(min_cell, DEFAULT_MIN_CELL)), entry="") for finding in noticed)
+    return replace(summary, findings=(*dict.fromkeys(released), *summary.findings))
 
 
-def tally(batches: Iterable[Cohort], request: Request, plan: Plan) -> Tallies:
-    """The plan's sums, added up over the batches. Some are tallied while the next is read."""
-    strata: dict[tuple[bool, ...], Floats] = {}
-    waiting: deque[Future[dict[tuple[bool, ...], Floats]]] = deque()
+def tally(batches: Iterable[Cohort], request: Request, plan: Plan) -> tuple[Tallies, list[Finding]]:
+    """The plan's sums over all batches, and the findings from reading them. Some are tallied while the next is read."""
+    strata: StratumSums = {}
+    waiting: deque[Future[tuple[StratumSums, list[Finding]]]] = deque()
+    findings: list[Finding] = []
     has_outcome = False
 
     def collect(leave: int) -> None:
         while len(waiting) > leave:
-            for membership, sums in waiting.popleft().result().items():
+            found, noticed = waiting.popleft().result()
+            findings.extend(noticed)
+            for membership, sums in found.items():
                 strata[membership] = strata.get(membership, 0) + sums
 
     with threadpool_limits(1, "blas"), ThreadPoolExecutor(BATCHES_AT_ONCE) as pool:
@@ -107,11 +119,11 @@ def tally(batches: Iterable[Cohort], request: Request, plan: Plan) -> Tallies:
     sums, squares = stacked[:, :, :-1], stacked[:, :, -1]
     membership_table = np.array(keys, dtype=bool).reshape(len(keys), len(request.subgroups))
     if stacked.shape[1] == 2:
-        return Tallies(membership_table, sums, has_outcome=has_outcome)
-    return Tallies(membership_table, sums[:, :2], sums[:, 2:], squares[:, 2:], has_outcome)
+        return Tallies(membership_table, sums, has_outcome=has_outcome), findings
+    return Tallies(membership_table, sums[:, :2], sums[:, 2:], squares[:, 2:], has_outcome), findings
 
 
-def _tally_batch(cohort: Cohort, outcome: Bools, request: Request, plan: Plan) -> dict[tuple[bool, ...], Floats]:
+def _tally_batch(cohort: Cohort, outcome: Bools, request: Request, plan: Plan) -> tuple[StratumSums, list[Finding]]:
     """For each stratum, a row of tallies for non-cases and one for cases, and both again with any survey weights.
     Each row ends with the sum of the squared weights."""
     calculator, found = Evaluator(cohort, request.scores), {}
@@ -122,4 +134,14 @@ def _tally_batch(cohort: Cohort, outcome: Bools, request: Request, plan: Plan) -
         groups = (groups if cohort.weights is None else np.vstack([groups, groups * cohort.weights])).T
         squares = np.einsum("ij,ij->j", groups, groups)
         found[membership] = np.vstack([groups.sum(axis=0), calculator.sums(plan.terms, groups), squares]).T
-    return found
+    return found, _reading_findings(cohort, request)
+
+
+def _reading_findings(cohort: Cohort, request: Request) -> list[Finding]:
+    """A column is checked when it is first used, so these are complete only once the cohort has been tallied.
+
+    A cohort that has served elsewhere may know of columns that the request does not name. Those stay at the site.
+    """
+    findings = cohort.findings
+    asked = {cohort.find(name) for name in request.columns} if findings else set()
+    return [finding for finding in findings if "column" not in finding.fields or finding.fields["column"] in asked]
