@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from elsewhere.answering.rows import ColumnSql
 from elsewhere.database.sql import bounded_exp, chained, real, text
 from elsewhere.summaries.expressions import Operation, interpret
-from elsewhere.summaries.terms import Factor, Indicator, Score, Term, factors_of, is_indicator
+from elsewhere.summaries.terms import Factor, Indicator, Score, Term, factors_of
 
 NEVER = "FALSE"
 _PLAIN_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,14})([.][0-9]+)?")
@@ -55,6 +55,11 @@ def has_level(column: ColumnSql, level: str) -> str:
     return f"{label} = {text(folded)}"
 
 
+def _can_be_null(factor: Factor) -> bool:
+    """A factor with a support is worked out only for the people in it, who have a value."""
+    return bool(factor.undefined_without) and not factor.support
+
+
 class TermSql:
     """The `Language` in which an expression means SQL on a row. `scores` names the entry that holds each score."""
 
@@ -64,8 +69,9 @@ class TermSql:
         self._columns, self._scores = columns, scores
 
     def condition(self, term: Term) -> str:
-        """The test that all of the term's indicators hold."""
-        tests = [interpret(factor.expression, self) for factor in factors_of(term) if isinstance(factor, Indicator)]
+        """Who adds to the term's sum: the people in the support of each factor that has one."""
+        supports = [factor.support for factor in factors_of(term) if factor.support]
+        tests = [chained("OR", [interpret(category.expression, self) for category in each]) for each in supports]
         if NEVER in tests:
             return NEVER
         return chained("AND", tests) if tests else "TRUE"
@@ -81,7 +87,7 @@ class TermSql:
         parts = [real(score.intercept)]
         for part in score.parts:
             value = self.value(part.term, real(part.coefficient))
-            parts.append(value if is_indicator(part.term) else f"COALESCE({value}, 0)")
+            parts.append(f"COALESCE({value}, 0)" if any(map(_can_be_null, factors_of(part.term))) else value)
         return chained("+", parts)
 
     def constant(self, value: float) -> str:
@@ -104,7 +110,7 @@ class TermSql:
     def _amount(self, factor: Factor) -> str:
         """LEAST and GREATEST skip a NULL, so where they are used a missing value has to be tested for."""
         amount = interpret(factor.expression, self)
-        if factor.undefined_without and ("LEAST(" in amount or "GREATEST(" in amount):
+        if _can_be_null(factor) and ("LEAST(" in amount or "GREATEST(" in amount):
             known = " AND ".join(f"{self.number(column)} IS NOT NULL" for column in factor.undefined_without)
             return f"CASE WHEN {known} THEN {amount} END"
         return amount

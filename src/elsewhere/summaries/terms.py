@@ -43,8 +43,8 @@ class BaseTerm:
     is_whole_column : bool
         Whether the term is its column as it stands, so that many can be read as one matrix.
     support : tuple of Flag, Level, Band or Missing
-        A guard. Only the people in these categories add to the sum; none means that anyone may. The sum is withheld
-        if the column that they divide has a small cell.
+        A guard. The term is 0 for everyone who is in none of these categories; with no categories, it can be anything
+        for anyone. Its sum is withheld if the column that they divide has a small cell.
     guarded_values : tuple of float
         A guard. The sum is withheld if all but a few people have these values in the column, because it would then
         give away a count or those few people's values.
