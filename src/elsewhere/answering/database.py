@@ -4,14 +4,13 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from elsewhere.answering.hiding import released_query
 from elsewhere.answering.rows import RowsSql, table_rows
 from elsewhere.answering.study_rows import study_rows
 from elsewhere.answering.tallies import fetch_tallies, tally_step
 from elsewhere.database.engines.base import Engine, Script
-from elsewhere.database.engines.connect import connect
+from elsewhere.database.engines.connect import DatabaseSource, connect
 from elsewhere.database.engines.settings import set_statements
 from elsewhere.database.omop.cdm import Cdm
 from elsewhere.database.omop.run import Choices, StudyRun
@@ -23,9 +22,6 @@ from elsewhere.summaries.disclosure import DEFAULT_MIN_CELL, check_min_cell
 from elsewhere.summaries.plan import plan_cells
 from elsewhere.summaries.request import Request, as_request
 from elsewhere.summaries.summary import Summary
-
-if TYPE_CHECKING:
-    from pyspark.sql import SparkSession
 
 
 @dataclass(frozen=True)
@@ -103,7 +99,7 @@ def _rows(script: Script, rows: TableRows | StudyRows, request: Request) -> tupl
 
 
 def summarize_database(
-    source: "PathLike | SparkSession",
+    source: DatabaseSource,
     request: Request | PathLike,
     rows: TableRows | StudyRows,
     *,
@@ -156,7 +152,7 @@ def summary_query(
     rows: TableRows | StudyRows,
     *,
     dialect: str | None = None,
-    source: "PathLike | SparkSession | None" = None,
+    source: DatabaseSource | None = None,
     min_cell: int = DEFAULT_MIN_CELL,
 ) -> str:
     """One SELECT that answers a request and hides small cells itself. `read_sql_result` reads what it gives.
@@ -198,7 +194,7 @@ def summary_query(
     if dialect is not None:
         check_choice("dialect", dialect, DIALECTS)
     plan = plan_cells(asked)
-    with connect(source) if dialect is None else nullcontext(Script(dialect)) as script:
+    with nullcontext(Script(str(dialect))) if source is None else connect(source) as script:
         if isinstance(script, Engine):
             script.keeps = False
         found, _ = _rows(script, rows, asked)
