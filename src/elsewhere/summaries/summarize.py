@@ -10,11 +10,13 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from elsewhere.arrays import Bools, Floats
+from elsewhere.data import extract
 from elsewhere.data.cohort import Cohort
 from elsewhere.data.load import PatientRows, cohort_batches
 from elsewhere.files import PathLike
 from elsewhere.findings import Finding
 from elsewhere.findings.catalogue import discreet
+from elsewhere.findings.rows import ABSENT_FEATURES
 from elsewhere.inputs import Event, Frame
 from elsewhere.summaries.assembly import Tallies, summary_from_tallies
 from elsewhere.summaries.disclosure import DEFAULT_MIN_CELL, check_min_cell
@@ -134,14 +136,20 @@ def _tally_batch(cohort: Cohort, outcome: Bools, request: Request, plan: Plan) -
         groups = (groups if cohort.weights is None else np.vstack([groups, groups * cohort.weights])).T
         squares = np.einsum("ij,ij->j", groups, groups)
         found[membership] = np.vstack([groups.sum(axis=0), calculator.sums(plan.terms, groups), squares]).T
-    return found, _reading_findings(cohort, request)
+    return found, list(_reading_findings(cohort, request))
 
 
-def _reading_findings(cohort: Cohort, request: Request) -> list[Finding]:
-    """A column is checked when it is first used, so these are complete only once the cohort has been tallied.
+def _reading_findings(cohort: Cohort, request: Request) -> Iterator[Finding]:
+    """A column is checked when it is first used, so these are complete only once the cohort has been tallied."""
+    for finding in cohort.findings:
+        # A cohort that has served elsewhere may know of columns that the request does not name.
+        if "column" in finding.fields and finding.fields["column"] not in map(cohort.find, request.columns):
+            continue
+        # An extract says which covariates it looked for, so its zeros are true, as they are inside the database.
+        if finding.code == ABSENT_FEATURES.code and _is_of_extract(Path(str(finding.fields["source"]))):
+            continue
+        yield finding
 
-    A cohort that has served elsewhere may know of columns that the request does not name. Those stay at the site.
-    """
-    findings = cohort.findings
-    asked = {cohort.find(name) for name in request.columns} if findings else set()
-    return [finding for finding in findings if "column" not in finding.fields or finding.fields["column"] in asked]
+
+def _is_of_extract(features: Path) -> bool:
+    return features.name == extract.FEATURES and features.with_name(extract.SETTINGS).is_file()
