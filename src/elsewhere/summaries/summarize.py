@@ -1,7 +1,7 @@
 """A site answers a request from its rows."""
 
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
@@ -143,7 +143,7 @@ def _reading_findings(cohort: Cohort, request: Request) -> Iterator[Finding]:
     """A column is checked when it is first used, so these are complete only once the cohort has been tallied."""
     for finding in cohort.findings:
         # A cohort that has served elsewhere may know of columns that the request does not name.
-        if "column" in finding.fields and finding.fields["column"] not in map(cohort.find, request.columns):
+        if "column" in finding.fields and str(finding.fields["column"]) not in map(cohort.find, request.columns):
             continue
         # An extract says which covariates it looked for, so its zeros are true, as they are inside the database.
         if finding.code == ABSENT_FEATURES.code and _is_of_extract(Path(str(finding.fields["source"]))):
