@@ -69,7 +69,13 @@ def test_tight_matching_recovers_what_many_soft_statistics_give_away():
     assert found["estimate"] == pytest.approx(truth(site)[CALIBRATION], abs=0.03)
 
 
-def test_borrowing_answers_from_a_dozen_internal_cases():
+def test_soft_matching_gives_way_before_the_weights_rest_on_a_few_rows():
+    internal, site = (patients(3000, at, [0.7 * at, -0.7 * at] * 15, effect=0.1, intercept=-1) for at in (0, 1))
+    result = ew.estimate(internal, table1(internal, site), **ROLES, metrics="auroc")
+    assert result.diagnostics()["effective"].min() > 40
+
+
+def test_shrinkage_answers_from_a_dozen_internal_cases():
     site, errors = patients(100_000, 99, [0.1] * 8, strength=0.8, intercept=-5.5), []
     for seed in range(6):
         internal = patients(2000, seed, [0] * 8, intercept=-5.5)

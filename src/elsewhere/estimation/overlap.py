@@ -5,6 +5,7 @@ Shares are judged within each outcome class, because a kind that is rare overall
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import combinations
 from typing import Any
 
@@ -43,7 +44,7 @@ def check_overlap(
 ) -> tuple[list[Finding], dict[Among, float]]:
     """The findings and, for each group, the largest share of the site that has no like here but is not refused."""
     plainest_first = sorted(target.statistics, key=lambda s: (has_risk(s.term), not isinstance(s.term, Value)))
-    if findings := [found for s in plainest_first if (found := _out_of_range(matrix, s, shrunk))]:
+    if findings := [found for s in plainest_first if (found := _out_of_range(matrix, target, s, shrunk))]:
         return findings[:MOST_FINDINGS], {}
     absent: list[Trait] = []
     for trait in _traits(matrix, target.statistics):
@@ -136,7 +137,9 @@ def _variables(matrix: TermMatrix, terms: Collection[Term]) -> Iterator[list[Ter
             yield levels
 
 
-def _out_of_range(matrix: TermMatrix, statistic: Statistic, shrunk: Collection[Among]) -> Finding | None:
+def _out_of_range(
+    matrix: TermMatrix, target: Target, statistic: Statistic, shrunk: Collection[Among]
+) -> Finding | None:
     term, at, among = statistic.term, matrix.position[statistic.term], statistic.among
     here = float(matrix.groups[among].mean[at])
     if matrix.indicator[at]:
@@ -152,14 +155,10 @@ def _out_of_range(matrix: TermMatrix, statistic: Statistic, shrunk: Collection[A
     least, greatest = (float(f"{end:.2g}") for end in (least, greatest))
     what = f"The spread of {term.column}" if isinstance(term, Square) else f"'{statistic.name}'"
     there = Range(statistic.low, statistic.high)
-    fields: dict[str, Any] = {
-        "what": what,
-        "term": str(term),
-        "mean": str(there),
-        "least": least,
-        "greatest": greatest,
-    }
-    return entry(statistic=statistic.name, internal=here, external=there.middle, **fields)
+    finding = partial(
+        entry, statistic=statistic.name, internal=here, external=there.middle, people=target.people(statistic)
+    )
+    return finding(what=what, term=str(term), mean=str(there), least=least, greatest=greatest)
 
 
 def _other_unit(matrix: TermMatrix, target: Target, statistic: Statistic) -> Finding | None:

@@ -16,16 +16,18 @@ def discreet(finding: Finding, min_cell: int) -> Finding:
     A finding that was read from a file has its sentences but no fields. If its code can hold such a figure, the
     code's meaning stands in for the message.
     """
-    entry, message = ENTRIES.get(finding.entry), finding.message
-    if min_cell > 1 and entry is None:
-        if any(other.code == finding.code and other.discreet for other in ENTRIES.values()):
-            message = f"{MEANINGS[finding.code]}."
-    elif min_cell > 1 and entry is not None and entry.discreet and _discloses(finding, entry, min_cell):
-        message = entry.discreet.format(statistic=finding.statistic, **finding.fields | {"min_cell": min_cell})
-    return replace(finding, message=message, statistic=None, internal=None, external=None, fields={})
+    message = _discreet_message(finding, min_cell) if min_cell > 1 else finding.message
+    return replace(finding, message=message, statistic=None, internal=None, external=None, fields={}, entry="")
 
 
-def _discloses(finding: Finding, entry: Entry, min_cell: int) -> bool:
-    """A count of None is one that nobody knows, as at a site of unknown size."""
+def _discreet_message(finding: Finding, min_cell: int) -> str:
+    if (entry := ENTRIES.get(finding.entry)) is None:
+        may_disclose = any(other.code == finding.code and other.discreet for other in ENTRIES.values())
+        return f"{MEANINGS[finding.code]}." if may_disclose else finding.message
+    # A count of None is one that nobody knows, as at a site of unknown size.
     counts = [finding.fields[name] for name in entry.counts]
-    return bool(entry.private) or any(isinstance(count, int | float) and 0 < count < min_cell for count in counts)
+    has_small_count = any(isinstance(count, int | float) and 0 < count < min_cell for count in counts)
+    if entry.discreet is None or not (has_small_count or entry.private):
+        return finding.message
+    template = entry.discreet if has_small_count else entry.without_private or entry.discreet
+    return template.format(statistic=finding.statistic, **finding.fields | {"min_cell": min_cell})

@@ -120,7 +120,10 @@ OUT_OF_RANGE = Entry(
     "{least:g} to {greatest:g}.",
     "Check that both places use the same unit and definition. If they do, the site's people have no like here.",
     discreet="{what} cannot be matched: no weighting of the internal values reaches the site's mean of '{term}'.",
-    private=("mean", "least", "greatest"),
+    counts=("people",),
+    private=("least", "greatest"),
+    without_private="{what} cannot be matched: the site's mean of '{term}' is {mean}, and no weighting of the internal "
+    "values reaches it.",
 )
 SHARE_OUT_OF_RANGE = replace(
     OUT_OF_RANGE, name="out_of_range.share", remedy="Give shares as proportions, not as percentages."

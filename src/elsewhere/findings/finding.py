@@ -66,6 +66,7 @@ class Entry:
     `counts` are numbers of patients, such as how many a quoted mean is over, and `private` fields are one patient's
     value, cell or line. An entry with either has a `discreet` message, which a report shows in place of `message` if
     there is a private field or a small count. It may use `min_cell`, and no field or figure that the rule protects.
+    An entry with both kinds may add `without_private`, which says more, for when no count is small.
     """
 
     name: str
@@ -75,6 +76,7 @@ class Entry:
     discreet: str | None = None
     counts: tuple[str, ...] = ()
     private: tuple[str, ...] = ()
+    without_private: str | None = None
 
     @property
     def code(self) -> str:

@@ -20,9 +20,20 @@ CROWDED = (float(np.finfo(np.float64).smallest_normal), 1 - 1e-8)
 
 @dataclass(frozen=True)
 class Recalibration:
-    """logit(risk) = `intercept` + `slope` * logit(prediction).
+    """A correction of a model's predictions: logit(risk) = intercept + slope * logit(prediction).
 
-    `ends` are the log odds that predictions of exactly 0 and 1 had in the fit, or infinite where it met none.
+    Attributes
+    ----------
+    intercept, slope : float
+        The slope is 1 if only the intercept was fitted.
+    ends : tuple of float
+        The log odds that predictions of exactly 0 and 1 had in the fit, or infinite where it met none.
+
+    Examples
+    --------
+    >>> import elsewhere as ew
+    >>> ew.Recalibration(intercept=-0.5, slope=1.0).apply([0.1, 0.5]).round(3)
+    array([0.063, 0.378])
     """
 
     intercept: float
@@ -30,7 +41,18 @@ class Recalibration:
     ends: tuple[float, float] = field(default=(-math.inf, math.inf), repr=False)
 
     def apply(self, predictions: ArrayLike) -> Floats:
-        """The corrected risks, in the predictions' order if the slope is positive. A missing one stays missing."""
+        """Correct a model's predictions.
+
+        Parameters
+        ----------
+        predictions : array_like
+            Risks from 0 to 1. A missing one stays missing.
+
+        Returns
+        -------
+        numpy.ndarray
+            The corrected risks. With a positive slope, they rank patients as the predictions do.
+        """
         values = widen(predictions)
         if ((values < 0) | (values > 1)).any():
             raise DataError("Only probabilities from 0 to 1 can be recalibrated. Pass the model's predicted risks.")
