@@ -1,7 +1,6 @@
-"""How a result builds its tables, and shows itself in a terminal and a notebook."""
+"""How a result shows itself in a terminal and a notebook."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
 from html import escape
 
 import polars as pl
@@ -13,14 +12,7 @@ from elsewhere.findings import Finding
 DETAILS = ("standard_error", "reason", "basis", "sample_lower", "sample_upper")
 
 
-def frame(rows: Sequence[dict[str, object]], columns: str) -> pl.DataFrame:
-    """A result's table. In `columns`, a name that ends in $ holds text, one that ends in # counts, the rest floats."""
-    kinds = {"$": pl.String, "#": pl.Int64}
-    schema = {name.rstrip("$#"): kinds.get(name[-1], pl.Float64) for name in columns.split()}
-    return pl.DataFrame({name: [row.get(name) for row in rows] for name in schema}, schema=schema)
-
-
-class Printed(ABC):
+class Result(ABC):
     """A heading, a table without its empty columns, and the findings."""
 
     findings: tuple[Finding, ...]

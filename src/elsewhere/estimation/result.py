@@ -13,7 +13,6 @@ from elsewhere.data.cohort import Cohort
 from elsewhere.errors import DataError, UsageError, check_choice
 from elsewhere.estimation import comparison, tables
 from elsewhere.estimation.explanation import Explanation
-from elsewhere.estimation.pictures import Pictures
 from elsewhere.estimation.site_estimate import EstimateSettings, SiteEstimate
 from elsewhere.estimation.site_weights import SiteWeights, weigh_sites
 from elsewhere.estimation.tables import floats, table_of
@@ -24,14 +23,16 @@ from elsewhere.metrics import curves
 from elsewhere.metrics.recalibration import Recalibration, recalibrate
 from elsewhere.metrics.registry import Metric, check_thresholds, metric_values, select_metrics
 from elsewhere.metrics.sample import Sample, Weighted
-from elsewhere.results import Printed
+from elsewhere.report.estimate_plots import EstimatePlots
+from elsewhere.report.records import EstimateRecord, SiteModelRecord
+from elsewhere.results import Result
 from elsewhere.summaries.summary import Summary
 
 KEPT_SITES = 3  # Weights are as long as the rows, so only the first sites' are kept. The others' are found again.
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Estimate(Printed, Pictures):
+class Estimate(Result, EstimatePlots):
     """Each model's estimated performance at each site. Print it, or ask for its tables, plots and report.
 
     Attributes
@@ -402,6 +403,34 @@ class Estimate(Printed, Pictures):
         """
         columns = {"statistic": str, **floats("half_width", "half_width_after")}
         return self._explained(metric, site, model, lambda why: why.next_statistics(most), columns)
+
+    def _record(self) -> EstimateRecord:
+        targets, estimates = {}, []
+        for found in self.estimates:
+            t, balance = found.target, found.balance
+            targets[t.site, t.subgroup] = Summary(
+                t.site, t.size, t.outcome_rate, t.statistics, scores=dict(t.scores), effective_size=t.effective_size
+            )
+            if t.subgroup is None:
+                before, after = balance.differences(balance.before), balance.differences(balance.after)
+                estimates.append(
+                    SiteModelRecord(
+                        t.site, found.model, found.verdict, balance.statistics, balance.before, before, after
+                    )
+                )
+        return EstimateRecord(
+            method=self.settings.method.name,
+            metrics=self.settings.metrics,
+            confidence_level=self.settings.confidence_level,
+            resamples=self.settings.resamples,
+            seed=self.settings.seed,
+            findings=self.findings,
+            summaries=self.summaries,
+            targets=targets,
+            cohorts=self.cohorts,
+            estimates=estimates,
+            tables=self,
+        )
 
     def _shown(self) -> pl.DataFrame:
         return self._trimmed(self.table(subgroups=True))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
+from elsewhere.constants import ASSUMED_IN_CLASS
 from elsewhere.report.estimate_view import EstimateView
 from elsewhere.report.statistics import is_split
 from elsewhere.report.wording import WHO, listed, plural
@@ -97,7 +98,7 @@ def _intervals(view: EstimateView) -> Iterator[str]:
         return
     answered = [view.targets[site] for site, _ in view.answered]
     if at := _in_words(view, (t.site for t in answered if t.size is None)):
-        yield f"The size of {at} was unknown, and it was taken to have {record.assumed_in_class} in its smaller class."
+        yield f"The size of {at} was unknown, and it was taken to have {ASSUMED_IN_CLASS} in its smaller class."
     if at := _in_words(view, (t.site for t in answered if t.effective_size is not None)):
         yield f"The survey weights of {at} were allowed for through its effective size."
 

@@ -59,15 +59,13 @@ class SiteModelRecord:
 class EstimateRecord:
     """`summaries` are as the sites gave them. `targets` hold what was usable of each, by site and subgroup, and
     `cohorts` the internal rows by subgroup; the subgroup None is everyone. The rows serve only to decide what to
-    withhold and to give the internal Table 1. `assumed_in_class` is the size taken for the smaller class of a site
-    whose size is unknown."""
+    withhold and to give the internal Table 1."""
 
     method: str
     metrics: Sequence[Metric]
     confidence_level: float
     resamples: int
     seed: int
-    assumed_in_class: int
     findings: Sequence[Finding]
     summaries: Sequence[Summary]
     targets: Mapping[tuple[str, str | None], Summary]

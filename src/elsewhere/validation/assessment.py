@@ -17,7 +17,7 @@ from elsewhere.metrics.intervals import critical_value
 from elsewhere.metrics.registry import Metric, select_metrics
 from elsewhere.metrics.sample import Sample
 from elsewhere.metrics.sampling import Sampling
-from elsewhere.results import Printed
+from elsewhere.results import Result
 from elsewhere.validation import bootstrap
 from elsewhere.validation.designs import (
     SEEDS,
@@ -74,7 +74,7 @@ FEATURES_SHOWN = 12
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Assessment(Printed):
+class Assessment(Result):
     """What `assess` returns: a fitted model, and the performance to expect of it on new rows.
 
     Attributes

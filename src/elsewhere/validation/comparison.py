@@ -16,7 +16,7 @@ from elsewhere.metrics.intervals import ROUNDING, critical_value, two_sided_p
 from elsewhere.metrics.registry import Metric, select_metrics
 from elsewhere.metrics.sample import Sample
 from elsewhere.metrics.sampling import Sampling
-from elsewhere.results import Printed
+from elsewhere.results import Result
 from elsewhere.validation.evaluation import predicted_rows
 from elsewhere.validation.scores import MetricEstimate, metric_findings, size_findings, undefined_findings
 
@@ -37,7 +37,7 @@ MCNEMAR_METRICS = ("error_rate", "sensitivity", "specificity")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Comparison(Printed):
+class Comparison(Result):
     """What `compare` and `compare_methods` return: paired differences, with intervals and tests.
 
     Attributes

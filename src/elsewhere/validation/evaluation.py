@@ -23,9 +23,10 @@ from elsewhere.metrics.recalibration import Recalibration, recalibrate
 from elsewhere.metrics.registry import DEFAULT_METRICS, Metric, check_thresholds, select_metrics
 from elsewhere.metrics.sample import Sample, Weighted
 from elsewhere.metrics.sampling import Sampling, part
-from elsewhere.results import Printed
+from elsewhere.report.evaluation_plots import EvaluationPlots
+from elsewhere.report.records import EvaluationRecord, GroupRecord
+from elsewhere.results import Result
 from elsewhere.validation.groups import Grouping, cluster_numbers, subgroups
-from elsewhere.validation.pictures import Pictures
 from elsewhere.validation.scores import (
     Intervals,
     MetricEstimate,
@@ -79,7 +80,7 @@ class Panel:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Evaluation(Printed, Pictures):
+class Evaluation(Result, EvaluationPlots):
     """What `evaluate` returns: each model's performance on all rows and in each subgroup.
 
     Every table is long, and has the columns `model`, `by` and `subgroup`. The last two are null for all rows.
@@ -273,6 +274,21 @@ class Evaluation(Printed, Pictures):
             raise UsageError(f"Name the model to recalibrate: one of {', '.join(map(repr, self.models))}.")
         check_choice("model", model or self.models[0], self.models)
         return recalibrate(next(p.weighted for p in self.panels if model in (None, p.model)), slope=slope)
+
+    def _record(self) -> EvaluationRecord:
+        return EvaluationRecord(
+            table=self.table(),
+            groups=[
+                GroupRecord(p.model, p.by, p.subgroup, p.size, p.cases, p.weighted, p.clusters) for p in self.panels
+            ],
+            findings=self.findings,
+            metrics=self.metrics,
+            source=self.source,
+            outcome=self.outcome,
+            has_weights=self.has_weights,
+            confidence_level=self.confidence_level,
+            intervals=self.intervals,
+        )
 
     def _stacked(self, table: Callable[[Panel], pl.DataFrame]) -> pl.DataFrame:
         schema = {"model": pl.String, "by": pl.String, "subgroup": pl.String}

@@ -17,7 +17,7 @@ from elsewhere.inputs import Frame
 from elsewhere.metrics.intervals import ROUNDING, critical_value
 from elsewhere.metrics.registry import Metric, select_metrics
 from elsewhere.metrics.sample import logit
-from elsewhere.results import Printed
+from elsewhere.results import Result
 from elsewhere.validation.evaluation import Evaluation
 from elsewhere.validation.groups import MISSING
 from elsewhere.weighting.logistic import expit
@@ -50,7 +50,7 @@ class RandomEffects:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Pooled(Printed):
+class Pooled(Result):
     """What `pool` returns: the mean over sites, and the range for a new site.
 
     Attributes

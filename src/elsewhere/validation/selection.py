@@ -19,7 +19,7 @@ from elsewhere.findings import Finding
 from elsewhere.findings.validation import SELECTION_IS_NOT_PERFORMANCE
 from elsewhere.inputs import Event, Role
 from elsewhere.metrics.registry import Metric, select_metrics
-from elsewhere.results import Printed
+from elsewhere.results import Result
 from elsewhere.validation.designs import SEEDS, CrossValidation, Design, Fold, LaterPeriod, LeaveSiteOut, Split
 from elsewhere.validation.fitting import (
     Attempt,
@@ -39,7 +39,7 @@ from elsewhere.validation.fitting import (
 from elsewhere.validation.likelihood import fitted_criteria
 from elsewhere.validation.rows import ModelRows, PreparedRows, prepare
 from elsewhere.validation.scores import metric_findings
-from elsewhere.validation.splitters import Splitter, SplitterDesign, as_design
+from elsewhere.validation.splitters import Splitter, as_design
 
 Grid = Mapping[str, Iterable[object]]
 
@@ -101,10 +101,8 @@ class GridSearch:
         if not table.size:
             raise DataError(f"{self.metric.key} is undefined in every fold. Use fewer folds, or another metric.")
         validation = table[:, :, 1].mean(axis=0)
-        independent = float(len(table))
-        if isinstance(self.design, SplitterDesign):  # Testing a row again adds no information.
-            tested = np.concatenate([fold.test for fold, _ in folds])
-            independent *= np.unique(tested).size / tested.size
+        tested = np.concatenate([fold.test for fold, _ in folds])
+        independent = len(table) * np.unique(tested).size / tested.size  # Testing a row again adds no information.
         error = table[:, :, 1].std(axis=0, ddof=1) / math.sqrt(independent) if len(table) > 1 else validation * np.nan
         curve = {"training": mean_of_defined(table[:, :, 0]), "validation": validation, "standard_error": error}
         ideal = self.metric.ideal or 0
@@ -149,7 +147,7 @@ class SearchResult:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Selection(Printed):
+class Selection(Result):
     """What `select` returns. For the chosen model's performance, pass it to `assess`.
 
     Attributes

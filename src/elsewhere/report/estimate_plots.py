@@ -1,21 +1,20 @@
-"""An estimate's report and plots. The report stage, and so matplotlib, loads on first use."""
+"""An estimate's report and plots. The drawing code, and so matplotlib, loads on first use."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from elsewhere.constants import ASSUMED_IN_CLASS
 from elsewhere.files import PathLike
+from elsewhere.report.records import EstimateRecord
 from elsewhere.summaries.disclosure import DEFAULT_MIN_CELL
-from elsewhere.summaries.summary import Summary
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
     from elsewhere.report.estimate_view import EstimateView
-    from elsewhere.report.records import EstimateRecord
 
 
-class Pictures:
+class EstimatePlots(ABC):
     """The methods of an `Estimate` that show it. A plot with neither `ax` nor `path` appears in a notebook."""
 
     def report(
@@ -42,7 +41,7 @@ class Pictures:
         """
         from elsewhere.report.estimate_page import write_report
 
-        write_report(_view(self, min_cell), path, sites, models, title)
+        write_report(self._view(min_cell), path, sites, models, title)
 
     def plot_forest(
         self,
@@ -74,7 +73,7 @@ class Pictures:
         matplotlib.axes.Axes
             The axes drawn on.
         """
-        view = _view(self, min_cell)
+        view = self._view(min_cell)
         return view.forest(view.metric(metric), model, site).on(ax, path)
 
     def plot_balance(
@@ -104,7 +103,7 @@ class Pictures:
         matplotlib.axes.Axes
             The axes drawn on.
         """
-        view = _view(self, min_cell)
+        view = self._view(min_cell)
         return view.balance(view.one(site, model)).on(ax, path)
 
     def plot_weights(
@@ -134,7 +133,7 @@ class Pictures:
         matplotlib.axes.Axes
             The axes drawn on.
         """
-        view = _view(self, min_cell)
+        view = self._view(min_cell)
         return view.weights(view.one(site, model)).on(ax, path)
 
     def plot_roc(
@@ -166,7 +165,7 @@ class Pictures:
         matplotlib.axes.Axes
             The axes drawn on.
         """
-        return _view(self, min_cell).curve_plot("roc", model, site).on(ax, path)
+        return self._view(min_cell).curve_plot("roc", model, site).on(ax, path)
 
     def plot_calibration(
         self,
@@ -197,7 +196,7 @@ class Pictures:
         matplotlib.axes.Axes
             The axes drawn on.
         """
-        return _view(self, min_cell).curve_plot("calibration", model, site).on(ax, path)
+        return self._view(min_cell).curve_plot("calibration", model, site).on(ax, path)
 
     def plot_decision(
         self,
@@ -228,7 +227,7 @@ class Pictures:
         matplotlib.axes.Axes
             The axes drawn on.
         """
-        return _view(self, min_cell).curve_plot("decision", model, site).on(ax, path)
+        return self._view(min_cell).curve_plot("decision", model, site).on(ax, path)
 
     def plot_drivers(
         self,
@@ -260,7 +259,7 @@ class Pictures:
         matplotlib.axes.Axes
             The axes drawn on.
         """
-        view = _view(self, min_cell)
+        view = self._view(min_cell)
         return view.drivers(view.one(site, model), view.metric(metric)).on(ax, path)
 
     def plot_bounds(
@@ -293,42 +292,14 @@ class Pictures:
         matplotlib.axes.Axes
             The axes drawn on.
         """
-        view = _view(self, min_cell)
+        view = self._view(min_cell)
         return view.bounds(view.one(site, model), view.metric(metric)).on(ax, path)
 
+    @abstractmethod
+    def _record(self) -> EstimateRecord:
+        """All that the report gets to see of the result."""
 
-def _view(result: Pictures, min_cell: int) -> "EstimateView":
-    from elsewhere.report.estimate_view import EstimateView
+    def _view(self, min_cell: int) -> "EstimateView":
+        from elsewhere.report.estimate_view import EstimateView
 
-    return EstimateView(_record(result), min_cell)
-
-
-def _record(result: Any) -> "EstimateRecord":
-    """All that the report gets to see of an `Estimate`."""
-    from elsewhere.report.records import EstimateRecord, SiteModelRecord
-
-    targets, estimates = {}, []
-    for found in result.estimates:
-        t, balance = found.target, found.balance
-        targets[t.site, t.subgroup] = Summary(
-            t.site, t.size, t.outcome_rate, t.statistics, scores=t.scores, effective_size=t.effective_size
-        )
-        if t.subgroup is None:
-            before, after = balance.differences(balance.before), balance.differences(balance.after)
-            estimates.append(
-                SiteModelRecord(t.site, found.model, found.verdict, balance.statistics, balance.before, before, after)
-            )
-    return EstimateRecord(
-        method=result.settings.method.name,
-        metrics=result.settings.metrics,
-        confidence_level=result.settings.confidence_level,
-        resamples=result.settings.resamples,
-        seed=result.settings.seed,
-        assumed_in_class=ASSUMED_IN_CLASS,
-        findings=result.findings,
-        summaries=result.summaries,
-        targets=targets,
-        cohorts=result.cohorts,
-        estimates=estimates,
-        tables=result,
-    )
+        return EstimateView(self._record(), min_cell)

@@ -1,19 +1,20 @@
-"""An evaluation's report and plots. The report stage, and so matplotlib, loads on first use."""
+"""An evaluation's report and plots. The drawing code, and so matplotlib, loads on first use."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from elsewhere.files import PathLike
+from elsewhere.report.records import EvaluationRecord
 from elsewhere.summaries.disclosure import DEFAULT_MIN_CELL
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
     from elsewhere.report.evaluation_view import EvaluationView
-    from elsewhere.report.records import EvaluationRecord
 
 
-class Pictures:
+class EvaluationPlots(ABC):
     """The methods of an `Evaluation` that show it. A plot with neither `ax` nor `path` appears in a notebook."""
 
     def report(self, path: PathLike, *, title: str | None = None, min_cell: int = DEFAULT_MIN_CELL) -> None:
@@ -30,7 +31,7 @@ class Pictures:
         """
         from elsewhere.report.evaluation_page import write_report
 
-        write_report(_view(self, min_cell), path, title)
+        write_report(self._view(min_cell), path, title)
 
     def plot_forest(
         self,
@@ -61,7 +62,7 @@ class Pictures:
         matplotlib.axes.Axes
             The axes drawn on.
         """
-        view = _view(self, min_cell)
+        view = self._view(min_cell)
         return view.forest(view.metric(metric), model).on(ax, path)
 
     def plot_roc(
@@ -90,7 +91,7 @@ class Pictures:
         matplotlib.axes.Axes
             The axes drawn on.
         """
-        return _view(self, min_cell).curve_plot("roc", model).on(ax, path)
+        return self._view(min_cell).curve_plot("roc", model).on(ax, path)
 
     def plot_calibration(
         self,
@@ -118,7 +119,7 @@ class Pictures:
         matplotlib.axes.Axes
             The axes drawn on.
         """
-        return _view(self, min_cell).curve_plot("calibration", model).on(ax, path)
+        return self._view(min_cell).curve_plot("calibration", model).on(ax, path)
 
     def plot_decision(
         self,
@@ -146,27 +147,13 @@ class Pictures:
         matplotlib.axes.Axes
             The axes drawn on.
         """
-        return _view(self, min_cell).curve_plot("decision", model).on(ax, path)
+        return self._view(min_cell).curve_plot("decision", model).on(ax, path)
 
+    @abstractmethod
+    def _record(self) -> EvaluationRecord:
+        """All that the report gets to see of the result."""
 
-def _view(result: Pictures, min_cell: int) -> "EvaluationView":
-    from elsewhere.report.evaluation_view import EvaluationView
+    def _view(self, min_cell: int) -> "EvaluationView":
+        from elsewhere.report.evaluation_view import EvaluationView
 
-    return EvaluationView(_record(result), min_cell)
-
-
-def _record(result: Any) -> "EvaluationRecord":
-    """All that the report gets to see of an `Evaluation`."""
-    from elsewhere.report.records import EvaluationRecord, GroupRecord
-
-    return EvaluationRecord(
-        table=result.table(),
-        groups=[GroupRecord(p.model, p.by, p.subgroup, p.size, p.cases, p.weighted, p.clusters) for p in result.panels],
-        findings=result.findings,
-        metrics=result.metrics,
-        source=result.source,
-        outcome=result.outcome,
-        has_weights=result.has_weights,
-        confidence_level=result.confidence_level,
-        intervals=result.intervals,
-    )
+        return EvaluationView(self._record(), min_cell)
