@@ -6,8 +6,13 @@ Theory     It follows from an argument, given beside it or in docs/methods.md.
 Fitted     Chosen for accuracy or coverage on simulated sites and on the real studies of docs/accuracy.md.
 Judgement  A line that had to be drawn somewhere.
 
-Limits of size and the solvers' tolerances are not statistical, and stand beside the code that uses them.
+Limits of size and the solvers' tolerances stand beside the code that uses them. So do the numbers that are part of a
+stored format or of the disclosure rule, in `summaries/`, and the settings of the benchmark, in `study/`.
 """
+
+from fractions import Fraction
+
+import numpy as np
 
 # Sizes of a study
 
@@ -22,6 +27,65 @@ ASSUMED_IN_CLASS = 50  # Judgement. In the smaller class of a site whose size is
 LOG_ODDS_LIMIT = 12.0  # Judgement. Past this, predictions of 0 or 1 would take over a regression on the log odds.
 # Source: Harrell, Regression Modeling Strategies, table 2.3. The second set, and then a line, serve if a fit fails.
 KNOT_QUANTILES = ((0.05, 0.35, 0.65, 0.95), (0.1, 0.5, 0.9))
+
+# Choosing what to ask for
+
+MIN_COEFFICIENT = 0.1  # Paper. The line between important features and others.
+MIN_IMPORTANCE = 0.02  # Judgement. The same without coefficients, as a share of the log odds' standard deviation.
+MIN_FIDELITY = 0.9  # Judgement. A score that explains less of its model's log odds gets a caution.
+TABLE_SHARE = Fraction(2, 3)  # Judgement. Of the budget that the scores leave, the most that goes to a Table 1.
+DEFAULT_BUDGET = 150  # Judgement. Terms in a request,
+BUDGET_PER_MODEL = 30  # Judgement. or so many for each model if that is more.
+FEW_VALUES = 5  # Judgement. A number with no more values than this is asked for value by value.
+IDENTIFIER_ROWS = 50  # Judgement. From so many rows, whole numbers are identifiers
+IDENTIFIER_SHARE = 0.98  # Judgement. if this share of them is distinct.
+CUT_TOLERANCE = 0.02  # Judgement. The share of the rows by which a cut may move to be a round number.
+EXPECTED_TOGETHER = 12  # Theory. Independent flags that should meet in so many rows miss once in 160,000 tries.
+STEPS = 9  # Judgement. Smooth thresholds on each score, at evenly spaced quantiles.
+STEPS_PER_GAP = 1.5  # Judgement. A step's width is the gap to its neighbours over this,
+STEPS_PER_DEVIATION = 10  # Judgement. and at least the score's standard deviation over this.
+TAIL_STEPS = np.array([0.002, 0.998])  # Judgement. The quantiles of two more steps, each a standard deviation wide.
+FEW_SCORES = 24  # Theory. With no more values than this, the means of a score's steps could be solved for counts.
+INTERACTION_SLOPE = 2.5  # Judgement. Of the step that features are multiplied by, per standard deviation of the score.
+INTERACTION_MARGIN = 0.5  # Judgement. How many of that step's widths from its centre a row must be to be on one side.
+FEWEST_ON_A_SIDE = 20  # Judgement. Rows with the feature, on each side.
+INTERACTION_LEVELS = 3  # Judgement. How many of a text feature's commonest levels are multiplied by it.
+
+# Scores that copy a model
+
+MOST_PARTS = 600  # Judgement. The most parts in a score,
+ROWS_PER_PART = 5  # Judgement. with at least so many rows for each.
+FEWEST_RULE_ROWS = 100  # Judgement. A smaller sample gets a linear score.
+WEIGHT_CAP = 0.99  # Judgement. The quantile at which the rows' weights are capped in fitting rules.
+SMOOTH_FEATURES = 8  # Judgement. The leading features, whose products are tried.
+HINGE_QUANTILES = np.linspace(0.05, 0.95, 7)  # Judgement. Where hinges are tried.
+SURROGATE_RIDGE = 1e-7  # Judgement. On standardised columns.
+NEGLIGIBLE_COEFFICIENT = 2e-4  # Judgement. Standardised, as a share of the log odds' standard deviation.
+RARE_FLAG = 0.01  # Judgement. A share of the rows.
+# Judgement. The share of the standard deviation of a feature's parts that is its importance.
+NONLINEAR_IMPORTANCE = 0.25
+LEAST_IMPUTED = 0.02  # Judgement. Log odds. A smaller average effect is not imputed.
+LIKE_LOG_ODDS = 0.98  # Judgement. A column is another model's prediction if it follows the log odds this closely,
+LIKE_PROBABILITIES = 0.5  # Judgement. or this closely if it could hold probabilities,
+EXPLAINED_BY_FEATURES = 0.6  # Judgement. and the other features explain this share of its variance.
+RULE_DEPTH = 4  # Judgement. The most thresholds in a rule.
+RULE_SUPPORT = 10  # Judgement. A rule describes at least this many rows, and so no patient.
+HELD_OUT_EVERY = 10  # Judgement. One row in so many measures the score, and does not fit it.
+RULE_GAIN = 15.0  # Theory. In mean squared residuals: about what the best of thousands of useless candidates gains.
+LEAST_NEW = 3e-4  # Judgement. The share of a candidate's sum of squares that the chosen parts must leave.
+UNEXPLAINED_SHARE = 2e-4  # Judgement. The share of the log odds' variance that may stay unexplained.
+
+# Matching a published table
+
+CONVERSION_TOLERANCE = 1.25  # Judgement. A ratio of two centres within this factor of a known conversion suggests it.
+USUAL_CENTRE = (0.01, 0.99)  # Judgement. A site's centre is expected between these quantiles of the internal rows.
+# Judgement. Two numbers outside these quantiles of the internal rows are not quartiles.
+BEYOND_QUARTILES = (0.05, 0.95)
+NARROW_SPREAD = 0.2  # Judgement. A spread under this share of the internal one is not a spread of people.
+FEW_TIES = 0.01  # Judgement. Ties cannot matter to a quantile if at most this share of the rows is within its rounding.
+FINE_VALUES = 50  # Judgement. A column with more distinct values than this is a measurement, not a score.
+LEVELS_EXCESS = 0.005  # Judgement. How far the shares of one variable's levels may pass 1.
+LEVELS_SHORTFALL = 0.05  # Judgement. Levels that fall no further short of everyone leave out missing values.
 
 # Overlap. The shares are of the site's cases or non-cases, for a kind of person whom the internal class lacks.
 
@@ -107,6 +171,11 @@ HIDDEN_RATE_SPREAD = 0.8  # Theory. In log odds: a hidden count may be anywhere 
 UNKNOWN_RATE_SPREAD = 0.4  # Judgement. In log odds: how much the baseline risk differs at a site that gives no rate.
 EXCESS_LEFT = 0.6  # Fitted. The share of a sample's excess average precision that weighted rows lack: from 0.5 to 1.
 EXCESS_SPREAD = 0.25  # Fitted. Its standard deviation, as a share of the excess.
-PAIRS_LEFT = (
-    0.06  # Fitted. The share of A (1 - A) / (cases * non-cases) that a dozen steps leave of the AUROC's variance.
-)
+# Fitted. The share of A (1 - A) / (cases * non-cases) that a dozen steps leave of the AUROC's variance.
+PAIRS_LEFT = 0.06
+
+# Validation
+
+OUT_OF_BAG = 0.368  # Source: the chance that a resample misses a row, as Efron and Tibshirani (1997) round it.
+MEMORISING_GAP = 0.05  # Judgement. A gap in AUROC between the two corrections that could change a decision.
+ADVISED_SITES = 5  # Judgement. With fewer, the spread between sites is hardly known.

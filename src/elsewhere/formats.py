@@ -74,9 +74,6 @@ EXTRACT: Format[Keys] = Format("extract", 1)
 BENCHMARK_STUDY: Format[Keys] = Format("benchmark's study file", 1)
 BENCHMARK_RESULTS: Format[pl.DataFrame] = Format("benchmark's results", 1)
 
-_ALL = (REQUEST, SUMMARY, PLAIN_TABLE, MAPPING, QUERY_RESULT, OMOP_STUDY, EXTRACT, BENCHMARK_STUDY, BENCHMARK_RESULTS)
-FORMATS: dict[str, Format[Any]] = {each.name: each for each in _ALL}
-
 
 def titled_version(rows: CellRows, title: str) -> str | None:
     """The version in a spreadsheet's first line, as in "Elsewhere table, version 1", or None if it has no such line."""

@@ -98,7 +98,6 @@ def test_a_later_version_asks_for_an_upgrade_before_any_other_complaint(name, tm
     assert re.search(rf"{name} is of version {later}, .* later release .* Upgrade Elsewhere\.$", message)
 
 
-@pytest.mark.xfail(strict=True, reason="The reader of rows does not check an extract's version")
 def test_the_rows_of_a_later_extract_are_refused(tmp_path):
     folder = with_version("extract-1/extract.json", 2, tmp_path).parent
     with pytest.raises(ew.FileError, match="later release"):

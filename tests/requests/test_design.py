@@ -5,7 +5,7 @@ from threadpoolctl import threadpool_limits
 
 import elsewhere as ew
 from elsewhere.data.load import as_cohort
-from elsewhere.summaries.term_values import Evaluator
+from elsewhere.summaries.term_values import TermCalculator
 from elsewhere.summaries.terms import Flag, Missing, Square, Value, has_risk
 from tests.simulated import FEATURES, rows
 
@@ -16,7 +16,7 @@ def ask(data, **options):
 
 def fidelity(request, site, model):
     log_odds = np.log(site[model].to_numpy() / (1 - site[model].to_numpy()))
-    return 1 - np.var(log_odds - Evaluator(as_cohort(site), request.scores).score(model)) / log_odds.var()
+    return 1 - np.var(log_odds - TermCalculator(as_cohort(site), request.scores).score(model)) / log_odds.var()
 
 
 @pytest.mark.parametrize("design", ["table1", "tailored"])

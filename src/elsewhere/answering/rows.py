@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from elsewhere.data.column import LARGEST
 from elsewhere.data.spellings import MISSING, MISSING_AMONG_NUMBERS, NO, YES
-from elsewhere.database.engines.base import Script, Table, same_name
+from elsewhere.database.engines.base import DatabaseTable, Script, same_name
 from elsewhere.database.sql import text
 from elsewhere.errors import DataError, LimitError
 from elsewhere.summaries.request import Request
@@ -92,7 +92,7 @@ def _needs(request: Request) -> tuple[dict[str, str], set[str]]:
 class _Reader:
     """Gathers two layers of entries: text folded, and then text understood."""
 
-    def __init__(self, table: Table) -> None:
+    def __init__(self, table: DatabaseTable) -> None:
         self.table = table
         self.folded: list[str] = []
         self.entries: dict[str, str] = {}
@@ -129,7 +129,7 @@ class _Reader:
 
 
 def table_rows(
-    script: Script, table: Table, request: Request, outcome: str, event: str | None, weights: str | None
+    script: Script, table: DatabaseTable, request: Request, outcome: str, event: str | None, weights: str | None
 ) -> RowsSql:
     """Any table with a row for each patient. Columns of unknown type are read through their text."""
     reader, (numbers, levels) = _Reader(table), _needs(request)

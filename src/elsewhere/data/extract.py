@@ -9,6 +9,7 @@ from elsewhere.data.cohort import Cohort
 from elsewhere.data.long import Lines, add_long_features
 from elsewhere.data.opening import damaged, reading
 from elsewhere.data.records import read_records
+from elsewhere.formats import EXTRACT
 
 ROWS, FEATURES, NAMES, SETTINGS = "cohort.parquet", "features.parquet", "covariates.parquet", "extract.json"
 # FeatureExtraction's covariate id is the concept's id times this, plus the analysis id.
@@ -21,9 +22,10 @@ def is_extract(path: Path) -> bool:
 
 def read_extract(folder: Path, expected: list[str]) -> Cohort:
     """`expected` covariates that were looked for, but that nobody has, become columns of zeros."""
+    looked_for = _looked_for(expected, folder)
     rows = Cohort(read_records(folder / ROWS).frame, source=str(folder))
     lines = Lines.required(read_records(folder / FEATURES).frame, str(folder / FEATURES))
-    cohort = add_long_features(rows, lines, _looked_for(expected, folder))
+    cohort = add_long_features(rows, lines, looked_for)
     cohort.labels_of = _covariate_names(folder)
     return cohort
 
@@ -31,14 +33,15 @@ def read_extract(folder: Path, expected: list[str]) -> Cohort:
 def _looked_for(names: list[str], folder: Path) -> list[str]:
     settings = folder / SETTINGS
     ids = [name for name in names if name.isdecimal()]
-    if not ids or not settings.is_file():
+    if not settings.is_file():
         return ids
     try:
         with reading(settings):
             stated = json.loads(settings.read_bytes())
+        stated = EXTRACT.upgraded(stated, stated.pop("version", 1), settings)
         analyses = {analysis["id"] for analysis in stated["analyses"]}
         cohorts = {feature["id"] for feature in stated.get("cohort_features", ())}
-    except (ValueError, LookupError, TypeError) as error:
+    except (AttributeError, ValueError, LookupError, TypeError) as error:
         raise damaged(settings, error) from error
     # Cohort features share one analysis id, so only those that are listed were looked for.
     analyses -= {cohort % ANALYSES for cohort in cohorts}

@@ -18,7 +18,7 @@ from elsewhere.data.spellings import holds
 from elsewhere.data.stores import name_column
 from elsewhere.errors import DataError, FileError
 from elsewhere.files import PathLike, as_path
-from elsewhere.inputs import Frame, Predictions, Role
+from elsewhere.inputs import Event, Frame, Predictions, Role
 
 PatientRows: TypeAlias = PathLike | Frame | FeatureMatrix | Cohort
 
@@ -36,7 +36,7 @@ def as_cohort(
     outcome: Role | None = None,
     predictions: Predictions | None = None,
     weights: Role | None = None,
-    event: Any = None,
+    event: Event | None = None,
     long_features: Any = None,
     columns: Iterable[str] | None = None,
     outcome_optional: bool = False,

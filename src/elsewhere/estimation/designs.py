@@ -15,7 +15,6 @@ from elsewhere.estimation.targets import Target
 from elsewhere.estimation.term_matrix import TermMatrix, filled
 from elsewhere.outcomes import CLASSES, Among
 from elsewhere.summaries.summary import Range, Statistic
-from elsewhere.summaries.terms import Risk, factors_of
 from elsewhere.weighting.columns import Columns
 
 
@@ -119,7 +118,7 @@ def build_design(matrix: TermMatrix, plan: DesignPlan) -> ClassDesign:
     is_case = np.zeros(len(rows), dtype=bool)
     is_case[: 0 if plan.among == "non_cases" else len(cases)] = True
     own_weights = matrix.weights[rows] * (matrix.cohort.outcome[rows] == is_case)
-    on_scores = [all(isinstance(factor, Risk) for factor in factors_of(matrix.terms[at])) for at in plan.positions]
+    on_scores = [not matrix.terms[at].columns for at in plan.positions]
     positions, fills = np.array(plan.positions, dtype=np.intp), np.array(plan.fills)
     if plan.among != "all":
         columns = filled(matrix.values if rows is everyone else matrix.case_values, positions, fills)

@@ -24,7 +24,7 @@ from elsewhere.metrics.registry import select_metrics
 from elsewhere.outcomes import CLASSES
 from elsewhere.published.matching import match
 from elsewhere.summaries.summary import Summary
-from elsewhere.summaries.term_values import Evaluator
+from elsewhere.summaries.term_values import TermCalculator
 from elsewhere.summaries.terms import columns_of
 
 
@@ -168,4 +168,4 @@ def _subgroups(summaries: Sequence[Summary], cohort: Cohort) -> dict[str, Cohort
     """The internal rows in each subgroup that a site describes, where they have its column."""
     conditions = dict.fromkeys(subgroup.condition for summary in summaries for subgroup in summary.subgroups)
     known = (condition for condition in conditions if all(name in cohort for name in columns_of([condition], {})))
-    return {str(condition): cohort.take(Evaluator(cohort, {}).vector(condition)) for condition in known}
+    return {str(condition): cohort.take(TermCalculator(cohort, {}).vector(condition)) for condition in known}

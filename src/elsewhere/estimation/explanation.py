@@ -17,9 +17,9 @@ from elsewhere.metrics.registry import metric_values
 from elsewhere.metrics.sample import Sample
 from elsewhere.outcomes import CLASSES
 from elsewhere.requests.features import default_features
-from elsewhere.requests.surrogates.learning import Learner
+from elsewhere.requests.surrogates.learning import SurrogateFitter
 from elsewhere.summaries.summary import Statistic
-from elsewhere.summaries.term_values import Evaluator
+from elsewhere.summaries.term_values import TermCalculator
 from elsewhere.summaries.terms import Band, Term
 from elsewhere.weighting.covariance import moments
 
@@ -96,12 +96,14 @@ def _candidates(cohort: Cohort, influence: Influence) -> Iterator[tuple[float, S
     rows, place = np.unique(regression.design.rows[regression.subsample], return_inverse=True)
     sample, terms = cohort.take(rows), list[Term]()
     features = default_features(sample)[0]
-    predictions = Learner(sample, [feature.name for feature in features]).predictions_in_disguise() if features else []
+    predictions = (
+        SurrogateFitter(sample, [feature.name for feature in features]).predictions_in_disguise() if features else []
+    )
     for feature in (feature for feature in features if feature.name not in predictions):
         terms += feature.table_terms()
         if feature.kind == "numeric":
             terms += (Band(feature.name, cut) for cut in feature.cuts(np.linspace(0.1, 0.9, 5)))
-    values = Evaluator(sample, {}).values(terms).values.rows(place)
+    values = TermCalculator(sample, {}).values(terms).values.rows(place)
     weights, residuals = influence.weights, influence.residuals[:, 0]
     given = {(statistic.term, statistic.among) for statistic in problem.statistics}
     for among in CLASSES if problem.plan.among == "all" else (problem.plan.among,):

@@ -15,7 +15,7 @@ from elsewhere.files import PathLike
 from elsewhere.findings import is_refusal
 from elsewhere.findings.estimation import NO_SUCH_COLUMN
 from elsewhere.summaries.summary import Statistic, Subgroup, Summary
-from elsewhere.summaries.terms import Missing, Risk, Term, check_terms, columns_of, factors_of
+from elsewhere.summaries.terms import Missing, Term, check_terms, columns_of
 
 Summaries: TypeAlias = Summary | PathLike | Iterable[Summary | PathLike] | Mapping[str, "Summaries"]
 
@@ -66,7 +66,7 @@ def check_dropped(drop: Iterable[str], summaries: Sequence[Summary]) -> set[str]
 
 def variables_of(statistic: Statistic) -> list[str]:
     """The columns and scores that a statistic's term names."""
-    return [f"score {f.score}" if isinstance(f, Risk) else f.column for f in factors_of(statistic.term)]
+    return [*(f"score {name}" for name in statistic.term.scores), *statistic.term.columns]
 
 
 def _names(statistic: Statistic) -> set[str]:

@@ -10,7 +10,7 @@ from elsewhere.arrays import Bools, Floats, Indices
 from elsewhere.data.cohort import Cohort
 from elsewhere.outcomes import Among
 from elsewhere.requests.exclusive import exclusive_sets
-from elsewhere.summaries.term_values import Evaluator, TermValues
+from elsewhere.summaries.term_values import TermCalculator, TermValues
 from elsewhere.summaries.terms import Flag, Scores, Term, is_indicator
 from elsewhere.weighting.columns import Columns
 from elsewhere.weighting.covariance import effective_size, spread_of
@@ -60,7 +60,7 @@ class TermMatrix:
         self.cohort, self.terms, self.scores = cohort, tuple(terms), scores
         self.position = {term: at for at, term in enumerate(self.terms)}
         self.indicator = np.array([is_indicator(term) for term in self.terms], dtype=bool)
-        self.values = Evaluator(cohort, scores).values(self.terms)
+        self.values = TermCalculator(cohort, scores).values(self.terms)
         self.has_gaps = self.values.undefined.sums(np.ones(cohort.size)) > 0
         self.weights = np.ones(cohort.size) if cohort.weights is None else cohort.weights
         self.case_rows = np.flatnonzero(cohort.outcome)

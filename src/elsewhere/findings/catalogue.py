@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-from elsewhere.findings import estimation, omop, published, requests, rows, study, summaries, validation
+from elsewhere.findings import estimation, formats, omop, published, requests, rows, study, summaries, validation
 from elsewhere.findings.finding import Entry, Finding
 
-STEPS = (rows, requests, summaries, published, estimation, validation, omop, study)
+STEPS = (rows, requests, summaries, formats, published, estimation, validation, omop, study)
 ENTRIES = {entry.name: entry for step in STEPS for entry in vars(step).values() if isinstance(entry, Entry)}
 MEANINGS: dict[str, str] = {code: meaning for step in STEPS for code, meaning in step.MEANINGS.items()}
 

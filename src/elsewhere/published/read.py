@@ -12,7 +12,7 @@ from elsewhere.files import PathLike, as_path
 from elsewhere.published.labels import key
 from elsewhere.published.mapping import load_mapping
 from elsewhere.published.ohdsi.read import is_export, read_export
-from elsewhere.published.sheet import check_title
+from elsewhere.published.sheet import upgraded_rows
 from elsewhere.published.tables import maicplus
 from elsewhere.published.tables.layout import find_layout
 from elsewhere.published.tables.standard_grid import lies_on_its_side, standard_grid, transposed
@@ -172,8 +172,7 @@ def _table(grid: Grid, path: Path) -> PublishedTable | None:
     filled = [cell for row in grid.rows for cell in row if cell]
     check_size(source, len(filled), MOST_CELLS, "filled cells")
     check_size(source, max(map(len, filled), default=0), LONGEST_TEXT, "characters in one cell")
-    check_title(grid.rows, source)
-    rows = standard_grid(grid.rows)
+    rows = standard_grid(upgraded_rows(grid.rows, source))
     if maicplus.is_maicplus(rows):
         rows = maicplus.as_table(rows)
     elif lies_on_its_side(rows):

@@ -10,7 +10,7 @@ from elsewhere.files import PathLike, buffering, write_text
 from elsewhere.formats import PLAIN_TABLE, CellRows, titled_version
 from elsewhere.published.mapping import term_text
 from elsewhere.summaries.request import Request
-from elsewhere.summaries.terms import Band, Flag, Level, Missing, Square, Term, Value
+from elsewhere.summaries.terms import Indicator, Square, Term, Value
 
 TITLE = "Elsewhere table"
 SUFFIXES = (".xlsx", ".csv")
@@ -52,7 +52,7 @@ def write_blank(request: Request, path: PathLike) -> None:
 
 def _lines(term: Term) -> list[tuple[str, str, str]]:
     """The column, label and statistic of each line that a term needs."""
-    if isinstance(term, Flag | Level | Band | Missing):
+    if isinstance(term, Indicator):
         return [(term.column, term_text(term), "count")]
     if isinstance(term, Value):
         return [(term.column, term.column, "mean")]
@@ -79,7 +79,7 @@ def _write_workbook(rows: CellRows, path: PathLike) -> None:
                     sheet.write_string(at, place, cell, bold if at < 2 else None)
 
 
-def check_title(rows: CellRows, source: str) -> CellRows:
+def upgraded_rows(rows: CellRows, source: str) -> CellRows:
     """A plain table's rows as the current version has them. A table without its title is left as it is."""
     stated = titled_version(rows, TITLE)
     return rows if stated is None else PLAIN_TABLE.upgraded(rows, stated, source)

@@ -17,10 +17,11 @@ from elsewhere.requests.exclusive import exclusive_sets
 from elsewhere.summaries.request import Request
 from elsewhere.summaries.summarize import summarize
 from elsewhere.summaries.summary import Statistic, Summary
-from elsewhere.summaries.term_values import Evaluator
+from elsewhere.summaries.term_values import TermCalculator
 from elsewhere.summaries.terms import (
     Band,
     Flag,
+    Indicator,
     Level,
     Logit,
     Missing,
@@ -29,14 +30,13 @@ from elsewhere.summaries.terms import (
     Square,
     Term,
     Value,
-    factors_of,
     has_risk,
     is_indicator,
 )
 
 Key = tuple[Term, Among]
 StatisticsByKey = Mapping[Key, Statistic]
-TABLE_TERMS = (Value, Flag, Level, Band, Missing)
+TABLE_ORDER = (Value, Flag, Level, Band, Missing, Indicator)  # The kinds of term in a Table 1, within one column.
 
 
 def term_name(term: Term, descriptions: Mapping[str, str]) -> str:
@@ -76,7 +76,7 @@ def internal_figures(cohort: Cohort, keys: Iterable[Key], min_cell: int) -> Stat
     terms = list(dict.fromkeys(term for term, _ in wanted))
     flags = [term for term in terms if isinstance(term, Flag) and not term.negated]
     places = {flag.column: at for at, flag in enumerate(flags)}
-    exclusive = tuple(exclusive_sets(Evaluator(cohort, {}).values(flags).values, places)) if flags else ()
+    exclusive = tuple(exclusive_sets(TermCalculator(cohort, {}).values(flags).values, places)) if flags else ()
 
     def released(asked: Sequence[Term], among: Among) -> dict[Key, Statistic]:
         request = Request(cohort.outcome_name, tuple(asked), "table1", among != "all", exclusive=exclusive)
@@ -119,14 +119,10 @@ def rare_at_site(target: Summary, min_cell: int) -> set[Key]:
             if is_indicator(s.term) and high - low < min_cell:
                 counts += [low, high, people - low, people - high]
             if any_small(*counts, min_cell=min_cell):
-                rare.update(_columns(s.term))
-    printed = [s for s in target.statistics if rare.intersection(_columns(s.term))]
+                rare.update(s.term.columns)
+    printed = [s for s in target.statistics if rare.intersection(s.term.columns)]
     ranges = [s for s in target.statistics if s.hidden and is_indicator(s.term) and (s.low == 0 or s.high == 1)]
     return {(s.term, s.among) for s in printed + ranges}
-
-
-def _columns(term: Term) -> list[str]:
-    return [factor.column for factor in factors_of(term) if not isinstance(factor, Risk)]
 
 
 def table_terms(estimates: Sequence[SiteModelRecord], most: int) -> tuple[list[Term], int]:
@@ -135,14 +131,15 @@ def table_terms(estimates: Sequence[SiteModelRecord], most: int) -> tuple[list[T
     for estimate in estimates:
         places = np.argsort(furthest(estimate))
         for s, internal, place in zip(estimate.statistics, estimate.internal, places, strict=True):
-            if isinstance(s.term, TABLE_TERMS) and is_informative(s, internal):
+            if isinstance(s.term, TABLE_ORDER) and is_informative(s, internal):
                 rank[s.term] = min(rank.get(s.term, place), place)
     chosen = set(sorted(rank, key=rank.__getitem__)[:most])
-    columns = list(dict.fromkeys(_columns(term)[0] for term in rank if term in chosen))
+    columns = list(dict.fromkeys(term.columns[0] for term in rank if term in chosen))
 
     def order(term: Term) -> tuple[int, int, float]:
         cut = (term.high if term.low is None else term.low) if isinstance(term, Band) else 0
-        return columns.index(_columns(term)[0]), TABLE_TERMS.index(type(term)), cut or 0
+        kind = next(at for at, each in enumerate(TABLE_ORDER) if isinstance(term, each))
+        return columns.index(term.columns[0]), kind, cut or 0
 
     return sorted((term for term in rank if term in chosen), key=order), len(rank)
 

@@ -1,25 +1,21 @@
 """Chooses the features and terms of a request, within its budget."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from fractions import Fraction
 
 import numpy as np
 
+from elsewhere import constants
 from elsewhere.data.cohort import Cohort
 from elsewhere.errors import UsageError
 from elsewhere.findings import Finding
 from elsewhere.findings.requests import FIDELITY, LEFT_OUT, LOW_FIDELITY, NO_SCORE, OVER_BUDGET, RARE_LEVELS
 from elsewhere.requests import tailoring
 from elsewhere.requests.features import MANY_COLUMNS, Feature, default_features, named_features
-from elsewhere.requests.surrogates.learning import Learner, Surrogate
-from elsewhere.summaries.term_values import Evaluator
+from elsewhere.requests.surrogates.learning import Surrogate, SurrogateFitter
+from elsewhere.summaries.term_values import TermCalculator
 from elsewhere.summaries.terms import Flag, Logit, Missing, Part, Score, Term, columns_of
 from elsewhere.weighting.sampling import evenly, fingerprints, ordered
 
-MIN_COEFFICIENT = 0.1  # The paper's line between important features and others.
-MIN_IMPORTANCE = 0.02  # As a share of the log odds' standard deviation.
-MIN_FIDELITY = 0.9  # A score that explains less of its model's log odds gets a caution.
-TABLE_SHARE = Fraction(2, 3)  # Of the budget that the scores leave, the most that goes to a Table 1.
 SAMPLE_ROWS, SAMPLE_ROWS_PER_FEATURE = 16_000, 40
 
 
@@ -37,29 +33,29 @@ class TermChooser:
         else:
             self.pool = named_features(cohort, list(self.given or ()) if names is None else names)
 
-    def learner(self) -> Learner:
+    def learner(self) -> SurrogateFitter:
         """On a sample that is spread evenly over the predictions."""
         if not self.cohort.predictions:
             raise UsageError("Choosing statistics takes a model. Name its predictions, or name features for a table1.")
         cohort, size = self.cohort, max(SAMPLE_ROWS, SAMPLE_ROWS_PER_FEATURE * len(self.pool))
         linear = [term for feature in self.pool for term in feature.linear_terms()]
         risk = np.sum([cohort.predictions[name] for name in sorted(cohort.predictions)], axis=0)
-        order = ordered(risk, lambda: fingerprints(Evaluator(cohort, {}).values(linear).values))
+        order = ordered(risk, lambda: fingerprints(TermCalculator(cohort, {}).values(linear).values))
         sample = cohort.take(evenly(order, size))
-        learner = Learner(sample, [feature.name for feature in self.pool])
+        learner = SurrogateFitter(sample, [feature.name for feature in self.pool])
         if not self.named and self.given is None and (suspects := learner.predictions_in_disguise()):
             self.left_out |= dict.fromkeys(suspects, "looks like a prediction")
             self.pool = [feature for feature in self.pool if feature.name not in suspects]
-            learner = Learner(sample, [feature.name for feature in self.pool])
+            learner = SurrogateFitter(sample, [feature.name for feature in self.pool])
         self.findings += (LEFT_OUT(statistic=name, reason=reason) for name, reason in self.left_out.items())
         return learner
 
     def important(self, surrogates: Sequence[Surrogate] | None = None) -> list[Feature]:
         """The features that matter, the most important first."""
         if self.given is not None:
-            sizes, least = self.given, MIN_COEFFICIENT
+            sizes, least = self.given, constants.MIN_COEFFICIENT
             if abs(sum(sizes.values()) - 1) < 1e-4:
-                least = MIN_IMPORTANCE**2  # Shares of a total gain.
+                least = constants.MIN_IMPORTANCE**2  # Shares of a total gain.
         elif not self.cohort.predictions:
             return self.pool
         else:
@@ -68,7 +64,7 @@ class TermChooser:
                 surrogates = [learner.linear(model) for model in self.cohort.predictions]
             scaled = [(s.importance, np.linalg.norm(list(s.importance.values())) or 1) for s in surrogates]
             sizes = {f.name: max(found[f.name] / whole for found, whole in scaled) for f in self.pool}
-            least = MIN_IMPORTANCE
+            least = constants.MIN_IMPORTANCE
         ranked = sorted(self.pool, key=lambda feature: -round(sizes.get(feature.name, 0), 6))
         return [feature for feature in ranked if sizes.get(feature.name, 0) >= least] or ranked[:1]
 
@@ -91,7 +87,7 @@ class TermChooser:
             if site_runs_model:
                 score = Score(0.0, (Part(1.0, Logit(model)),))
             else:
-                entry = FIDELITY if surrogate.fidelity >= MIN_FIDELITY else LOW_FIDELITY
+                entry = FIDELITY if surrogate.fidelity >= constants.MIN_FIDELITY else LOW_FIDELITY
                 self.findings.append(entry(parts=len(surrogate.score.parts), internal=surrogate.fidelity, model=model))
                 score = learner.with_mean_imputation(surrogate.score)
             found = score.intercept + learner.calculator.total(score.parts)
@@ -103,7 +99,7 @@ class TermChooser:
         if len(terms) > budget:
             raise UsageError(f"These models' scores alone take {len(terms)} terms. Raise the budget from {budget}.")
         important, used = self.important(surrogates), set(columns_of(terms, self.scores))
-        table = self.table(important, int((budget - len(terms)) * TABLE_SHARE))
+        table = self.table(important, int((budget - len(terms)) * constants.TABLE_SHARE))
         terms, described = terms + table, set(columns_of(table, {}))
         widest = max(values, key=lambda model: values[model].std(), default=None)
         interactions = (
@@ -131,7 +127,7 @@ class TermChooser:
         described = set(columns_of(terms, self.scores))
         first = [feature.linear_terms()[:1] for feature in self.pool if feature.name in described]
         heads = [term for found in first for term in found]
-        absent = Evaluator(self.cohort, {}).values(heads).undefined.sums(np.ones(self.cohort.size))
+        absent = TermCalculator(self.cohort, {}).values(heads).undefined.sums(np.ones(self.cohort.size))
         return [Missing(name) for name, count in zip(columns_of(heads, {}), absent, strict=True) if count]
 
 

@@ -8,6 +8,7 @@ from typing import Literal
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from elsewhere import constants
 from elsewhere.data.cohort import Cohort
 from elsewhere.data.load import PatientRows, as_cohort, read_frame
 from elsewhere.errors import DataError, UsageError, check_choice
@@ -19,10 +20,9 @@ from elsewhere.requests.exclusive import exclusive_sets
 from elsewhere.requests.features import named_features
 from elsewhere.summaries.plan import plan_cells
 from elsewhere.summaries.request import Condition, Request
-from elsewhere.summaries.term_values import Evaluator
+from elsewhere.summaries.term_values import TermCalculator
 from elsewhere.summaries.terms import Band, Flag, Level, Term
 
-DEFAULT_BUDGET, BUDGET_PER_MODEL = 150, 30
 MAX_SUBGROUPS = 40
 
 
@@ -106,7 +106,7 @@ def request(
         features = [features]
     names = None if features is None else list(features)
     chooser = TermChooser(cohort, names, _importance(importance))
-    budget = budget or max(DEFAULT_BUDGET, BUDGET_PER_MODEL * len(cohort.predictions))
+    budget = budget or max(constants.DEFAULT_BUDGET, constants.BUDGET_PER_MODEL * len(cohort.predictions))
     if not chooser.pool and not terms:
         raise DataError(f"No column of {cohort.source} can be asked about. Add the model's features to it.")
     if not chooser.pool:
@@ -151,7 +151,7 @@ def _importance(given: Mapping[str, float] | PathLike | None) -> dict[str, float
 def _exclusive(cohort: Cohort, terms: Sequence[Term]) -> tuple[tuple[str, ...], ...]:
     flags = sorted((term for term in terms if isinstance(term, Flag) and not term.negated), key=str)
     positions = {flag.column: at for at, flag in enumerate(flags)}
-    return tuple(exclusive_sets(Evaluator(cohort, {}).values(flags).values, positions))
+    return tuple(exclusive_sets(TermCalculator(cohort, {}).values(flags).values, positions))
 
 
 def _conditions(cohort: Cohort, wanted: Iterable[str] | Mapping[str, Sequence[float] | None]) -> tuple[Condition, ...]:

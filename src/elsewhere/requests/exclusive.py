@@ -9,10 +9,10 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from elsewhere import constants
 from elsewhere.weighting.columns import Columns
 
 MOST_FLAGS = 300  # The commonest ones are searched.
-MIN_EXPECTED = 12  # Independent flags that should meet in this many rows miss each other once in 160,000 tries.
 SCREEN_ROWS = 4096
 
 
@@ -37,7 +37,7 @@ def exclusive_sets(
     stems, counts = np.array([_stem(names[at]) for at in common]), counts[common]
     expected, same_stem = np.outer(counts, counts) / size, stems[:, None] == stems
     # A shared stem is evidence too, so it takes fewer rows to be convincing.
-    convincing = expected >= np.where(same_stem, MIN_EXPECTED / 2, MIN_EXPECTED)
+    convincing = expected >= np.where(same_stem, constants.EXPECTED_TOGETHER / 2, constants.EXPECTED_TOGETHER)
     apart, done = ~np.eye(len(common), dtype=bool), 0
     if some_rows is not None:
         part = some_rows.rows(slice(4 * SCREEN_ROWS)).select(np.array(common))
@@ -52,7 +52,7 @@ def exclusive_sets(
         members = [seed]
         for other in np.flatnonzero(apart[seed] & free) if free[seed] else ():
             joins = len(members) > 1 and expected[members, other].sum() >= (
-                1 if same_stem[seed, other] else MIN_EXPECTED
+                1 if same_stem[seed, other] else constants.EXPECTED_TOGETHER
             )
             if apart[members, other].all() and (joins or convincing[seed, other]):
                 members.append(other)

@@ -9,6 +9,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from elsewhere import constants
 from elsewhere.arrays import Floats
 from elsewhere.data.cohort import Cohort
 from elsewhere.errors import DataError
@@ -18,9 +19,6 @@ from elsewhere.weighting.logistic import logit
 
 MAX_LEVELS = 200  # Text with more different values than this is free text.
 MANY_COLUMNS = 100  # Among more columns than this, an empty or constant one is only a rare code.
-FEW_VALUES = 5  # A number with no more values than this is asked for value by value: its moments would be counts.
-IDENTIFIER_ROWS, IDENTIFIER_SHARE = 50, 0.98  # From so many rows, whole numbers that so seldom repeat are identifiers.
-CUT_TOLERANCE = 0.02  # How far from its quantile a cut may move to be a round number, as a share of the rows.
 IDENTIFIER = re.compile(
     r"(^|[\W_])(id|uid|uuid|key|mrn|nhs|ssn)$|^id[\W_]|^(patient|person|subject|record|row|case|pat|subj|usubj)"
     r"[\W_]?(id|no|nr|num|number)?$|^(index|unnamed.*|)$"
@@ -51,14 +49,14 @@ class Feature:
         return self.cohort.kind(self.name)
 
     @cached_property
-    def rising(self) -> Floats:
+    def sorted_values(self) -> Floats:
         """A numeric column's known values, in order."""
         values = np.sort(self.cohort.numbers(self.name))
         return values[: np.searchsorted(values, np.nan)]
 
     @cached_property
     def distinct(self) -> Floats:
-        return self.rising[np.diff(self.rising, prepend=-np.inf) > 0]
+        return self.sorted_values[np.diff(self.sorted_values, prepend=-np.inf) > 0]
 
     @cached_property
     def level_counts(self) -> dict[str, int]:
@@ -85,7 +83,7 @@ class Feature:
         if self.kind == "binary":
             is_empty = len(self.cohort.names) <= MANY_COLUMNS and np.isnan(self.cohort.numbers(self.name)).all()
             return "is empty" if is_empty else None
-        return None if len(self.rising) else "is empty"
+        return None if len(self.sorted_values) else "is empty"
 
     @property
     def is_identifier(self) -> bool:
@@ -93,9 +91,9 @@ class Feature:
             return False
         if IDENTIFIER.search(re.sub(r"(?<=[a-z])(?=[A-Z])", "_", self.name).casefold()):
             return True
-        if self.kind != "numeric" or len(self.rising) < IDENTIFIER_ROWS:
+        if self.kind != "numeric" or len(self.sorted_values) < constants.IDENTIFIER_ROWS:
             return False
-        return len(self.distinct) > IDENTIFIER_SHARE * len(self.rising) and self.holds_whole_numbers
+        return len(self.distinct) > constants.IDENTIFIER_SHARE * len(self.sorted_values) and self.holds_whole_numbers
 
     @property
     def holds_whole_numbers(self) -> bool:
@@ -111,28 +109,29 @@ class Feature:
         """What a Table 1 would say of the column."""
         if self.kind != "numeric":
             return self.linear_terms()
-        if len(self.distinct) <= FEW_VALUES:
+        if len(self.distinct) <= constants.FEW_VALUES:
             steps = [Band(self.name, short_number(*pair)) for pair in pairwise(self.distinct)]
             return [*steps, *self.beyond_range()]
-        mean, deviation = self.rising.mean(), self.rising.std()
+        mean, deviation = self.sorted_values.mean(), self.sorted_values.std()
         centre = short_number(mean - deviation / 4, mean + deviation / 4)
         return [Value(self.name), Square(self.name, centre), *self.beyond_range()]
 
     def beyond_range(self) -> Iterator[Term]:
         """The shares of people beyond the internal range, whom a mean and a variance would not reveal. The limits are
         round numbers a little outside it, so they are no patient's values."""
-        least, greatest = self.rising[0], self.rising[-1]
+        least, greatest = self.sorted_values[0], self.sorted_values[-1]
         gaps = np.diff(self.distinct)
-        margin = max(self.rising.std() / 8, gaps.min() / 2 if len(gaps) else abs(least) / 100 or 0.5)
+        margin = max(self.sorted_values.std() / 8, gaps.min() / 2 if len(gaps) else abs(least) / 100 or 0.5)
         if least != 0:
             yield Band(self.name, high=short_number(least - margin, least - margin / 4))
         yield Band(self.name, low=short_number(greatest + margin / 4, greatest + margin))
 
     def cuts(self, shares: Floats) -> list[float]:
         """Round numbers that part the values near each of these quantiles."""
-        last = len(self.rising) - 1
+        last = len(self.sorted_values) - 1
         below, above = (
-            self.rising[(np.clip(shares + side, 0, 1) * last).astype(int)] for side in (-CUT_TOLERANCE, CUT_TOLERANCE)
+            self.sorted_values[(np.clip(shares + side, 0, 1) * last).astype(int)]
+            for side in (-constants.CUT_TOLERANCE, constants.CUT_TOLERANCE)
         )
         after = self.distinct[np.minimum(np.searchsorted(self.distinct, below, "right"), len(self.distinct) - 1)]
         return sorted(
@@ -173,7 +172,7 @@ def _could_be_prediction(feature: Feature) -> bool:
 
 def as_log_odds(feature: Feature) -> Floats | None:
     """The log odds of a column that could hold probabilities."""
-    if feature.kind != "numeric" or len(feature.rising) < feature.cohort.size:
+    if feature.kind != "numeric" or len(feature.sorted_values) < feature.cohort.size:
         return None
-    inside = feature.rising[0] >= 0 and feature.rising[-1] <= 1
+    inside = feature.sorted_values[0] >= 0 and feature.sorted_values[-1] <= 1
     return logit(feature.cohort.numbers(feature.name), LOGIT_LIMIT) if inside else None

@@ -11,12 +11,13 @@ import polars as pl
 import elsewhere
 from elsewhere.errors import FileError
 from elsewhere.files import buffering
+from elsewhere.formats import Format, Keys
 from elsewhere.study import learners
 from elsewhere.study.models import Model
 from elsewhere.summaries.documents import load_document, save_document
 
 PACKAGE = Path(elsewhere.__file__).parent
-MODEL_VERSION = 1  # It never needs a step: a model is filed under the code that wrote it.
+MODEL: Format[Keys] = Format("model", 1)  # It never needs a step: a model is filed under the code that wrote it.
 
 
 def _code_except(*left_out: str) -> tuple[str, ...]:
@@ -29,7 +30,6 @@ _NO_PART_IN_RESULTS = ("cli/", "report/", "database/", "answering/", "study/figu
 _NO_PART_IN_MODELS = ("requests/", "published/", "estimation/", "validation/", "study/experiments.py")
 ESTIMATOR_CODE = _code_except(*_NO_PART_IN_RESULTS)
 MODEL_CODE = _code_except(*_NO_PART_IN_RESULTS, *_NO_PART_IN_MODELS)
-SIMULATOR_CODE = MODEL_CODE
 
 
 def digest(parts: Iterable[object]) -> str:
@@ -54,12 +54,12 @@ class Cache:
 
     def model(self, key: str) -> Model | None:
         try:
-            return load_document(self._folder / "models" / f"{key}.json", "model", MODEL_VERSION, Model)
+            return load_document(self._folder / "models" / f"{key}.json", MODEL, Model)
         except FileError:
             return None
 
     def keep_model(self, key: str, model: Model) -> None:
-        save_document(self._folder / "models" / f"{key}.json", "model", MODEL_VERSION, model)
+        save_document(self._folder / "models" / f"{key}.json", MODEL, model)
 
     def table(self, key: str) -> pl.DataFrame | None:
         try:

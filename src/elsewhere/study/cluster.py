@@ -7,7 +7,7 @@ from typing import Any
 
 from elsewhere.errors import WorkerError, needs_extra
 from elsewhere.study import workers
-from elsewhere.study.cache import ESTIMATOR_CODE, MODEL_CODE, SIMULATOR_CODE, code_digest
+from elsewhere.study.cache import ESTIMATOR_CODE, code_digest
 from elsewhere.study.design import Study
 from elsewhere.study.workers import RESUME, Job, Runner
 
@@ -15,7 +15,6 @@ with needs_extra("dask", "A Dask cluster"):
     import distributed
     from distributed.comm.core import CommClosedError
 
-ALL_CODE = (*SIMULATOR_CODE, *MODEL_CODE, *ESTIMATOR_CODE)
 CONNECT_SECONDS = 15.0
 WAIT_SECONDS = 60  # For a worker to appear, at the start or after the last one is lost.
 
@@ -38,7 +37,7 @@ class Delivery(distributed.WorkerPlugin):
 def cluster_workers(study: Study, token: str, address: str) -> Iterator[Runner]:
     def run(jobs: Mapping[str, Job]) -> Iterator[tuple[str, Any]]:
         names = {
-            client.submit(_checked, code_digest(ALL_CODE), token, _Sealed(job), pure=False, priority=-place): name
+            client.submit(_checked, code_digest(ESTIMATOR_CODE), token, _Sealed(job), pure=False, priority=-place): name
             for place, (name, job) in enumerate(jobs.items())
         }
         while names:
@@ -78,7 +77,7 @@ class _Sealed:
 
 
 def _checked(code: str, token: str, sealed: _Sealed) -> Any:
-    if code != code_digest(ALL_CODE):
+    if code != code_digest(ESTIMATOR_CODE):
         raise WorkerError(
             "A worker has another version of Elsewhere, NumPy, SciPy, scikit-learn or XGBoost than this machine, so "
             "its results would differ. Install the same versions, and restart the workers."

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from elsewhere.arrays import Matrix
 from elsewhere.data.cohort import Cohort
-from elsewhere.summaries.term_values import Evaluator
+from elsewhere.summaries.term_values import TermCalculator
 from elsewhere.summaries.terms import Level, Missing, Value
 from elsewhere.weighting.columns import Columns
 
@@ -27,9 +27,9 @@ class Input:
 
 def plan_inputs(training: Cohort, features: Sequence[str]) -> tuple[Input, ...]:
     """An input for each number, yes/no column and level, and for each column's gaps, unless it is rare or constant."""
-    evaluator, everyone = Evaluator(training, {}), np.ones(training.size)
+    calculator, everyone = TermCalculator(training, {}), np.ones(training.size)
     terms = list(_terms(training, features))
-    found = evaluator.values(terms)
+    found = calculator.values(terms)
     gaps = found.undefined.sums(everyone)
     means = found.values.sums(everyone) / np.maximum(training.size - gaps, 1)
     lows, highs = found.values.extremes(everyone > 0)
@@ -47,7 +47,7 @@ def plan_inputs(training: Cohort, features: Sequence[str]) -> tuple[Input, ...]:
 
 def encode(cohort: Cohort, inputs: Sequence[Input]) -> Matrix:
     """CSR (rows, inputs), with no stored zeros: XGBoost would tell them from absent ones."""
-    found = Evaluator(cohort, {}).values([each.term for each in inputs])
+    found = TermCalculator(cohort, {}).values([each.term for each in inputs])
     low, span, fill = np.array([(each.low, each.span, each.fill) for each in inputs]).reshape(-1, 3).T
     matrix = _joined(found.values)
     if found.undefined.blocks:

@@ -80,7 +80,7 @@ def _is_split(feature: Feature) -> bool:
 
 def _is_prediction(feature: Feature) -> bool:
     """Probabilities that are named like a model's, or that rise with the outcome and lie near its rate."""
-    if feature.kind != "numeric" or feature.rising[0] < 0 or feature.rising[-1] > 1:
+    if feature.kind != "numeric" or feature.sorted_values[0] < 0 or feature.sorted_values[-1] > 1:
         return False
     values, cases = np.nan_to_num(feature.cohort.numbers(feature.name)), feature.cohort.outcome
     mean, rate = values.mean(), cases.mean()

@@ -11,7 +11,7 @@ from elsewhere.data.opening import is_json, read_text
 from elsewhere.errors import FileError, UsageError
 from elsewhere.files import PathLike, as_path, write_text
 from elsewhere.findings import Finding
-from elsewhere.formats import FORMATS, Format, Keys
+from elsewhere.formats import Format, Keys
 
 if TYPE_CHECKING:
     from pydantic import ValidationError
@@ -23,16 +23,18 @@ TABLE_SUFFIXES = {".csv", ".tsv", ".xlsx", ".xls", ".parquet", ".arrow", ".feath
 ONE_LINE_DEPTH = 2  # Records in a list at this depth or deeper take one line each.
 
 
-def save_document(path: PathLike, name: str, version: int, record: object) -> None:
+def save_document(path: PathLike, stored: Format[Keys], record: object) -> None:
+    name, version = stored.name, stored.version
     if as_path(path).suffix.lower() in TABLE_SUFFIXES:  # Such a slip would write over patients' rows.
         raise UsageError(f"A {name} is a JSON file, so it cannot be saved as {path}. Give a name that ends in .json.")
     write_text(path, _layout({"format": f"elsewhere-{name}", "version": version, **plain(record)}, 0) + "\n")
 
 
-def load_document(path: PathLike, name: str, version: int, record_type: type[Record]) -> Record:
+def load_document(path: PathLike, stored: Format[Keys], record_type: type[Record]) -> Record:
     """A file of this or an earlier version, as a record. An unknown key is refused, since it may be misspelt."""
     from pydantic import TypeAdapter, ValidationError
 
+    name = stored.name
     path = as_path(path, f"A {name} or its file")
     if not is_json(path):
         raise FileError(f"{path} should be an Elsewhere {name}, but is not JSON. Check the order of the files.")
@@ -46,7 +48,7 @@ def load_document(path: PathLike, name: str, version: int, record_type: type[Rec
         what = f"an {found.replace('-', ' ')}" if isinstance(found, str) and found.startswith("elsewhere-") else "not"
         raise FileError(f"{path} should be an Elsewhere {name}, but is {what}. Check the order of the files.")
     stated = content.pop("version", None)
-    content = FORMATS.get(name, Format(name, version)).upgraded(content, stated, path)
+    content = stored.upgraded(content, stated, path)
     _check_findings(path, name, content)
     try:
         return TypeAdapter(record_type).validate_python(content, extra="forbid")

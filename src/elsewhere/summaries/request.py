@@ -9,11 +9,11 @@ import polars as pl
 from elsewhere.display import text_table
 from elsewhere.files import PathLike
 from elsewhere.findings import Finding
+from elsewhere.formats import REQUEST
 from elsewhere.summaries.documents import load_document, save_document
 from elsewhere.summaries.terms import Band, Flag, Level, Score, Term, check_terms, columns_of
 
 Condition = Flag | Level | Band
-VERSION = 1
 
 
 @dataclass(frozen=True, repr=False)
@@ -70,7 +70,7 @@ class Request:
         path : str or path
             The file to write.
         """
-        save_document(path, "request", VERSION, self)
+        save_document(path, REQUEST, self)
 
     @classmethod
     def load(cls, path: PathLike) -> "Request":
@@ -85,7 +85,7 @@ class Request:
         -------
         Request
         """
-        return load_document(path, "request", VERSION, cls)
+        return load_document(path, REQUEST, cls)
 
     @property
     def columns(self) -> list[str]:

@@ -23,7 +23,7 @@ from elsewhere.summaries.disclosure import DEFAULT_MIN_CELL, check_min_cell
 from elsewhere.summaries.plan import Plan, plan_cells
 from elsewhere.summaries.request import Request, as_request
 from elsewhere.summaries.summary import Summary
-from elsewhere.summaries.term_values import Evaluator
+from elsewhere.summaries.term_values import TermCalculator
 
 BATCHES_AT_ONCE = 3
 StratumSums = dict[tuple[bool, ...], Floats]  # By whether the stratum is in each subgroup.
@@ -89,9 +89,9 @@ def summarize(
     name = (Path(data).stem if isinstance(data, str | Path) else "site") if site is None else str(site)
     tallies, noticed = tally(batches, asked, plan)
     summary = summary_from_tallies(asked, plan, tallies, min_cell=min_cell, site=name)
-    # A site that releases exact counts still keeps its paths and line numbers. Without its entry, a finding is as it
-    # will be once saved and loaded. Batches that noticed the same thing then have equal findings.
-    released = (replace(discreet(finding, max(min_cell, DEFAULT_MIN_CELL)), entry="") for finding in noticed)
+    # A site that releases exact counts still keeps its paths and line numbers. Without those, batches that noticed
+    # the same thing have equal findings.
+    released = (discreet(finding, max(min_cell, DEFAULT_MIN_CELL)) for finding in noticed)
     return replace(summary, findings=(*dict.fromkeys(released), *summary.findings))
 
 
@@ -128,7 +128,7 @@ def tally(batches: Iterable[Cohort], request: Request, plan: Plan) -> tuple[Tall
 def _tally_batch(cohort: Cohort, outcome: Bools, request: Request, plan: Plan) -> tuple[StratumSums, list[Finding]]:
     """For each stratum, a row of tallies for non-cases and one for cases, and both again with any survey weights.
     Each row ends with the sum of the squared weights."""
-    calculator, found = Evaluator(cohort, request.scores), {}
+    calculator, found = TermCalculator(cohort, request.scores), {}
     for membership, members in calculator.strata(request.subgroups):
         # A row without weight adds to no sum, so it must not make a group look large enough to describe.
         counted = members if cohort.weights is None else members & (cohort.weights > 0)

@@ -133,7 +133,7 @@ class Summary:
         record = plain(replace(self, printed=None))
         if self.printed:
             record["printed"] = {**plain(self.printed), "figures": self.printed.figures.records()}
-        save_document(path, SUMMARY.name, SUMMARY.version, record)
+        save_document(path, SUMMARY, record)
 
     @classmethod
     def load(cls, path: PathLike) -> "Summary":
@@ -148,7 +148,7 @@ class Summary:
         -------
         Summary
         """
-        return load_document(path, SUMMARY.name, SUMMARY.version, cls)
+        return load_document(path, SUMMARY, cls)
 
     def table(self) -> pl.DataFrame:
         """Every statistic that the summary holds or, until they are matched, its printed figures.

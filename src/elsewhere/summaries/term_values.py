@@ -56,7 +56,7 @@ class TermValues:
         return TermValues(self.values.rows(chosen), self.undefined.rows(chosen))
 
 
-class Evaluator:
+class TermCalculator:
     """Works out terms on one cohort, and keeps the columns and scores that they share.
 
     It is the `Language` in which an expression means an array with a value for each row.

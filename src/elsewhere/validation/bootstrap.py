@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from elsewhere import constants
 from elsewhere.arrays import Floats
 from elsewhere.findings import Finding
 from elsewhere.findings.validation import OPTIMISM_REMAINS, UNDEFINED_IN_RESAMPLES
@@ -15,9 +16,6 @@ from elsewhere.validation.designs import Bootstrap, Fold
 from elsewhere.validation.fitting import Procedure, mean_of_defined, measure, predict
 from elsewhere.validation.rows import ModelRows
 from elsewhere.validation.scores import MetricEstimate, estimate_metric
-
-OUT_OF_BAG = 0.368  # The chance that a resample misses a given row, as Efron and Tibshirani (1997) round it.
-MEMORISING_GAP = 0.05  # A gap in AUROC between the two corrections that is large enough to change a decision.
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,11 +51,11 @@ def corrections(
     out_of_bag = mean_of_defined(np.array([one.out_of_bag for one in refits]))
     gap, room = out_of_bag - apparent, _no_information(metrics, rows, risks) - apparent
     overfitting = np.divide(gap, room, out=np.zeros(gap.size), where=np.abs(room) > 1e-12).clip(0, 1)
-    extra = OUT_OF_BAG * (1 - OUT_OF_BAG) * overfitting / (1 - OUT_OF_BAG * overfitting)
+    extra = constants.OUT_OF_BAG * (1 - constants.OUT_OF_BAG) * overfitting / (1 - constants.OUT_OF_BAG * overfitting)
     return {
         "apparent": apparent,
         "optimism": apparent - mean_of_defined(np.array([one.optimism for one in refits])),
-        ".632+": apparent + (1 - OUT_OF_BAG) * gap + extra * overfitting * np.nan_to_num(room),
+        ".632+": apparent + (1 - constants.OUT_OF_BAG) * gap + extra * overfitting * np.nan_to_num(room),
     }
 
 
@@ -73,7 +71,7 @@ def corrected(
     by_method = corrections(watched(metrics), rows, risks, refits)
     findings = []
     by_optimism, by_632_plus = float(by_method["optimism"][-1]), float(by_method[".632+"][-1])
-    if design.method == "optimism" and by_optimism - by_632_plus > MEMORISING_GAP:
+    if design.method == "optimism" and by_optimism - by_632_plus > constants.MEMORISING_GAP:
         fewest = min(rows.sampling().counts)
         findings.append(
             OPTIMISM_REMAINS(

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from elsewhere import constants
 from elsewhere.arrays import Floats
 from elsewhere.data.load import read_frame
 from elsewhere.errors import DataError, UsageError
@@ -37,7 +38,6 @@ SCHEMA = {
     "reason": pl.String,
 }
 NEEDED = ("site", "model", "metric", "estimate", "standard_error")
-ADVISED_SITES = 5  # With fewer, the spread between sites is hardly known.
 
 
 @dataclass(frozen=True)
@@ -148,7 +148,7 @@ def pool(result: Estimate | Evaluation | PathLike | Frame, *, confidence_level: 
             findings.append(NO_POOLED_VALUE(reason=str(pooled["reason"]), statistic=metric.key, model=model))
         elif left_out := sorted(set(sites["site"]) - set(answered["site"].filter(usable))):
             findings.append(SITE_LEFT_OUT(sites=", ".join(left_out), statistic=metric.key, model=model))
-    if (count := table["site"].n_unique()) < ADVISED_SITES:
+    if (count := table["site"].n_unique()) < constants.ADVISED_SITES:
         findings.append(FEW_SITES(count=count))
     return Pooled(tuple(rows), tuple(findings), level)
 

@@ -4,8 +4,6 @@ import numpy as np
 
 from elsewhere.arrays import Floats
 
-LOG_ODDS_LIMIT = 12.0  # Past this, predictions of 0 or 1 would take over a regression on the log odds.
-
 
 def expit(log_odds: Floats) -> Floats:
     with np.errstate(over="ignore"):

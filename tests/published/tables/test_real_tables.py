@@ -5,7 +5,7 @@ import pytest
 import elsewhere as ew
 from elsewhere.published.matching import match
 from elsewhere.summaries.summary import Statistic
-from elsewhere.summaries.term_values import Evaluator
+from elsewhere.summaries.term_values import TermCalculator
 
 JOURNAL = [("spreadsheet.csv", "Died", 40, ["Killip: I"]), ("pasted.tsv", "Non-survivor", 23, ["Dialysis‡"])]
 
@@ -19,7 +19,7 @@ def gusto(shared):
 
 def true_mean(statistic, site):
     rows = site if statistic.among == "all" else site.filter(y=int(statistic.among == "cases"))
-    return float(Evaluator(ew.Cohort(rows), {}).vector(statistic.term).mean())
+    return float(TermCalculator(ew.Cohort(rows), {}).vector(statistic.term).mean())
 
 
 @pytest.mark.parametrize(("name", "cases", "count", "unused"), JOURNAL)

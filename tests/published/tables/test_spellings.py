@@ -12,7 +12,7 @@ import elsewhere as ew
 from elsewhere.published.matching import match
 from elsewhere.published.matching.inspection import inspect
 from elsewhere.published.tables.cell_parsing import read_cell
-from elsewhere.summaries.term_values import Evaluator
+from elsewhere.summaries.term_values import TermCalculator
 from tests.published.tables.test_layouts import LAYOUTS
 from tests.published.typed import internal
 
@@ -118,7 +118,7 @@ def test_every_true_value_lies_in_its_range(
     assert summary.size == size
     assert {statistic.term.column for statistic in summary.statistics} == set(INTERNAL.names)
     assert not [finding for finding in summary.findings if finding.code in ("contradiction", "unused_row")]
-    truths = {among: Evaluator(ew.Cohort(frame), {}) for among, frame in groups.items()}
+    truths = {among: TermCalculator(ew.Cohort(frame), {}) for among, frame in groups.items()}
     for statistic in summary.statistics:
         true = truths[statistic.among].vector(statistic.term).mean()
         assert statistic.low - 1e-9 <= true <= statistic.high + 1e-9, statistic

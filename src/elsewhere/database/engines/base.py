@@ -54,7 +54,7 @@ def same_name(name: str, known: Iterable[str], owner: str) -> str | None:
 
 
 @dataclass(frozen=True)
-class Table:
+class DatabaseTable:
     """`reference` follows FROM. `columns` is None where no database is at hand to describe the table.
 
     `singles` are the columns in single precision.
@@ -66,7 +66,7 @@ class Table:
     singles: frozenset[str] = frozenset()
 
     @classmethod
-    def described(cls, name: str, reference: str, types: Mapping[str, str]) -> "Table":
+    def described(cls, name: str, reference: str, types: Mapping[str, str]) -> "DatabaseTable":
         """From the engine's name for each column's type."""
         singles = frozenset(column for column, type_name in types.items() if type_name.lower() in _SINGLES)
         return cls(name, reference, {column: kind_of(type_name) for column, type_name in types.items()}, singles)
@@ -103,8 +103,8 @@ class Script:
         self._pending: dict[str, str] = {}
         self._count = 0
 
-    def table(self, parts: Sequence[str]) -> Table | None:
-        return Table(".".join(parts), identifier(*parts), None)
+    def table(self, parts: Sequence[str]) -> DatabaseTable | None:
+        return DatabaseTable(".".join(parts), identifier(*parts), None)
 
     def step(self, label: str, query: str) -> str:
         """Names `query` for later steps to read. It runs when they do."""
@@ -154,7 +154,7 @@ class Engine(Script, ABC):
         self._export(self.whole(query), schema, path)
 
     @abstractmethod
-    def table(self, parts: Sequence[str]) -> Table | None:
+    def table(self, parts: Sequence[str]) -> DatabaseTable | None:
         """The table or view of that name, in either letter case."""
 
     @abstractmethod

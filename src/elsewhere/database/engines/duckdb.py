@@ -14,7 +14,7 @@ import duckdb
 
 from elsewhere.data.grid import find_separator, split_lines
 from elsewhere.data.opening import decode, reading
-from elsewhere.database.engines.base import Engine, Schema, Table, stopped, unreadable_value
+from elsewhere.database.engines.base import DatabaseTable, Engine, Schema, stopped, unreadable_value
 from elsewhere.database.sql import identifier, text
 from elsewhere.errors import DatabaseError, FileError, UsageError
 
@@ -28,7 +28,7 @@ class DuckDB(Engine):
         super().__init__("duckdb")
         self._connection, self._folder = connection, folder
 
-    def table(self, parts: Sequence[str]) -> Table | None:
+    def table(self, parts: Sequence[str]) -> DatabaseTable | None:
         reference = identifier(*parts) if self._folder is None else _reader(self._folder, parts)
         if reference is None:
             return None
@@ -36,7 +36,9 @@ class DuckDB(Engine):
             described = self._fetch(f"DESCRIBE SELECT * FROM {reference}")
         except duckdb.CatalogException:
             return None
-        return Table.described(".".join(parts), reference, {name: type_name for name, type_name, *_ in described})
+        return DatabaseTable.described(
+            ".".join(parts), reference, {name: type_name for name, type_name, *_ in described}
+        )
 
     def _store(self, name: str, statement: str) -> None:
         self._fetch(f"CREATE TEMPORARY TABLE {name} AS {statement}")

@@ -9,7 +9,7 @@ from typing import Any
 import polars as pl
 import psycopg
 
-from elsewhere.database.engines.base import Engine, Schema, Table, same_name, stopped, unreadable_value
+from elsewhere.database.engines.base import DatabaseTable, Engine, Schema, same_name, stopped, unreadable_value
 from elsewhere.database.engines.settings import set_statements
 from elsewhere.database.sql import identifier
 
@@ -36,7 +36,7 @@ class Postgres(Engine):
         for setting in set_statements(self.dialect, one_query=not self.keeps):
             connection.execute(setting)
 
-    def table(self, parts: Sequence[str]) -> Table | None:
+    def table(self, parts: Sequence[str]) -> DatabaseTable | None:
         found = self._connection.execute(_TABLES, [parts[-1]]).fetchall()
         named = {row[0]: row for row in found} if len(parts) > 1 else {row[1]: row for row in found if row[4]}
         name = same_name(".".join(parts), named, "The database")
@@ -44,7 +44,7 @@ class Postgres(Engine):
             return None
         _, table, schema, number, _ = named[name]
         types = dict(self._connection.execute(_COLUMNS, [number]).fetchall())
-        return Table.described(name, identifier(schema, table), types)
+        return DatabaseTable.described(name, identifier(schema, table), types)
 
     def _store(self, name: str, statement: str) -> None:
         self._connection.execute(f"CREATE TEMPORARY TABLE {name} AS {statement}")

@@ -13,7 +13,7 @@ from pyspark.errors import AnalysisException, PySparkException
 from pyspark.logger import PySparkLogger
 from pyspark.sql import SparkSession, functions
 
-from elsewhere.database.engines.base import Engine, Schema, Table, stopped, unreadable_value
+from elsewhere.database.engines.base import DatabaseTable, Engine, Schema, stopped, unreadable_value
 from elsewhere.database.engines.settings import SPARK_SETTINGS
 from elsewhere.database.sql import identifier
 
@@ -33,7 +33,7 @@ class Spark(Engine):
             cleanup.callback(session.conf.set, key, str(session.conf.get(key)))
             session.conf.set(key, value)
 
-    def table(self, parts: Sequence[str]) -> Table | None:
+    def table(self, parts: Sequence[str]) -> DatabaseTable | None:
         reference = identifier(*parts)
         try:
             types = self._session.sql(self.whole(f"SELECT * FROM {reference}")).dtypes
@@ -41,7 +41,7 @@ class Spark(Engine):
             if error.getCondition() == "TABLE_OR_VIEW_NOT_FOUND":
                 return None
             raise
-        return Table.described(".".join(parts), reference, dict(types))
+        return DatabaseTable.described(".".join(parts), reference, dict(types))
 
     def _store(self, name: str, statement: str) -> None:
         # A cached view would carry its whole lineage into every later plan.

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from functools import cache
 
-from elsewhere.database.engines.base import Engine, Script, Table
+from elsewhere.database.engines.base import DatabaseTable, Engine, Script
 from elsewhere.database.sql import identifier, name_parts
 from elsewhere.errors import DatabaseError
 
@@ -25,7 +25,7 @@ _WHOLE = ("_id", "_of_birth", "_of_separation", "_count", "gap_days", "days_supp
 _REAL = ("value_as_number", "range_low", "range_high", "quantity", "dose_value")
 
 
-def _typed(table: Table, name: str) -> str:
+def _typed(table: DatabaseTable, name: str) -> str:
     """A column is cast only where its type is wrong, since a cast would hide its indexes and statistics."""
     column, kind = table.column(name)
     if name.endswith("_date"):
@@ -50,7 +50,7 @@ class Cdm:
         self.faults: dict[str, str] = {}  # What a printed query has to check for itself, as in `Rows.faults`.
         self.find = cache(self._find)
 
-    def _find(self, name: str) -> Table | None:
+    def _find(self, name: str) -> DatabaseTable | None:
         """None for a missing table, and for an empty vocabulary, with which no descendant would be found."""
         schema = self._vocabulary_schema if name in VOCABULARY else self._schema
         table = self.script.table([*(name_parts(schema) if schema else ()), name])
@@ -62,7 +62,7 @@ class Cdm:
                 return None
         return table
 
-    def need(self, name: str, purpose: str) -> Table:
+    def need(self, name: str, purpose: str) -> DatabaseTable:
         if table := self.find(name):
             return table
         if name in VOCABULARY:
@@ -88,5 +88,5 @@ class Cdm:
         )
 
 
-def selected(table: Table, columns: Iterable[str]) -> str:
+def selected(table: DatabaseTable, columns: Iterable[str]) -> str:
     return f"(SELECT {', '.join(f'{_typed(table, c)} AS {identifier(c)}' for c in columns)} FROM {table.reference})"

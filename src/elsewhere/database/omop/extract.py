@@ -173,7 +173,7 @@ def _write(engine: Engine, run: StudyRun, scratch: Path, paths: dict[str, dict[s
             kept = names.filter(pl.col("feature").is_in(_present(path[FEATURES])))
         kept.write_parquet(path[NAMES])
         built = tuple(run.features.analyses.values()), tuple(run.features.cohorts.values())
-        save_document(path[SETTINGS], EXTRACT.name, EXTRACT.version, Manifest(run.study.name, outcome, *built))
+        save_document(path[SETTINGS], EXTRACT, Manifest(run.study.name, outcome, *built))
 
 
 def _patients(engine: Engine, run: StudyRun, path: Path) -> pl.DataFrame:

@@ -38,7 +38,7 @@ def predict(model: PathLike, extract: PathLike) -> Floats:
     array([0.4 , 0.23, 0.5 , 0.2 ])
     """
     loaded = load_plp_model(model)
-    built = load_document(Path(extract, SETTINGS), EXTRACT.name, EXTRACT.version, Manifest)
+    built = load_document(Path(extract, SETTINGS), EXTRACT, Manifest)
     windows = {(s.id, s.from_day, s.to_day) for s in built.analyses}
     windows |= {(s.id, s.from_day, s.to_day) for s in built.cohort_features}
     for source in loaded.features.sources:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
+from elsewhere import constants
 from elsewhere.data.cohort import Cohort
 from elsewhere.outcomes import Among
 from elsewhere.published.bands import are_disjoint
@@ -18,8 +19,6 @@ from elsewhere.summaries.printed import GROUPS, Figure, Figures, Printed
 from elsewhere.summaries.terms import Band, Flag, Level, Value
 
 MOST_NAMED = 2_000  # An export's covariates without a column of their id are matched by name up to this many.
-EXCESS = 0.005  # How far the shares of one variable's levels may pass 1, for unequal denominators.
-UNLISTED = 0.05  # Levels that fall short of everyone by no more than this are taken to leave out missing values.
 
 
 @dataclass(eq=False)
@@ -181,11 +180,13 @@ def _check_levels(section: str | None, members: list[MatchedRow], cohort: Cohort
         for among in GROUPS:
             shares = [share for row in rows if (share := row.shares(among))]
             low, high = (sum(share[end] for share in shares) for end in (0, 1))
-            if low > 1 + EXCESS:
+            if low > 1 + constants.LEVELS_EXCESS:
                 reason = f"the levels of {section or column!r} add up to {low:.1%}, which exceeds everyone"
                 for row in rows:
                     row.reject(Reason.plain(reason), contradicts=True)
-            elif complete and len(shares) == len(rows) and 1 - UNLISTED <= high < 1 - 1e-9 and low > 0:
+            elif (
+                complete and len(shares) == len(rows) and 1 - constants.LEVELS_SHORTFALL <= high < 1 - 1e-9 and low > 0
+            ):
                 for row in rows:
                     row.scale(among, 1 / high, 1 / low)
 
@@ -203,5 +204,9 @@ def _never_together(rows: list[MatchedRow], cohort: Cohort) -> bool:
 def _add_up_to_everyone(rows: list[MatchedRow]) -> bool:
     for among in GROUPS:
         if len(shares := [share for row in rows if (share := row.shares(among))]) == len(rows):
-            return sum(low for low, _ in shares) - EXCESS <= 1 <= sum(high for _, high in shares) + EXCESS
+            return (
+                sum(low for low, _ in shares) - constants.LEVELS_EXCESS
+                <= 1
+                <= sum(high for _, high in shares) + constants.LEVELS_EXCESS
+            )
     return False

@@ -6,15 +6,13 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from elsewhere import constants
 from elsewhere.arrays import Floats
 from elsewhere.outcomes import Among
 from elsewhere.summaries.printed import GROUPS
 from elsewhere.summaries.summary import Statistic
 from elsewhere.summaries.terms import Band, Square, Term, is_indicator
 
-# Ties cannot matter to a quantile where at most this share of the internal rows lies within its rounding.
-FEW_TIES = 0.01
-FINE_VALUES = 50  # A column with more distinct values than this is a measurement, not a score.
 COUNT_SLACK = 0.4  # Exact counts have to add up to within this part of one person.
 NOISE = 1e-9
 
@@ -134,7 +132,7 @@ def quantiles(column: str, figures: TermFigures, sizes: Sizes, values: Floats) -
         slack = 1 / people if people and at != 0.5 else 0
         low, high = (float(f"{end:.12g}") for end in known[:2])
         ties = int(np.count_nonzero((values >= low) & (values <= high))) / max(len(values), 1)
-        if ties <= FEW_TIES and low < high and _is_continuous(values):
+        if ties <= constants.FEW_TIES and low < high and _is_continuous(values):
             slack += 2 * ties + (1 / people if people else 0)
             sides = [(Band(column, high=float(f"{(low + high) / 2:.12g}"), closed="right"), at - slack, at + slack)]
         else:
@@ -149,4 +147,4 @@ def quantiles(column: str, figures: TermFigures, sizes: Sizes, values: Floats) -
 def _is_continuous(values: Floats) -> bool:
     """Whether the column is recorded finely. A rare value of a score can be a common one elsewhere."""
     sample = values[:: max(len(values) // 5000, 1)]
-    return len(np.unique(sample)) > FINE_VALUES
+    return len(np.unique(sample)) > constants.FINE_VALUES

@@ -4,6 +4,7 @@ from math import sqrt
 
 import numpy as np
 
+from elsewhere import constants
 from elsewhere.arrays import Floats
 from elsewhere.findings import Finding
 from elsewhere.findings.published import KNOWN_UNIT_CHANGE, UNIT_CHANGE
@@ -17,15 +18,11 @@ CONVERSIONS = {
     88.4: "creatinine in mg/dL and µmol/L", 100: "proportions and percentages, or m and cm",
     365.25: "years and days", 1000: "a factor of 1,000",
 }  # fmt: skip
-CONVERSION_TOLERANCE = 1.25  # A ratio of two centres within this factor of a known conversion suggests it.
-USUAL = (0.01, 0.99)  # A site's centre is expected between these quantiles of the internal rows.
-TAILS = (0.05, 0.95)  # Two numbers outside these quantiles of the internal rows are not quartiles.
-NARROW = 0.2  # A spread under this share of the internal one is not a spread of people.
 
 
 def check_unit(row: str, column: str, figures: TermFigures, values: Floats) -> Finding | None:
     """The figures stay in use: were the site really so different, dropping them would hide it."""
-    low, middle, high = np.quantile(values, [USUAL[0], 0.5, USUAL[1]])
+    low, middle, high = np.quantile(values, [constants.USUAL_CENTRE[0], 0.5, constants.USUAL_CENTRE[1]])
     centres = [
         (measure, (known.low + known.high) / 2)
         for (_, measure, at), known in figures.items()
@@ -59,7 +56,7 @@ def _conversion_factor(ratio: float) -> float | None:
         return None
     size = max(ratio, 1 / ratio)
     factor = min(CONVERSIONS, key=lambda known: abs(np.log(size / known)))
-    return factor if abs(np.log(size / factor)) < np.log(CONVERSION_TOLERANCE) else None
+    return factor if abs(np.log(size / factor)) < np.log(constants.CONVERSION_TOLERANCE) else None
 
 
 def doubtful_spreads(
@@ -75,14 +72,18 @@ def doubtful_spreads(
         if measure == "sd" and known.low > width:
             text = f"its SD of {known.low:.3g} is impossible for values that span {width:.3g} internally"
             return {"sd"}, Reason(text, "its SD is impossible for the range of the internal values")
-        if measure == "sd" and people and known.high < NARROW * spread < known.high * sqrt(people) / 2 < spread:
+        if (
+            measure == "sd"
+            and people
+            and known.high < constants.NARROW_SPREAD * spread < known.high * sqrt(people) / 2 < spread
+        ):
             text = f"its SD of {known.high:.3g} looks like a standard error, beside {spread:.3g} internally"
             return {"sd"}, Reason(text, "its SD looks like a standard error")
         if unlabelled and at == 0.25 and (upper := figures.get((among, measure, 0.75))):
-            lower_quartile, upper_quartile, low, high = np.quantile(values, [0.25, 0.75, *TAILS])
+            lower_quartile, upper_quartile, low, high = np.quantile(values, [0.25, 0.75, *constants.BEYOND_QUARTILES])
             if known.high < low and upper.low > high:
                 return {"quartile"}, Reason.plain("its two outer numbers look like a range, not quartiles")
-            if upper.high - known.low < NARROW * (upper_quartile - lower_quartile):
+            if upper.high - known.low < constants.NARROW_SPREAD * (upper_quartile - lower_quartile):
                 return {"quartile", "quantile"}, Reason.plain(
                     "its numbers look like a confidence interval, not quartiles"
                 )

@@ -7,11 +7,12 @@ from itertools import combinations
 
 import numpy as np
 
+from elsewhere import constants
 from elsewhere.arrays import Floats, Indices
 from elsewhere.data.cohort import Cohort
-from elsewhere.requests.features import FEW_VALUES, Feature, as_log_odds, short_number
-from elsewhere.requests.surrogates.rules import UNEXPLAINED_SHARE, fit_rules
-from elsewhere.summaries.term_values import Evaluator
+from elsewhere.requests.features import Feature, as_log_odds, short_number
+from elsewhere.requests.surrogates.rules import fit_rules
+from elsewhere.summaries.term_values import TermCalculator
 from elsewhere.summaries.terms import (
     Band,
     Factor,
@@ -28,25 +29,11 @@ from elsewhere.summaries.terms import (
 )
 from elsewhere.weighting.columns import Columns
 from elsewhere.weighting.covariance import Covariance, moments, scale_of
-from elsewhere.weighting.logistic import LOG_ODDS_LIMIT, expit, logit
+from elsewhere.weighting.logistic import expit, logit
 
 RULE_ROWS = 16_000
 RULE_FEATURES = 80
 RULE_BINS = 512
-MOST_PARTS = 600
-ROWS_PER_PART = 5
-FEWEST_RULE_ROWS = 100  # A smaller sample gets a linear score.
-WEIGHT_CAP = 0.99  # The quantile at which the rows' weights are capped in fitting rules.
-SMOOTH_FEATURES = 8  # The leading features, whose products are tried.
-KNOTS = np.linspace(0.05, 0.95, 7)  # The quantiles at which hinges are tried.
-RIDGE = 1e-7  # On standardised columns.
-NEGLIGIBLE = 2e-4  # A standardised coefficient under this share of the log odds' standard deviation is dropped.
-RARE = 0.01  # A share of the rows.
-NONLINEAR_IMPORTANCE = 0.25  # The share of the standard deviation of a feature's parts that counts as its importance.
-LEAST_IMPUTED = 0.02  # Log odds. A smaller average effect is not imputed.
-# A column is taken for a prediction if its correlation with a model's log odds is over the first of these (or over
-# the second, if it could hold probabilities), and the other features explain over the third as a share of its variance.
-LIKE_LOG_ODDS, LIKE_PROBABILITIES, EXPLAINED_BY_FEATURES = 0.98, 0.5, 0.6
 DIGITS = 5
 
 
@@ -63,11 +50,11 @@ class Surrogate:
     fidelity: float
 
 
-class Learner:
+class SurrogateFitter:
     """Fits scores to the predictions of one sample of the internal rows."""
 
     def __init__(self, sample: Cohort, names: Sequence[str]) -> None:
-        self.sample, self.calculator = sample, Evaluator(sample, {})
+        self.sample, self.calculator = sample, TermCalculator(sample, {})
         self.features = {name: Feature(sample, name) for name in names}
         terms = [term for feature in self.features.values() for term in feature.linear_terms()]
         absent = self.calculator.values(terms).undefined.sums(np.ones(sample.size))
@@ -83,31 +70,35 @@ class Learner:
         """Columns that follow a model's predictions closely and are themselves explained by the other features."""
         suspects = {}
         for name, feature in self.features.items():
-            if feature.kind == "numeric" and len(feature.distinct) > 4 * FEW_VALUES:
+            if feature.kind == "numeric" and len(feature.distinct) > 4 * constants.FEW_VALUES:
                 log_odds = as_log_odds(feature)
                 values = np.nan_to_num(self.sample.numbers(name)) if log_odds is None else log_odds
                 correlation = max(
                     (abs(_correlation(values, self._target(m))) for m in self.sample.predictions), default=0
                 )
-                if correlation > (LIKE_LOG_ODDS if log_odds is None else LIKE_PROBABILITIES):
+                if correlation > (constants.LIKE_LOG_ODDS if log_odds is None else constants.LIKE_PROBABILITIES):
                     suspects[name] = values - values.mean()
         others = np.flatnonzero(~np.isin(self.column_of_term, list(suspects)))
         if not suspects or not len(others):
             return []
         covariance = _standardised(self._covariance.columns.select(others))
         fits = {name: covariance.predict(_regress(covariance, values)) for name, values in suspects.items()}
-        return [name for name, fit in fits.items() if fit.var() > EXPLAINED_BY_FEATURES * suspects[name].var()]
+        return [
+            name for name, fit in fits.items() if fit.var() > constants.EXPLAINED_BY_FEATURES * suspects[name].var()
+        ]
 
     def linear(self, model: str) -> Surrogate:
         """The least-squares regression of the model's log odds on the features."""
         target, covariance = self._target(model), self._covariance
         standard = _regress(covariance, target - target.mean())
-        standard[np.abs(standard) < NEGLIGIBLE * target.std()] = 0
+        standard[np.abs(standard) < constants.NEGLIGIBLE_COEFFICIENT * target.std()] = 0
         raw = standard / covariance.scale
         importance = dict.fromkeys(self.features, 0.0)
-        # A flag that is rare here may be common at the site, so it counts as if at least RARE of the rows had it.
-        rare = np.array([isinstance(term, Flag) for term in self.terms]) & (covariance.scale**2 < RARE)
-        for name, size in zip(self.column_of_term, np.where(rare, raw * np.sqrt(RARE), standard), strict=True):
+        # A flag that is rare here may be common at the site, so it counts as if at least RARE_FLAG of the rows had it.
+        rare = np.array([isinstance(term, Flag) for term in self.terms]) & (covariance.scale**2 < constants.RARE_FLAG)
+        for name, size in zip(
+            self.column_of_term, np.where(rare, raw * np.sqrt(constants.RARE_FLAG), standard), strict=True
+        ):
             importance[name] = float(np.hypot(importance[name], size))
         for name in self.column_of_term[[isinstance(term, Missing) for term in self.terms]]:
             # A missing value counts as zero, so its indicator's coefficient may only be undoing that.
@@ -118,7 +109,7 @@ class Learner:
     def surrogate(self, model: str) -> Surrogate:
         """The linear score if that is all but exact, or else one with rules."""
         linear = self.linear(model)
-        if linear.fidelity >= 1 - UNEXPLAINED_SHARE or self.sample.size < FEWEST_RULE_ROWS:
+        if linear.fidelity >= 1 - constants.UNEXPLAINED_SHARE or self.sample.size < constants.FEWEST_RULE_ROWS:
             return linear
         target, risk = self._target(model), expit(self._target(model))
         residual = target - self.calculator.total(linear.score.parts)
@@ -140,14 +131,14 @@ class Learner:
         splits = [split for name in leading for split in self._splits(self.features[name], rows)]
         # Cases and non-cases count alike in most metrics, so the rows that look like the rarer class weigh more.
         weights = (risk / risk.mean() + (1 - risk) / (1 - risk.mean()))[rows]
-        weights = np.minimum(weights, np.quantile(weights, WEIGHT_CAP))
+        weights = np.minimum(weights, np.quantile(weights, constants.WEIGHT_CAP))
         found = fit_rules(
             (target - self.calculator.total(rest))[rows],
             weights / weights.mean(),
             self.calculator.values(smooth).values.rows(rows).dense(),
             [bins for bins, _ in splits],
             {at for at, (_, above) in enumerate(splits) if not all(isinstance(f, Band | Flag) for f in above)},
-            min(MOST_PARTS, len(rows) // ROWS_PER_PART),
+            min(constants.MOST_PARTS, len(rows) // constants.ROWS_PER_PART),
         )
         parts = [*((part.term, part.coefficient) for part in rest), *zip(smooth, found.smooth, strict=True)]
         for rule, coefficient in found.rules.items():
@@ -163,11 +154,11 @@ class Learner:
         effects = self._effects(score)
         incomplete = {term.column for term in self.terms if isinstance(term, Missing)}
         means = {name: round(mean, DIGITS) for name, (mean, _) in effects.items() if name not in incomplete}
-        extra = (Part(mean, Missing(name)) for name, mean in means.items() if abs(mean) > LEAST_IMPUTED)
+        extra = (Part(mean, Missing(name)) for name, mean in means.items() if abs(mean) > constants.LEAST_IMPUTED)
         return replace(score, parts=(*score.parts, *extra))
 
     def _target(self, model: str) -> Floats:
-        return logit(self.sample.predictions[model], LOG_ODDS_LIMIT)
+        return logit(self.sample.predictions[model], constants.LOG_ODDS_LIMIT)
 
     def _effects(self, score: Score) -> dict[str, tuple[float, float]]:
         """For each column, the mean and standard deviation of the sum of the parts that read it."""
@@ -190,7 +181,7 @@ class Learner:
         """A feature that the score leaves out has none; a curve or an interaction counts beside its linear effect."""
         effects = self._effects(score)
         return {
-            name: max(size, effects[name][1] * NONLINEAR_IMPORTANCE) if name in effects else 0.0
+            name: max(size, effects[name][1] * constants.NONLINEAR_IMPORTANCE) if name in effects else 0.0
             for name, size in linear.importance.items()
         }
 
@@ -199,10 +190,10 @@ class Learner:
         linear = [term for term, column in zip(self.terms, self.column_of_term, strict=True) if column in names]
         yield from linear
         for feature in (self.features[name] for name in names):
-            if feature.kind == "numeric" and len(feature.distinct) > FEW_VALUES:
+            if feature.kind == "numeric" and len(feature.distinct) > constants.FEW_VALUES:
                 yield Square(feature.name, next(iter(feature.cuts(np.array([0.5]))), 0.0))
-                yield from (Hinge(feature.name, knot) for knot in feature.cuts(KNOTS))
-        leading = [t for name in names[:SMOOTH_FEATURES] for t in linear if t in (Value(name), Flag(name))]
+                yield from (Hinge(feature.name, knot) for knot in feature.cuts(constants.HINGE_QUANTILES))
+        leading = [t for name in names[: constants.SMOOTH_FEATURES] for t in linear if t in (Value(name), Flag(name))]
         for pair in combinations(leading, 2):
             if any(isinstance(term, Value) for term in pair):
                 yield Product(pair)
@@ -213,7 +204,9 @@ class Learner:
         if gaps is not None:
             yield gaps[rows].astype(np.intp), [Missing(feature.name)]
         if feature.kind == "numeric":
-            at = np.searchsorted(feature.distinct, feature.rising[:: max(len(feature.rising) // RULE_BINS, 1)])
+            at = np.searchsorted(
+                feature.distinct, feature.sorted_values[:: max(len(feature.sorted_values) // RULE_BINS, 1)]
+            )
             at = np.arange(len(feature.distinct)) if len(feature.distinct) <= RULE_BINS else np.unique(at)
             cuts = [short_number(*feature.distinct[place - 1 : place + 1]) for place in at if place]
             values = self.sample.numbers(feature.name)[rows]
@@ -240,7 +233,9 @@ def _standardised(columns: Columns) -> Covariance:
 
 
 def _regress(covariance: Covariance, centred: Floats) -> Floats:
-    return covariance.solve(covariance.against(centred), np.full(covariance.columns.width, RIDGE), tolerance=1e-5)
+    return covariance.solve(
+        covariance.against(centred), np.full(covariance.columns.width, constants.SURROGATE_RIDGE), tolerance=1e-5
+    )
 
 
 def _correlation(first: Floats, second: Floats) -> float:

@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from elsewhere import constants
 from elsewhere.arrays import Bools, Floats, Indices
 
 # A feature, one of its bins, and whether the threshold holds from that bin up or below it.
@@ -22,15 +23,9 @@ Threshold: TypeAlias = tuple[int, int, bool]
 Rule: TypeAlias = tuple[Threshold, ...]
 Floats32: TypeAlias = NDArray[np.float32]
 
-MAX_DEPTH = 4
-MIN_SUPPORT = 10  # A rule describes at least this many rows, and so no patient.
 PARENTS_PER_ROUND = 160
 CANDIDATES_PER_ROUND = 200
 MAX_ROUNDS = 16
-HELD_OUT_EVERY = 10
-MIN_GAIN = 15.0  # In units of the mean squared residual; the best of thousands of useless candidates gains about this.
-LEAST_NEW = 3e-4  # The share of a candidate's sum of squares that the chosen columns must leave unexplained.
-UNEXPLAINED_SHARE = 2e-4  # The share of the target's variance that may stay unexplained.
 
 
 @dataclass(frozen=True)
@@ -63,9 +58,11 @@ class _Basis:
         factor, chosen = np.empty((len(gram), len(gram))), list[int]()
         while self.size + len(chosen) < len(self.vectors) and left > enough:
             # Single precision cannot tell a candidate that is nearly spanned from one that is wholly so.
-            gains = np.divide(products**2, length, out=np.zeros(len(products)), where=length > LEAST_NEW * whole)
+            gains = np.divide(
+                products**2, length, out=np.zeros(len(products)), where=length > constants.LEAST_NEW * whole
+            )
             best = int(np.argmax(np.round(gains / left, 7)))
-            if gains[best] < MIN_GAIN * left / len(self.residual):
+            if gains[best] < constants.RULE_GAIN * left / len(self.residual):
                 break
             done = factor[: len(chosen)]
             factor[len(chosen)] = column = (gram[best] - done[:, best] @ done) / np.sqrt(length[best])
@@ -114,7 +111,7 @@ class _Splitter(_Binned):
         self.membership = sparse.csc_array(entries, shape=(self.starts[-1], len(weights)))
 
     def can_split(self, rule: Rule) -> bool:
-        return bool(np.count_nonzero(self.holds(rule)) >= 2 * MIN_SUPPORT)
+        return bool(np.count_nonzero(self.holds(rule)) >= 2 * constants.RULE_SUPPORT)
 
     def gains(self, parents: Sequence[Rule], residual: Floats) -> tuple[Floats, Indices]:
         """For each feature and parent, the most that one threshold takes from the squared residual, and its bin."""
@@ -128,7 +125,9 @@ class _Splitter(_Binned):
             if end > start:
                 above, sum_above = (np.cumsum(each[start:end][::-1], axis=0)[::-1] for each in (mass, sums))
                 variance = above * (all_mass - above) / all_mass
-                found = (sum_above - above * mean) ** 2 / np.where(variance > MIN_SUPPORT / 4, variance, np.inf)
+                found = (sum_above - above * mean) ** 2 / np.where(
+                    variance > constants.RULE_SUPPORT / 4, variance, np.inf
+                )
                 gains[feature], places[feature] = found.max(axis=0), found.argmax(axis=0) + 1
         return gains, places
 
@@ -143,7 +142,9 @@ def _neighbours(rule: Rule, one_sided: Container[int]) -> Iterable[Rule]:
     flipped = [
         (*rule[:at], (f, b, not up), *rule[at + 1 :]) for at, (f, b, up) in enumerate(rule) if f not in one_sided
     ]
-    return [found for found in (rule, *flipped, *combinations(rule, len(rule) - 1)) if len(found) < MAX_DEPTH]
+    return [
+        found for found in (rule, *flipped, *combinations(rule, len(rule) - 1)) if len(found) < constants.RULE_DEPTH
+    ]
 
 
 def _select(
@@ -152,7 +153,7 @@ def _select(
     """Which of the standardised `smooth` columns (k, rows) and which rules to keep."""
     root = np.sqrt(weights).astype(np.float32)
     centred = (target - np.average(target, weights=weights)) * root
-    basis, enough = _Basis(centred, most_parts + 1), UNEXPLAINED_SHARE * float(centred @ centred)
+    basis, enough = _Basis(centred, most_parts + 1), constants.UNEXPLAINED_SHARE * float(centred @ centred)
     basis.vectors[0], basis.size = root / np.linalg.norm(root), 1
     kept = basis.extend(smooth.astype(np.float32) * root, enough) if len(smooth) else []
     # The smooth columns may have taken every main effect, so each feature's halves are there from the start.
@@ -188,7 +189,7 @@ def _candidates(
         feature, parent = divmod(at, len(parents))
         for up in (True, False) if parents[parent] and feature not in one_sided else (True,):
             holds = splitter.holds(rule := _joined(parents[parent], (feature, int(places[feature, parent]), up)))
-            if MIN_SUPPORT <= np.count_nonzero(holds) <= len(holds) - MIN_SUPPORT:
+            if constants.RULE_SUPPORT <= np.count_nonzero(holds) <= len(holds) - constants.RULE_SUPPORT:
                 yield rule, holds
 
 
@@ -202,7 +203,7 @@ def fit_rules(
     """
     centre, deviation = smooth.mean(axis=0), smooth.std(axis=0) + 1e-300
     standard = ((smooth - centre) / deviation).T
-    held = np.arange(len(target)) % HELD_OUT_EVERY == HELD_OUT_EVERY // 2
+    held = np.arange(len(target)) % constants.HELD_OUT_EVERY == constants.HELD_OUT_EVERY // 2
     splitter = _Splitter([column[~held] for column in bins], weights[~held])
     kept, rules = _select(target[~held], weights[~held], standard[:, ~held], splitter, one_sided, most_parts)
     root, whole = np.sqrt(weights), _Binned(bins)
