@@ -77,6 +77,12 @@ def test_a_faulty_example_fails(block, tmp_path):
     assert run(sound + block, tmp_path).returncode != 0
 
 
+def test_the_files_that_the_guide_to_development_names_exist():
+    named = re.findall(r"`([\w/]+(?:\.py|/))`", (ROOT / "docs" / "development.md").read_text(encoding="utf-8"))
+    assert len(named) > 50
+    assert [name for name in named if not any((home / name).exists() for home in (ROOT, ROOT / "src/elsewhere"))] == []
+
+
 def test_a_broken_link_is_found(tmp_path):
     page = tmp_path / "page.md"
     page.write_text("# One `thing`\n[a](#one-thing) [b](page.md#two) ![c](none.png) [d](https://example.org)")

@@ -4,7 +4,7 @@ Paper      El-Hay, Reps and Yanover (2025), or their R package.
 Source     Another publication, which is named.
 Theory     It follows from an argument, given beside it or in docs/methods.md.
 Fitted     Chosen for accuracy or coverage on simulated sites and on the real studies of docs/accuracy.md.
-Judgement  A line that had to be drawn somewhere.
+Judgement  A line that had to be drawn somewhere. It was drawn with the same studies in view.
 
 Limits of size and the solvers' tolerances stand beside the code that uses them. So do the numbers that are part of a
 stored format or of the disclosure rule, in `summaries/`, and the settings of the benchmark, in `study/`.

@@ -160,6 +160,11 @@ def test_more_overlapping_test_sets_do_not_shrink_a_selections_standard_error(ro
         for count in (20, 80)
     )
     assert many == pytest.approx(few, rel=0.25)
+    once, repeated = (
+        ew.select(LOGISTIC, rows, design=CrossValidation(20, repeats=count), **options).table()["standard_error"][0]
+        for count in (1, 6)
+    )
+    assert repeated == pytest.approx(once, rel=0.35)
 
 
 def test_a_nested_selection_agrees_with_nested_grid_search_in_parallel(rows):

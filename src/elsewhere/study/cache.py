@@ -26,8 +26,8 @@ def _code_except(*left_out: str) -> tuple[str, ...]:
     return tuple(sorted(file for file in files if not file.startswith(left_out)))
 
 
-_NO_PART_IN_RESULTS = ("cli/", "report/", "database/", "answering/", "study/figures.py", "study/page.py")
-_NO_PART_IN_MODELS = ("requests/", "published/", "estimation/", "validation/", "study/experiments.py")
+_NO_PART_IN_RESULTS = ("cli/", "database/", "answering/", "study/figures.py", "study/page.py")
+_NO_PART_IN_MODELS = ("requests/", "published/", "report/", "estimation/", "validation/", "study/experiments.py")
 ESTIMATOR_CODE = _code_except(*_NO_PART_IN_RESULTS)
 MODEL_CODE = _code_except(*_NO_PART_IN_RESULTS, *_NO_PART_IN_MODELS)
 

@@ -15,7 +15,7 @@ from elsewhere.report.page import Block, Cell, Picture, Table, Text, run_table, 
 from elsewhere.report.wording import HIDDEN, batches, listed, percent, plural
 from elsewhere.study import figures
 from elsewhere.study.figures import distinct
-from elsewhere.study.result import UNADJUSTED, Benchmark, two_digits
+from elsewhere.study.tables import UNADJUSTED, BenchmarkTables, two_digits
 from elsewhere.summaries.disclosure import check_min_cell, hide_cells, is_small
 
 SOURCES_IN_TABLE, MOST_SOURCES, MOST_CHARACTERISTICS, MOST_REASONS = 6, 24, 60, 20
@@ -28,7 +28,7 @@ ASKED = {
 BOXES = "Boxes span the middle half of the errors, on a logarithmic scale. Lower is better."
 
 
-def write_report(result: Benchmark, path: PathLike, title: str | None, min_cell: int) -> None:
+def write_report(result: BenchmarkTables, path: PathLike, title: str | None, min_cell: int) -> None:
     check_min_cell(min_cell)
     standing = "Estimates checked against known answers"
     if result.simulated:
@@ -51,7 +51,7 @@ def _digits(value: float | None) -> str:
     return "–" if value is None else two_digits(value)
 
 
-def _verdict(result: Benchmark) -> Iterator[Block]:
+def _verdict(result: BenchmarkTables) -> Iterator[Block]:
     rows = result.errors().filter(metric="auroc")
     yield Text(
         f"In {plural(rows['configurations'][0], 'trial')}, a model's performance at another source was estimated from "
@@ -76,7 +76,7 @@ def _verdict(result: Benchmark) -> Iterator[Block]:
     )
 
 
-def _errors(result: Benchmark) -> Iterator[Block]:
+def _errors(result: BenchmarkTables) -> Iterator[Block]:
     rows: list[list[str | Cell]] = [
         [
             METRICS[r["metric"]].label if r["method"] == UNADJUSTED else "",
@@ -104,7 +104,7 @@ def _errors(result: Benchmark) -> Iterator[Block]:
         yield Picture.of(figures.feature_set_figure(result.feature_sets, result.label), "Errors by feature set", BOXES)
 
 
-def _panels(result: Benchmark) -> Iterator[Block]:
+def _panels(result: BenchmarkTables) -> Iterator[Block]:
     """The whole figure is too wide to read on a page, so it comes in parts."""
     rows = result.results
     across = PANELS_ACROSS if rows["external_source"].n_unique() <= SOURCES_IN_TABLE else 1
@@ -121,7 +121,7 @@ def _panels(result: Benchmark) -> Iterator[Block]:
         yield Text("The other trials are in the benchmark's folder.", "note")
 
 
-def _failures(result: Benchmark) -> Iterator[Block]:
+def _failures(result: BenchmarkTables) -> Iterator[Block]:
     """A stored reason may quote a count, so only the meaning of its code is given."""
     meaning = pl.col("reason").replace_strict(MEANINGS, default="Other", return_dtype=pl.String)
     counts = result.failures().group_by("method", meaning, maintain_order=True).agg(pl.sum("configurations"))
@@ -131,7 +131,7 @@ def _failures(result: Benchmark) -> Iterator[Block]:
         yield Table("Trials that were not answered", ["Method", "Reason", "Trials"], rows, 2, note)
 
 
-def _sources(result: Benchmark, min_cell: int) -> Iterator[Block]:
+def _sources(result: BenchmarkTables, min_cell: int) -> Iterator[Block]:
     table = result.characteristics
     sources, names = distinct(table, "source"), distinct(table, "characteristic")
     cells = {source: _column(table.filter(source=source), min_cell) for source in sources[:MOST_SOURCES]}
@@ -168,7 +168,7 @@ def _column(rows: pl.DataFrame, min_cell: int) -> dict[str, str | Cell]:
     return cells
 
 
-def _methods(result: Benchmark, min_cell: int) -> Iterator[Block]:
+def _methods(result: BenchmarkTables, min_cell: int) -> Iterator[Block]:
     rows = result.results
     models, outcomes = distinct(rows, "model"), distinct(rows, "outcome")
     yield Text(

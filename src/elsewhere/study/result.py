@@ -6,7 +6,6 @@ from io import BytesIO
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import numpy as np
 import polars as pl
 
 from elsewhere import __version__
@@ -14,12 +13,12 @@ from elsewhere.data.opening import reading
 from elsewhere.display import csv_text, text_table
 from elsewhere.errors import FileError
 from elsewhere.files import PathLike, as_path, buffering, write_text
-from elsewhere.findings import Finding
 from elsewhere.findings.study import NO_ANSWERS
 from elsewhere.formats import BENCHMARK_RESULTS
 from elsewhere.study.design import Study
 from elsewhere.study.experiments import CONDITIONS, KEYS
 from elsewhere.study.paper import ERROR_95TH_PERCENTILES
+from elsewhere.study.tables import UNADJUSTED, BenchmarkTables, two_digits
 from elsewhere.summaries.disclosure import DEFAULT_MIN_CELL
 
 if TYPE_CHECKING:
@@ -27,12 +26,11 @@ if TYPE_CHECKING:
 
 MARKER = "elsewhere-benchmark"
 CONFIGURATION = ["internal_source", "external_source", "outcome", "model"]
-UNADJUSTED = "internal"  # The internal figure, listed beside the methods as if it were an estimate.
 FIGURES = ("figure3_auroc", "figure4_errors", "figure5_sample_sizes", "feature_sets")
 
 
 @dataclass(frozen=True, repr=False)
-class Benchmark:
+class Benchmark(BenchmarkTables):
     """What `benchmark` found.
 
     Attributes
@@ -62,20 +60,6 @@ class Benchmark:
     >>> result.errors().filter(metric="auroc").select("method", "answered").rows()
     [('internal', 1), ('auto_table1', 1)]
     """
-
-    results: pl.DataFrame
-    feature_sets: pl.DataFrame
-    sample_sizes: pl.DataFrame
-    characteristics: pl.DataFrame
-    simulated: bool
-    scale: float
-    seed: int
-    findings: tuple[Finding, ...]
-
-    @property
-    def label(self) -> str:
-        """What the figures rest on. It heads every table and figure."""
-        return f"{'Simulated' if self.simulated else 'Your'} data, scale {self.scale:g}, seed {self.seed}"
 
     def table(self) -> pl.DataFrame:
         """The main experiment's results.
@@ -270,7 +254,3 @@ def read_results(path: PathLike) -> pl.DataFrame:
     if about.get("format") != MARKER:
         raise FileError(f"{path} does not hold a benchmark's results. Name the results.parquet that it wrote.")
     return BENCHMARK_RESULTS.upgraded(rows, about.get("version"), path)
-
-
-def two_digits(value: float) -> str:
-    return np.format_float_positional(value, 2, unique=False, fractional=False, trim="-")
