@@ -5,6 +5,7 @@ unknown, as with censoring, needs nothing but its own `Outcome`, which gives tho
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal, Protocol, TypeAlias
 
 import numpy as np
@@ -30,7 +31,7 @@ class Classes:
     def count(self, among: Among) -> int:
         return int(np.count_nonzero(self.members(among)))
 
-    @property
+    @cached_property
     def rate(self) -> float:
         """The cases' share of the weight."""
         return float(np.average(self.is_case, weights=self.weights))

@@ -29,22 +29,23 @@ class InternalModel:
     """One model's predictions on the internal rows, and the subsample of them that regressions use.
 
     The subsample is even along the predictions in each class. `expansion` is how many rows each of its rows stands
-    for, and 0 for the others.
+    for, and 0 for the others. `rising` has each class's subsample, by rising prediction.
     """
 
     def __init__(self, matrix: TermMatrix, name: str) -> None:
         self.matrix, self.name, self.predictions = matrix, name, matrix.cohort.predictions[name]
         self.expansion = np.zeros(matrix.cohort.size)
+        self.rising: dict[Among, Indices] = {}
         for among in CLASSES:
             rows = np.flatnonzero(matrix.cohort.classes.members(among))
-            chosen = self._subsample(rows)
+            chosen = self.rising[among] = self._subsample(rows)
             self.expansion[chosen] = len(rows) / len(chosen)
 
     def _subsample(self, rows: Indices) -> Indices:
         matrix = self.matrix
         count = max(constants.SUBSAMPLE_ROWS, constants.SUBSAMPLE_ROWS_PER_TERM * len(matrix.terms))
         if len(rows) <= count:
-            return rows
+            return rows[np.argsort(self.predictions[rows])]
         rising = ordered(self.predictions[rows], lambda: (fingerprints(matrix.values.values) + matrix.weights)[rows])
         return rows[evenly(rising, count)]
 

@@ -1,6 +1,7 @@
 """The main job: performance at other sites, from their summaries."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import groupby, product
 
 import numpy as np
@@ -13,7 +14,7 @@ from elsewhere.errors import DataError, UsageError, check_choice
 from elsewhere.estimation.result import KEPT_SITES, Estimate
 from elsewhere.estimation.site_estimate import EstimateSettings, SiteEstimate, estimate_site
 from elsewhere.estimation.site_weights import METHODS, SiteWeights, weigh_sites
-from elsewhere.estimation.sites import Summaries, check_dropped, gather, targets_of
+from elsewhere.estimation.sites import Summaries, check_dropped, gather, matched_to, targets_of
 from elsewhere.estimation.targets import Target
 from elsewhere.estimation.term_matrix import TermMatrix
 from elsewhere.files import PathLike
@@ -22,7 +23,6 @@ from elsewhere.inputs import Event, MetricNames, Predictions, Role, Thresholds
 from elsewhere.metrics.intervals import critical_value
 from elsewhere.metrics.registry import select_metrics
 from elsewhere.outcomes import CLASSES
-from elsewhere.published.matching import match
 from elsewhere.summaries.summary import Summary
 from elsewhere.summaries.term_values import TermCalculator
 from elsewhere.summaries.terms import columns_of
@@ -103,7 +103,7 @@ def estimate(
             f"{cohort.source} has fewer than {constants.FEWEST_INTERNAL} cases or non-cases. Check the outcome, or use "
             "more rows."
         )
-    matched = [match(summary, cohort) for summary in given]
+    matched = [matched_to(summary, cohort) for summary in given]
     dropped, subgroups = check_dropped(drop or (), matched), _subgroups(matched, cohort)
     cohorts = {None: cohort} | {name: rows for name, rows in subgroups.items() if _has_both_classes(rows)}
     targets = [target for summary in matched for target in targets_of(summary, cohorts, dropped)]
@@ -114,7 +114,7 @@ def estimate(
     for target, weighed in progress(_weigh(cohorts, targets, settings), "Estimating", len(targets) * len(models)):
         found[target, weighed.model.name] = estimate_site(target, weighed, settings)
         if target.subgroup is None and target.site in first_sites:
-            kept[target.site, weighed.model.name] = weighed
+            kept[target.site, weighed.model.name] = replace(weighed)  # A copy, without its derived arrays.
 
     estimates = tuple(found[pair] for pair in product(targets, models))
     findings = [*cohort.findings, *(finding for each in estimates for finding in each.findings)]

@@ -16,8 +16,6 @@ from elsewhere.metrics.intervals import critical_value
 from elsewhere.metrics.registry import metric_values
 from elsewhere.metrics.sample import Sample
 from elsewhere.outcomes import CLASSES
-from elsewhere.requests.features import default_features
-from elsewhere.requests.surrogates.learning import SurrogateFitter
 from elsewhere.summaries.summary import Statistic
 from elsewhere.summaries.term_values import TermCalculator
 from elsewhere.summaries.terms import Band, Term
@@ -92,6 +90,9 @@ class Explanation:
 
 def _candidates(cohort: Cohort, influence: Influence) -> Iterator[tuple[float, Statistic]]:
     """Statistics that the site has not given, each with the share of the residual variance that it would explain."""
+    from elsewhere.requests.features import default_features
+    from elsewhere.requests.surrogates.learning import SurrogateFitter
+
     regression, problem = influence.solution.regression, influence.solution.problem
     rows, place = np.unique(regression.design.rows[regression.subsample], return_inverse=True)
     sample, terms = cohort.take(rows), list[Term]()

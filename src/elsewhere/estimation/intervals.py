@@ -188,10 +188,11 @@ def _unseen_variance(found: SiteWeights, influences: Sequence[Influence]) -> Flo
 
     size = constants.SPLIT_FLOOR + constants.SPLIT_SHARE * seen
     if_split = size * (together + constants.SPLIT_APART * apart + constants.SPLIT_SHAPE * shape)
+    target = found.site.target
+    if (split := len({s.term for s in target.statistics if s.among != "all"}) / max(len(target.terms), 1)) == 1:
+        return np.asarray(if_split)
     size = constants.UNSPLIT_FLOOR + constants.UNSPLIT_SHARE * seen + constants.UNSPLIT_RATE * _rate_shift(found)
     if_unsplit = min(size, constants.UNSPLIT_MOST) * (apart + constants.UNSPLIT_SHAPE * shape)
-    target = found.site.target
-    split = len({s.term for s in target.statistics if s.among != "all"}) / max(len(target.terms), 1)
     return np.asarray(split * if_split + (1 - split) * if_unsplit)
 
 

@@ -76,8 +76,7 @@ class InfluenceRegression:
 
 def _rank(model: InternalModel, among: Among, predictions: Floats) -> Floats:
     """The share of an internal class that lies below each prediction, ties counting half."""
-    rows = np.flatnonzero((model.expansion > 0) & model.matrix.cohort.classes.members(among))
-    order = rows[np.argsort(model.predictions[rows])]
+    order = model.rising[among]
     below = np.concatenate([[0], np.cumsum(model.matrix.weights[order])])
     ends = (np.searchsorted(model.predictions[order], predictions, side) for side in ("left", "right"))
     return np.asarray(sum(below[end] for end in ends) / (2 * below[-1]))

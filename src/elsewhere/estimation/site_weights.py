@@ -89,7 +89,10 @@ class SiteWeights:
         found = np.zeros((2, self.model.matrix.cohort.size))
         for each, offset in zip(self.solutions, self.offsets, strict=True):
             design = each.regression.design
-            found[design.is_case.view(np.uint8), design.rows] = values[offset : offset + len(design.rows)]
+            cases, points = np.count_nonzero(design.is_case), values[offset : offset + len(design.rows)]
+            found[1, design.rows[:cases]] = points[:cases]
+            if cases < len(points):  # The cases come first, and the non-cases' points are all the rows, in order.
+                found[0] = points[cases:]
         return found
 
 

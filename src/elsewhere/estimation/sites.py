@@ -56,6 +56,15 @@ def gather(summaries: Summaries) -> list[Summary]:
     return found
 
 
+def matched_to(summary: Summary, cohort: Cohort) -> Summary:
+    """A published table's labels become terms of the cohort's columns. An answer to a request has them already."""
+    if summary.printed is None:
+        return summary
+    from elsewhere.published.matching import match
+
+    return match(summary, cohort)
+
+
 def check_dropped(drop: Iterable[str], summaries: Sequence[Summary]) -> set[str]:
     dropped = {drop} if isinstance(drop, str) else set(drop)
     known = {name for summary in summaries for s in summary.statistics for name in _names(s)} if dropped else set()

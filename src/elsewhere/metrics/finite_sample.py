@@ -28,19 +28,20 @@ def auroc_in_sample(weighted: Weighted, size: float) -> tuple[float, float]:
 def average_precision_in_sample(weighted: Weighted, size: float) -> tuple[float, float]:
     """A case counts towards its own precision, which raises average precision most where few people are flagged."""
     assert weighted.ordered_weights is not None
-    sample, shares = weighted.sample, weighted.ordered_weights / weighted.total
-    squares = np.bincount(sample.ordered_level, shares**2 * sample.ordered_outcome)
-    in_sample, in_rows = _excess(weighted, 1 / size), _excess(weighted, squares / (weighted.cases + TINY))
+    sample, levels = weighted.sample, np.flatnonzero(weighted.cases)
+    cases, mistaken = weighted.cases[levels], weighted.false_positives[levels]
+    flagged = weighted.true_positives[levels] + mistaken
+
+    def excess(one_case: Floats | float) -> float:
+        """The bias where a case has this share of the weight. With a Poisson number of others flagged, of mean m, a
+        case's precision exceeds the true one, p, by (1 - p) (1 - exp(-m)) / m."""
+        others = flagged / (one_case + TINY)
+        return float(cases @ (mistaken / flagged * -np.expm1(-others) / others)) / weighted.prevalence
+
+    rows = np.flatnonzero(sample.ordered_outcome)
+    squares = np.bincount(sample.ordered_level[rows], (weighted.ordered_weights[rows] / weighted.total) ** 2)
+    in_sample, in_rows = excess(1 / size), excess(squares[levels] / cases)
     return constants.EXCESS_LEFT * (in_sample - in_rows), (constants.EXCESS_SPREAD * in_sample) ** 2
-
-
-def _excess(weighted: Weighted, one_case: Floats | float) -> float:
-    """The bias of average precision where a case has the share `one_case` of the weight. With a Poisson number of
-    others flagged, of mean m, a case's precision exceeds the true one, p, by (1 - p) (1 - exp(-m)) / m."""
-    flagged = weighted.true_positives + weighted.false_positives + TINY
-    others = flagged / (one_case + TINY)
-    excess = weighted.false_positives / flagged * -np.expm1(-others) / others
-    return float(weighted.cases @ excess) / weighted.prevalence
 
 
 def largest_error_in_sample(weighted: Weighted, size: float) -> tuple[float, float]:
