@@ -54,12 +54,17 @@ def balance_of(found: SiteWeights) -> Balance:
     places = np.array([matrix.position[statistic.term] for statistic in statistics], dtype=np.intp)
     groups = np.array([statistic.among for statistic in statistics], dtype=str)
     before, after, sd = np.full((3, len(statistics)), np.nan)
-    weights = found.by_row(found.weights) if found.solutions else None
+    # Without gaps, a problem of one group has the terms themselves as its columns.
+    direct = {each.problem.plan.among: each for each in found.solutions if found.site.target.separable}
+    direct = {} if matrix.has_gaps.any() or "all" in direct else direct
+    weights = found.by_row(found.weights) if found.solutions and not direct else None
     for among in {statistic.among for statistic in statistics}:
         at, group = groups == among, matrix.groups[among]
         before[at] = group.mean[places[at]]
         sd[at] = np.where(group.sd > 0, group.sd, matrix.groups["all"].sd)[places[at]]
-        if weights is not None:
+        if among in direct:
+            after[at] = direct[among].means[np.searchsorted(direct[among].problem.plan.positions, places[at])]
+        elif weights is not None:
             values, mass = matrix.values, weights.sum(axis=0) if among == "all" else weights[int(among == "cases")]
             if among == "cases" and among not in found.site.shrinkage:
                 values, mass = matrix.case_values, mass[matrix.case_rows]

@@ -228,8 +228,8 @@ def _overlap_variance(found: SiteWeights, influence: Influence) -> Floats:
 
 def _range_variance(influence: Influence) -> Floats:
     """From the statistics' ranges, and from what the weights still miss."""
-    tilt, regression = influence.solution.tilt, influence.solution.regression
-    missed = (regression.design.columns.sums(tilt.weights) - tilt.target_means) / regression.base.scale
+    solution = influence.solution
+    missed = (solution.means - solution.tilt.target_means) / solution.regression.base.scale
     return influence.range_variance @ influence.coefficients**2 + (missed @ influence.coefficients) ** 2
 
 

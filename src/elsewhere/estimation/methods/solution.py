@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -26,6 +27,11 @@ class Solution:
     tilt: Tilt
     findings: list[Finding]
     resample: Callable[[int, int], Iterator[Floats | None]] | None = None
+
+    @cached_property
+    def means(self) -> Floats:
+        """Of the design's columns, under the weights."""
+        return self.regression.design.columns.sums(self.tilt.weights)
 
 
 def match_exactly(problem: Problem, regression: InfluenceRegression) -> Tilt:
