@@ -1,12 +1,15 @@
 """Every finding, as a user meets it. The scenarios are in the files beside this one, by step."""
 
+import json
 import re
+from dataclasses import asdict
 from pathlib import Path
 
 import polars as pl
 import pytest
 
 import elsewhere as ew
+from elsewhere.findings.catalogue import discreet
 from tests.findings import estimation, published, rows, studies, validation
 
 SCENARIOS = [scenario for step in (rows, published, estimation, validation, studies) for scenario in step.SCENARIOS]
@@ -35,6 +38,9 @@ def test_the_faulty_input_gives_the_finding(scenario, tmp_path):
     assert found, "\n".join(f"{finding.code}: {finding.message}" for finding in findings)
     expected = {"severity": scenario.severity, **scenario.names}
     assert expected in [{field: getattr(finding, field) for field in expected} for finding in found]
+    # The command line prints a finding's fields, and a report words it from them.
+    assert json.loads(json.dumps(asdict(found[0]), allow_nan=False))["code"] == scenario.code
+    assert discreet(found[0], min_cell=10**9).message
 
 
 @pytest.mark.parametrize("scenario", [scenario for scenario in SCENARIOS if scenario.clean is not None], ids=str)
