@@ -9,11 +9,11 @@ import numpy as np
 from elsewhere import constants
 from elsewhere.arrays import Floats
 from elsewhere.estimation.designs import ranges
+from elsewhere.estimation.methods.solution import Solution
 from elsewhere.estimation.site_weights import SiteWeights
 from elsewhere.estimation.targets import WHO, Target
 from elsewhere.findings import Finding
 from elsewhere.findings.estimation import COLLAPSED, FEW_ROWS, IMBALANCE
-from elsewhere.findings.finding import Entry
 from elsewhere.outcomes import CLASSES, Among
 from elsewhere.summaries.summary import Statistic
 from elsewhere.weighting.covariance import effective_size
@@ -54,16 +54,16 @@ def balance_of(found: SiteWeights) -> Balance:
     places = np.array([matrix.position[statistic.term] for statistic in statistics], dtype=np.intp)
     groups = np.array([statistic.among for statistic in statistics], dtype=str)
     before, after, sd = np.full((3, len(statistics)), np.nan)
-    # Without gaps, a problem of one group has the terms themselves as its columns.
-    direct = {each.problem.plan.among: each for each in found.solutions if found.site.target.separable}
-    direct = {} if matrix.has_gaps.any() or "all" in direct else direct
-    weights = found.by_row(found.weights) if found.solutions and not direct else None
+    # Without gaps, the columns of one class's problem are the terms themselves, so its means save a pass over the rows.
+    solutions = () if matrix.has_gaps.any() else found.solutions
+    of_class: dict[Among, Solution] = {s.problem.plan.among: s for s in solutions if s.problem.plan.among != "all"}
+    weights = found.by_row(found.weights) if found.solutions and not of_class else None
     for among in {statistic.among for statistic in statistics}:
         at, group = groups == among, matrix.groups[among]
         before[at] = group.mean[places[at]]
         sd[at] = np.where(group.sd > 0, group.sd, matrix.groups["all"].sd)[places[at]]
-        if among in direct:
-            after[at] = direct[among].means[np.searchsorted(direct[among].problem.plan.positions, places[at])]
+        if solution := of_class.get(among):
+            after[at] = solution.means[np.searchsorted(solution.problem.plan.positions, places[at])]
         elif weights is not None:
             values, mass = matrix.values, weights.sum(axis=0) if among == "all" else weights[int(among == "cases")]
             if among == "cases" and among not in found.site.shrinkage:
@@ -88,24 +88,25 @@ def class_weights(found: SiteWeights) -> Iterator[ClassWeights]:
 
 
 def check_weights(target: Target, classes: list[ClassWeights], balance: Balance) -> Iterator[Finding]:
-    def furthest(entry: Entry, among: Among, means: Floats, **fields: Any) -> tuple[float, Finding]:
-        """The largest standardised difference in that class, and a finding about its statistic."""
+    def furthest(among: Among, means: Floats) -> tuple[int, float]:
+        """The statistic of that class that lies furthest from the site's, and its standardised difference."""
         gaps = np.nan_to_num(np.abs(balance.differences(means)))
         gaps[[statistic.among not in (among, "all") for statistic in balance.statistics]] = 0
-        at, gap = int(np.argmax(gaps)), float(gaps.max())
+        return int(np.argmax(gaps)), float(gaps.max())
+
+    def about(at: int, means: Floats) -> dict[str, Any]:
         worst = balance.statistics[at]
-        fields |= {"gap": gap, "people": target.people(worst)}
-        return gap, entry(
-            statistic=worst.name, internal=float(means[at]), external=(worst.low + worst.high) / 2, **fields
-        )
+        here, there = float(means[at]), (worst.low + worst.high) / 2
+        return {"statistic": worst.name, "internal": here, "external": there, "people": target.people(worst)}
 
     for each in classes if balance.statistics else ():
         who, rows = WHO[each.among], round(each.effective)
         if each.effective < min(constants.COLLAPSED_ROWS, constants.COLLAPSED_SHARE * each.effective_before):
-            yield furthest(COLLAPSED, each.among, balance.before, who=who, rows=rows)[1]
+            at, gap = furthest(each.among, balance.before)
+            yield COLLAPSED(who=who, rows=rows, gap=gap, **about(at, balance.before))
             continue
         if each.effective < constants.FEW_ROWS:
             yield FEW_ROWS(who=who, rows=rows)
-        gap, imbalance = furthest(IMBALANCE, each.among, balance.after)
+        at, gap = furthest(each.among, balance.after)
         if gap > constants.NOTABLE_DIFFERENCE:
-            yield imbalance
+            yield IMBALANCE(gap=gap, **about(at, balance.after))

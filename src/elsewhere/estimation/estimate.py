@@ -25,7 +25,6 @@ from elsewhere.metrics.registry import select_metrics
 from elsewhere.outcomes import CLASSES
 from elsewhere.summaries.summary import Summary
 from elsewhere.summaries.term_values import TermCalculator
-from elsewhere.summaries.terms import columns_of
 
 
 def estimate(
@@ -91,7 +90,18 @@ def estimate(
     >>> result.table().select("site", "model", "metric", "verdict").row(0)
     ('site', 'p_lr', 'auroc', 'ok')
     """
-    settings = _settings(method, metrics, thresholds, confidence_level, resamples, rng)
+    check_choice("method", method, METHODS)
+    critical_value(confidence_level)
+    if resamples is None:
+        resamples = constants.DEFAULT_RESAMPLES if METHODS[method].resamples else 0
+    elif not METHODS[method].resamples or resamples < 0:
+        raise UsageError("Only the method 'paper' takes resamples, 0 or more. The others' intervals need none.")
+    if isinstance(rng, int) and rng < 0:
+        raise UsageError(f"The seed is {rng}. Give a whole number from 0.")
+    seed = int(rng.integers(2**32)) if isinstance(rng, np.random.Generator) else rng or 0
+    chosen = tuple(select_metrics(metrics, thresholds))
+    settings = EstimateSettings(METHODS[method], chosen, confidence_level, resamples, seed)
+
     given = gather(summaries)
     cohort = as_cohort(
         data, outcome=outcome, predictions=predictions, weights=weights, event=event, long_features=long_features
@@ -138,28 +148,6 @@ def _weigh(
             yield from zip((target for target in alike for _ in models), weighed, strict=True)
 
 
-def _settings(
-    method: str,
-    metrics: MetricNames | None,
-    thresholds: Thresholds,
-    confidence_level: float,
-    resamples: int | None,
-    rng: int | np.random.Generator | None,
-) -> EstimateSettings:
-    check_choice("method", method, METHODS)
-    critical_value(confidence_level)
-    if resamples is not None and (not METHODS[method].resamples or resamples < 0):
-        raise UsageError("Only the method 'paper' takes resamples, 0 or more. The others' intervals need none.")
-    if resamples is None:
-        resamples = constants.DEFAULT_RESAMPLES if METHODS[method].resamples else 0
-    if isinstance(rng, int) and rng < 0:
-        raise UsageError(f"The seed is {rng}. Give a whole number from 0.")
-    seed = int(rng.integers(2**32)) if isinstance(rng, np.random.Generator) else rng or 0
-    return EstimateSettings(
-        METHODS[method], tuple(select_metrics(metrics, thresholds)), confidence_level, resamples, seed
-    )
-
-
 def _has_both_classes(cohort: Cohort) -> bool:
     return all(cohort.classes.count(among) >= constants.FEWEST_INTERNAL for among in CLASSES)
 
@@ -167,5 +155,5 @@ def _has_both_classes(cohort: Cohort) -> bool:
 def _subgroups(summaries: Sequence[Summary], cohort: Cohort) -> dict[str, Cohort]:
     """The internal rows in each subgroup that a site describes, where they have its column."""
     conditions = dict.fromkeys(subgroup.condition for summary in summaries for subgroup in summary.subgroups)
-    known = (condition for condition in conditions if all(name in cohort for name in columns_of([condition], {})))
+    known = (condition for condition in conditions if all(name in cohort for name in condition.columns))
     return {str(condition): cohort.take(TermCalculator(cohort, {}).vector(condition)) for condition in known}

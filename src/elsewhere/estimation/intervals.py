@@ -9,8 +9,8 @@ r. With weights w that sum to 1, at a site of n people, the variance has these p
     unseen_shift     from the populations' differing in ways that no statistic shows
     statistics       from figures that are rounded, hidden, unknown, or missed by the weights
 
-All of them count about the site's patients at large, and all but `site_explained` about its summarised rows.
-docs/methods.md gives each in full.
+The interval for the site's patients at large has all five. The sample interval, for its summarised rows, leaves out
+`site_explained`. docs/methods.md gives each part in full.
 """
 
 from collections.abc import Sequence
@@ -109,28 +109,41 @@ def intervals(
         if metric.finite_sample and measured[at].value is not None:
             bias[at], beyond_first_order[at] = metric.finite_sample(found.weighted, 1 / target.person_share[1])
     whole = sum(_site_variance(target, each, each.values) for each in influences)
+    zero = np.zeros(len(metrics))
     if resampled is None:
         residual = sum(_site_variance(target, each, each.residuals) for each in influences)
-        parts = [
-            sum(map(_internal_variance, influences)),
-            residual + beyond_first_order,
-            np.maximum(whole - residual, 0),
-            _unseen_variance(found, influences) + sum(_overlap_variance(found, each) for each in influences),
-            sum(map(_range_variance, influences)) + _rate_variance(found, influences),
-        ]
+        variance = Variance(
+            internal_sample=np.sum([_internal_variance(each) for each in influences], axis=0),
+            site_residual=residual + beyond_first_order,
+            site_explained=np.maximum(whole - residual, zero),
+            unseen_shift=_unseen_variance(found, influences)
+            + sum(_overlap_variance(found, each) for each in influences),
+            statistics=sum(map(_range_variance, influences)) + _rate_variance(found, influences),
+        )
     else:
-        parts, bias = [resampled, 0, whole + beyond_first_order, 0, 0], np.zeros(len(metrics))
-    variance = Variance(*(np.where([each.value is None for each in measured], np.nan, part) for part in parts))
+        bias = zero
+        variance = Variance(
+            internal_sample=resampled,
+            site_residual=zero,
+            site_explained=whole + beyond_first_order,
+            unseen_shift=zero,
+            statistics=zero,
+        )
+    undefined = [each.value is None for each in measured]
+    variance = Variance(**{name: np.where(undefined, np.nan, part) for name, part in vars(variance).items()})
 
     limits = np.full((len(metrics), 4), np.nan)
     errors, sample_errors = np.sqrt(variance.about_population), np.sqrt(variance.about_sample)
     for at, (metric, each) in enumerate(zip(metrics, measured, strict=True)):
-        if each.value is not None and not np.isnan(errors[at]):
-            on_rows = float(np.clip(each.value + bias[at], *metric.range))
-            sample = each.value, *metric.interval(on_rows, sample_errors[at], confidence_level)
-            people = each.share / target.person_share.max()
-            population = *sample, *metric.interval(each.value, errors[at], confidence_level, people)
-            limits[at] = min(population), max(population), min(sample), max(sample)
+        if each.value is None or np.isnan(errors[at]):
+            continue
+        # The sample interval is centred on the figure to expect on the site's rows, and is stretched to the estimate.
+        expected = float(np.clip(each.value + bias[at], *metric.range))
+        low, high = metric.interval(expected, sample_errors[at], confidence_level)
+        sample_lower, sample_upper = min(low, each.value), max(high, each.value)
+        # The population interval is never the narrower one.
+        low, high = metric.interval(each.value, errors[at], confidence_level, each.share / target.person_share.max())
+        limits[at] = min(low, sample_lower), max(high, sample_upper), sample_lower, sample_upper
     return variance, limits
 
 
@@ -189,7 +202,9 @@ def _unseen_variance(found: SiteWeights, influences: Sequence[Influence]) -> Flo
     size = constants.SPLIT_FLOOR + constants.SPLIT_SHARE * seen
     if_split = size * (together + constants.SPLIT_APART * apart + constants.SPLIT_SHAPE * shape)
     target = found.site.target
-    if (split := len({s.term for s in target.statistics if s.among != "all"}) / max(len(target.terms), 1)) == 1:
+    split_terms = {statistic.term for statistic in target.statistics if statistic.among != "all"}
+    split = len(split_terms) / max(len(target.terms), 1)
+    if split == 1:
         return np.asarray(if_split)
     size = constants.UNSPLIT_FLOOR + constants.UNSPLIT_SHARE * seen + constants.UNSPLIT_RATE * _rate_shift(found)
     if_unsplit = min(size, constants.UNSPLIT_MOST) * (apart + constants.UNSPLIT_SHAPE * shape)
@@ -237,14 +252,18 @@ def _rate_variance(found: SiteWeights, influences: Sequence[Influence]) -> Float
     """From an outcome rate that is rounded, hidden or unknown. A metric's slope in the rate's log odds is its
     influence summed over the cases."""
     slope = np.sum([(each.weights * each.solution.regression.is_case) @ each.values for each in influences], axis=0)
-    target, rate = found.site.target, found.weighted.prevalence
-    known, sd = target.outcome_rate, 0.0
+    return np.asarray((slope * _rate_sd(found.site.target, found.weighted.prevalence)) ** 2)
+
+
+def _rate_sd(target: Target, rate: float) -> float:
+    """The standard deviation of the log odds of the outcome `rate`."""
+    known = target.outcome_rate
     if not 0 < rate < 1:
-        sd = 0.0
-    elif known is None:
-        sd = constants.UNKNOWN_RATE_SPREAD
-    elif known.low < known.high and (known.low == 0 or known.high == 1):
-        sd = constants.HIDDEN_RATE_SPREAD
-    elif target.split or target.separable:  # Otherwise the rate is one of the problem's ranges, and is counted there.
-        sd = (known.high - known.low) / 12**0.5 / (rate * (1 - rate))
-    return np.asarray((slope * sd) ** 2)
+        return 0.0
+    if known is None:
+        return constants.UNKNOWN_RATE_SPREAD
+    if known.low < known.high and (known.low == 0 or known.high == 1):
+        return constants.HIDDEN_RATE_SPREAD
+    if target.split or target.separable:
+        return float((known.high - known.low) / 12**0.5 / (rate * (1 - rate)))
+    return 0.0  # The rate is one of the problem's ranges, and is counted there.

@@ -14,7 +14,7 @@ from elsewhere.errors import abridged
 from elsewhere.estimation.targets import WHO, Target
 from elsewhere.estimation.term_matrix import TermMatrix
 from elsewhere.findings import Finding, is_refusal
-from elsewhere.findings import estimation as say
+from elsewhere.findings import estimation as entries
 from elsewhere.findings.finding import Entry
 from elsewhere.outcomes import Among
 from elsewhere.summaries.plan import are_disjoint
@@ -60,17 +60,17 @@ def check_overlap(
         missing = isinstance(trait.statistic.term, Missing)
         if material and (trait.anywhere == 0 or (trait.internal == 0 and not by_chance)):
             row = "row" if trait.anywhere == 0 else WHO[among].removesuffix("s")
-            findings.append(_finding(say.NONE_MISSING if missing else say.NONE_ALIKE, target, trait, row=row))
+            findings.append(_finding(entries.NONE_MISSING if missing else entries.NONE_ALIKE, target, trait, row=row))
         elif rows == 0:
             absent.append(trait)
         elif material and thin:
-            findings.append(_finding(say.TOO_FEW_MISSING if missing else say.TOO_FEW_ALIKE, target, trait))
+            findings.append(_finding(entries.TOO_FEW_MISSING if missing else entries.TOO_FEW_ALIKE, target, trait))
     if not is_refusal(findings):
         findings += filter(
             None, (_other_unit(matrix, target, s) for s in target.statistics if isinstance(s.term, Value))
         )
         if notable := [trait for trait in absent if trait.external >= constants.NOTABLE_SHARE]:
-            entry = say.THIN_OVERLAP_SEVERAL if len(notable) > 1 else say.THIN_OVERLAP
+            entry = entries.THIN_OVERLAP_SEVERAL if len(notable) > 1 else entries.THIN_OVERLAP
             findings.append(_finding(entry, target, max(notable, key=lambda t: t.external), rarer=len(notable) - 1))
     unlike: dict[Among, float] = {}
     for trait in absent:
@@ -143,12 +143,12 @@ def _out_of_range(
     term, at, among = statistic.term, matrix.position[statistic.term], statistic.among
     here = float(matrix.groups[among].mean[at])
     if matrix.indicator[at]:
-        entry, least, greatest, slack = say.SHARE_OUT_OF_RANGE, 0.0, 1.0, 1e-9
+        entry, least, greatest, slack = entries.SHARE_OUT_OF_RANGE, 0.0, 1.0, 1e-9
     elif statistic.low <= here <= statistic.high:
         return None  # This needs no look at the extremes.
     else:
         least, greatest = (ends[at] for ends in matrix.groups["all" if among in shrunk else among].extremes)
-        entry, slack = say.OUT_OF_RANGE, constants.RANGE_SLACK * matrix.groups["all"].sd[at] + 1e-9 * abs(greatest)
+        entry, slack = entries.OUT_OF_RANGE, constants.RANGE_SLACK * matrix.groups["all"].sd[at] + 1e-9 * abs(greatest)
     if statistic.low <= greatest + slack and statistic.high >= least - slack:
         return None
     # An extreme is one patient's value, so even the terminal gets only two digits of it.
@@ -172,6 +172,6 @@ def _other_unit(matrix: TermMatrix, target: Target, statistic: Statistic) -> Fin
     ):
         return None
     rows = round(group.count * group.defined[at])
-    return say.OTHER_UNIT(
+    return entries.OTHER_UNIT(
         statistic=statistic.name, internal=here, external=there, people=target.people(statistic), rows=rows
     )

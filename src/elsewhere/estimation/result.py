@@ -475,6 +475,7 @@ class Estimate(Result, EstimatePlots):
         for target, group in groupby(estimates, key=lambda each: each.target):
             models = [each.model for each in group]
             if (target.site, models[0]) in self.kept_weights:
+                # Copies, so that the arrays derived from them do not stay in memory with the result.
                 yield from (replace(self.kept_weights[target.site, model]) for model in models)
                 continue
             if matrix is None or (matrix.terms, matrix.scores) != (target.terms, target.scores):

@@ -12,7 +12,7 @@ from elsewhere.estimation.intervals import Variance, intervals
 from elsewhere.estimation.site_weights import Method, SiteWeights
 from elsewhere.estimation.targets import Target
 from elsewhere.findings import Finding, is_refusal
-from elsewhere.findings import estimation as say
+from elsewhere.findings import estimation as entries
 from elsewhere.metrics.measured import Measured
 from elsewhere.metrics.registry import Metric, metric_values
 from elsewhere.outcomes import Among
@@ -96,7 +96,7 @@ def _resampled_variance(found: SiteWeights, settings: EstimateSettings) -> tuple
     values = [metric_values(settings.metrics, found.weighted.sample.weighted(weights)) for weights in draws]
     variance = np.var(values, axis=0, ddof=1) if len(values) > 1 else np.full(len(settings.metrics), np.nan)
     failed = settings.resamples - len(values)
-    return variance, [say.RESAMPLES_FAILED(failed=failed, resamples=settings.resamples)] if failed else []
+    return variance, [entries.RESAMPLES_FAILED(failed=failed, resamples=settings.resamples)] if failed else []
 
 
 def _doubts(
@@ -104,13 +104,15 @@ def _doubts(
 ) -> Iterator[Finding]:
     for reason in dict.fromkeys(each.reason for each in measured if each.reason):
         keys = (metric.key for metric, each in zip(metrics, measured, strict=True) if each.reason == reason)
-        yield say.UNDEFINED(metrics=", ".join(keys), reason=reason)
+        yield entries.UNDEFINED(metrics=", ".join(keys), reason=reason)
     if (explained := min(each.regression.explained for each in found.solutions)) < constants.LEAST_EXPLAINED:
-        yield say.MODEL_UNEXPLAINED(internal=explained)
+        yield entries.MODEL_UNEXPLAINED(internal=explained)
     for at, metric in enumerate(metrics):
         if metric.name == "auroc" and (value := measured[at].value) is not None:
             error = np.sqrt(variance.about_population[at])
             if value + 2 * error < 0.5:
-                yield say.REVERSED_AT_SITE(external=value)
+                yield entries.REVERSED_AT_SITE(external=value)
             if error > constants.WIDE_AUROC and found.site.target.split:
-                yield say.WIDE_AT_SMALL_SITE() if 2 * variance.site_sample[at] > error**2 else say.WIDE_INTERVAL()
+                yield (
+                    entries.WIDE_AT_SMALL_SITE() if 2 * variance.site_sample[at] > error**2 else entries.WIDE_INTERVAL()
+                )

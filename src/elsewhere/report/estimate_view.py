@@ -11,6 +11,7 @@ import polars as pl
 from elsewhere.errors import DataError
 from elsewhere.findings import Finding
 from elsewhere.metrics.registry import Metric
+from elsewhere.outcomes import CLASSES
 from elsewhere.report import charts
 from elsewhere.report.charts import Curve, Line
 from elsewhere.report.choices import Names, chosen, only, pick_metric, thresholds_of
@@ -53,14 +54,12 @@ class EstimateView:
 
     def steps(self, model: str, subgroup: str | None = None) -> Steps:
         cohort = self.record.cohorts[subgroup]
-        rows = slice(None) if cohort.weights is None else cohort.weights > 0
+        rows = cohort.classes.members("all")
         return Steps(cohort.outcome[rows], cohort.predictions[model][rows], self.min_cell)
 
     def sizes(self, subgroup: str | None = None) -> list[float]:
         """The internal cases and non-cases."""
-        cohort = self.record.cohorts[subgroup]
-        outcome = cohort.outcome if cohort.weights is None else cohort.outcome[cohort.weights > 0]
-        return [int(outcome.sum()), int((~outcome).sum())]
+        return [self.record.cohorts[subgroup].classes.count(among) for among in CLASSES]
 
     @cached_property
     def figures(self) -> dict[tuple[str, str | None, str, str], dict[str, Any]]:

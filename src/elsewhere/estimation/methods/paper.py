@@ -10,12 +10,12 @@ from elsewhere import constants
 from elsewhere.arrays import Floats
 from elsewhere.errors import abridged
 from elsewhere.estimation.designs import Problem
-from elsewhere.estimation.methods.solution import Solution, explain_failure
+from elsewhere.estimation.methods.solution import MOST_NAMED, Solution, explain_failure
 from elsewhere.estimation.regression import InfluenceRegression
 from elsewhere.estimation.targets import Target
 from elsewhere.estimation.term_matrix import TermMatrix
 from elsewhere.findings import Finding, is_refusal
-from elsewhere.findings import estimation as say
+from elsewhere.findings import estimation as entries
 from elsewhere.weighting.columns import Columns
 from elsewhere.weighting.covariance import moments, scale_of
 from elsewhere.weighting.exponentiated import exponentiated_gradient
@@ -23,7 +23,6 @@ from elsewhere.weighting.sampling import fingerprints
 from elsewhere.weighting.tilting import Tilt, tilt
 
 PATIENCE = 100  # Iterations, after which the solver checks that it can succeed at all.
-MOST_NAMED = 5
 
 
 def weigh(problem: Problem, models: Sequence[InfluenceRegression]) -> Iterator[Solution]:
@@ -50,10 +49,10 @@ def single_values(matrix: TermMatrix, target: Target) -> Target:
         elif sd:
             wide.append(s.name)
     if wide:
-        target = target.noting(say.RANGE_UNUSED(names=abridged(map(repr, wide), 3), statistic=wide[0]))
+        target = target.noting(entries.RANGE_UNUSED(names=abridged(map(repr, wide), 3), statistic=wide[0]))
     rate = target.outcome_rate
     if rate is not None and rate.high - rate.low > constants.WIDEST_RATE * min(rate.middle, 1 - rate.middle):
-        target = target.noting(say.RATE_NOT_EXACT(rate=str(rate), statistic="outcome rate"))
+        target = target.noting(entries.RATE_NOT_EXACT(rate=str(rate), statistic="outcome rate"))
     return replace(target, statistics=tuple(kept))
 
 
@@ -69,7 +68,7 @@ def _check_positivity(problem: Problem, regression: InfluenceRegression) -> tupl
     away = columns.times(pinned / np.where(binary, span, 1)) - pinned @ (target / np.where(binary, span, 1))
     start = base.weights * (away < 0.5)
     if pinned.any():
-        entry = say.SUB_POPULATION if start.any() else say.NO_SUB_POPULATION
+        entry = entries.SUB_POPULATION if start.any() else entries.NO_SUB_POPULATION
         findings.append(entry(alike=int(np.count_nonzero(pinned)), statistic=names[np.flatnonzero(pinned)[0]]))
         if not start.any():
             return start, findings
@@ -81,9 +80,9 @@ def _check_positivity(problem: Problem, regression: InfluenceRegression) -> tupl
         variance = (outside**2 / inside + (1 - outside) ** 2 / (1 - inside)) / rows
     most_variance = constants.VARIANCE_LIMIT if rows > constants.SMALL_COHORT else 2 / rows
     tests = {
-        say.CONSTANT_HERE: ~varies & (np.abs(target - least) >= constants.CONSTANT_LIMIT),
-        say.SKEWED_FLAG: binary & varies & (variance > most_variance),
-        say.BEYOND_RANGE: varies & (np.maximum(least - target, target - greatest) > constants.RANGE_SLACK),
+        entries.CONSTANT_HERE: ~varies & (np.abs(target - least) >= constants.CONSTANT_LIMIT),
+        entries.SKEWED_FLAG: binary & varies & (variance > most_variance),
+        entries.BEYOND_RANGE: varies & (np.maximum(least - target, target - greatest) > constants.RANGE_SLACK),
     }
     for entry, failed in tests.items():
         for at in np.flatnonzero(failed)[:MOST_NAMED]:
@@ -109,7 +108,7 @@ def _check_difference(problem: Problem, regression: InfluenceRegression, found: 
         return []
     at = int(np.argmax(gaps))
     here, there = float(means[at]), float(target[at])
-    return [say.STILL_DIFFERS(gap=float(gaps[at]), statistic=problem.names[at], internal=here, external=there)]
+    return [entries.STILL_DIFFERS(gap=float(gaps[at]), statistic=problem.names[at], internal=here, external=there)]
 
 
 def _resample(
