@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from elsewhere.answering.rows import ColumnSql
 from elsewhere.database.sql import bounded_exp, chained, real, text
 from elsewhere.summaries.expressions import Operation, interpret
-from elsewhere.summaries.terms import Factor, Indicator, Score, Term, factors_of
+from elsewhere.summaries.terms import Factor, Not, Score, Term, factors_of, is_indicator
 
 NEVER = "FALSE"
 _PLAIN_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,14})([.][0-9]+)?")
@@ -37,6 +37,7 @@ SQL: Mapping[Operation, Callable[..., str]] = {
     ">=": "{} >= {}".format,
     "and": "{} AND {}".format,
     "or": "({} OR {})".format,
+    "not": "NOT COALESCE({}, FALSE)".format,
 }
 
 
@@ -69,16 +70,17 @@ class TermSql:
         self._columns, self._scores = columns, scores
 
     def condition(self, term: Term) -> str:
-        """Who adds to the term's sum: the people in the support of each factor that has one."""
+        """Who adds to the term's sum: those in the support of each factor that has one, for whom each `Not` holds."""
         supports = [factor.support for factor in factors_of(term) if factor.support]
         tests = [chained("OR", [interpret(category.expression, self) for category in each]) for each in supports]
+        tests += [interpret(factor.expression, self) for factor in factors_of(term) if isinstance(factor, Not)]
         if NEVER in tests:
             return NEVER
         return chained("AND", tests) if tests else "TRUE"
 
     def value(self, term: Term, *times: str) -> str:
         """The term, multiplied by `times`."""
-        amounts = [self._amount(factor) for factor in factors_of(term) if not isinstance(factor, Indicator)]
+        amounts = [self._amount(factor) for factor in factors_of(term) if not is_indicator(factor)]
         product, condition = chained("*", [*times, *amounts] or ["1"]), self.condition(term)
         return product if condition == "TRUE" else f"CASE WHEN {condition} THEN {product} ELSE 0 END"
 

@@ -2,8 +2,8 @@
 
 An expression starts from `number`, `has_level`, `is_missing` or `score`, and is built up with Python's operators and
 the functions here, as in `square(number("age") - 60)`. It is either a number or a test. Tests are joined by `&` and
-`|`, and take no part in arithmetic. A comparison of a missing value is false, and whoever works out a term sets aside
-the rows on which it is undefined.
+`|`, negated by `~`, and take no part in arithmetic. A comparison of a missing value is false, so its negation is true.
+Whoever works out a term sets aside the rows on which it is undefined.
 
 A `Language` gives each operation its meaning: `summaries.term_values` is NumPy's, and `answering.term_sql` is SQL's.
 """
@@ -15,7 +15,7 @@ from typing import Literal, Protocol, TypeAlias, TypeVar
 Reading: TypeAlias = Literal["number", "has_level", "is_missing", "score"]
 Operation: TypeAlias = Literal[
     "+", "-", "*", "/", "abs", "square", "log", "expit", "logit", "at_least", "at_most",
-    "=", "<", "<=", ">", ">=", "and", "or",
+    "=", "<", "<=", ">", ">=", "and", "or", "not",
 ]  # fmt: skip
 Result_co = TypeVar("Result_co", covariant=True)
 
@@ -67,6 +67,9 @@ class Expression:
 
     def __or__(self, other: "Expression") -> "Expression":
         return Expression("or", (self, other))
+
+    def __invert__(self) -> "Expression":
+        return Expression("not", (self,))
 
 
 def number(column: str) -> Expression:

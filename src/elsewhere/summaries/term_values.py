@@ -39,6 +39,7 @@ NUMPY: Mapping[Operation, Callable[..., Any]] = {
     ">=": np.greater_equal,
     "and": np.logical_and,
     "or": np.logical_or,
+    "not": np.logical_not,
 }
 # For what a term needs, the kinds of column that will do, and its words in an error.
 _ACCEPTED = {"yes/no": (("binary",), "yes/no values (1/0, true/false)"), "number": (("binary", "numeric"), "numbers")}

@@ -9,7 +9,7 @@ A new kind of term is one class in this file, above `KINDS`: a frozen dataclass 
 """
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import reduce
 from itertools import pairwise
 from math import inf, isfinite
@@ -323,6 +323,81 @@ class Missing(Indicator):
 
 
 @dataclass(frozen=True)
+class Levels(Indicator):
+    """1 where a column holds any of `levels`, else 0.
+
+    Parameters
+    ----------
+    column : str
+        A column of labels or codes.
+    levels : tuple of str
+        The labels to count, whatever their letter case and outer spaces.
+
+    Examples
+    --------
+    >>> from elsewhere.summaries.terms import Levels
+    >>> print(Levels("stage", ("III", "IV")))
+    stage = III or IV
+    """
+
+    column: str
+    levels: tuple[str, ...]
+    kind: Literal["levels"] = "levels"
+
+    needs = "label"
+
+    @property
+    def support(self) -> tuple[Level, ...]:
+        return tuple(Level(self.column, level) for level in self.levels)
+
+    def check(self) -> None:
+        if not self.levels:
+            raise DataError(f"A set of levels of {self.column!r} is empty. Give it some, or remove it.")
+
+    def __str__(self) -> str:
+        return f"{self.column} = {' or '.join(self.levels)}"
+
+
+@dataclass(frozen=True)
+class Not(ColumnTerm):
+    """1 where a yes/no term is 0 or undefined, else 0: the side of a tree's split that takes the missing values too.
+
+    It is defined on every row, and serves only as a factor in a score.
+
+    Parameters
+    ----------
+    term : Flag, Level, Levels, Band or Missing
+        The term to negate.
+
+    Examples
+    --------
+    >>> from elsewhere.summaries.terms import Band, Not
+    >>> print(Not(Band("lactate", 2)))
+    not [lactate >= 2]
+    """
+
+    column: str = field(init=False, compare=False, repr=False)
+    term: Flag | Level | Levels | Band | Missing
+    kind: Literal["not"] = "not"
+
+    undefined_without = ()
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "column", self.term.column)
+        object.__setattr__(self, "needs", self.term.needs)
+
+    @property
+    def expression(self) -> Expression:
+        return ~self.term.expression
+
+    def check(self) -> None:
+        self.term.check()
+
+    def __str__(self) -> str:
+        return f"not [{self.term}]"
+
+
+@dataclass(frozen=True)
 class Value(ColumnTerm):
     """A number as it stands.
 
@@ -416,6 +491,82 @@ class Hinge(ColumnTerm):
 
     def __str__(self) -> str:
         return f"{self.column} above {self.knot:g}"
+
+
+@dataclass(frozen=True)
+class Clipped(ColumnTerm):
+    """A number kept between `low` and `high`, so that it is flat beyond them.
+
+    Parameters
+    ----------
+    column : str
+        A column of numbers.
+    low, high : float, optional
+        The limits. Either may be left out.
+
+    Examples
+    --------
+    >>> from elsewhere.summaries.terms import Clipped
+    >>> print(Clipped("age", 40, 90))
+    age from 40 up to 90
+    """
+
+    column: str
+    low: float | None = None
+    high: float | None = None
+    kind: Literal["clipped"] = "clipped"
+
+    @property
+    def expression(self) -> Expression:
+        x = ex.number(self.column)
+        x = x if self.low is None else ex.at_least(x, self.low)
+        return x if self.high is None else ex.at_most(x, self.high)
+
+    def __str__(self) -> str:
+        low = "" if self.low is None else f" from {self.low:g}"
+        return self.column + low + ("" if self.high is None else f" up to {self.high:g}")
+
+
+@dataclass(frozen=True)
+class Log(ColumnTerm):
+    """`log(x + shift)`, where `x` is first kept between `low` and `high`.
+
+    Parameters
+    ----------
+    column : str
+        The column of numbers `x`.
+    low : float
+        The lower limit. With `shift` added it must be positive.
+    high : float, optional
+        The upper limit.
+    shift : float
+        What is added first, such as 1 for a count.
+
+    Examples
+    --------
+    >>> from elsewhere.summaries.terms import Log
+    >>> print(Log("troponin", low=0, shift=1))
+    log(troponin from 0, plus 1)
+    """
+
+    column: str
+    low: float
+    high: float | None = None
+    shift: float = 0.0
+    kind: Literal["log"] = "log"
+
+    @property
+    def expression(self) -> Expression:
+        return ex.log(Clipped(self.column, self.low, self.high).expression + self.shift)
+
+    def check(self) -> None:
+        super().check()
+        if min(self.low, inf if self.high is None else self.high) + self.shift <= 0:
+            raise DataError(f"The term '{self}' takes the logarithm of zero or less. Raise its limits.")
+
+    def __str__(self) -> str:
+        shift = f", plus {self.shift:g}" if self.shift else ""
+        return f"log({Clipped(self.column, self.low, self.high)}{shift})"
 
 
 @dataclass(frozen=True)
@@ -557,12 +708,16 @@ class Score:
     """`intercept` plus each part's coefficient times its term. A part adds nothing where its term is undefined.
 
     The score's squared error as a stand-in for its model is `optimism` times larger in new rows than in those that it
-    was fitted to.
+    was fitted to. `fidelity` is the share of the variance of the model's log odds that it is expected to explain in new
+    rows. `error_beyond` is its root mean squared error, in log odds, on rows that have a feature outside the internal
+    range, or missing where it never was. Either is None where it is not known.
     """
 
     intercept: float
     parts: tuple[Part, ...]
     optimism: float = 1.0
+    fidelity: float | None = None
+    error_beyond: float | None = None
 
 
 Scores: TypeAlias = Mapping[str, Score]
@@ -574,7 +729,7 @@ def factors_of(term: Term) -> tuple[Factor, ...]:
 
 def is_indicator(term: Term) -> bool:
     """Whether the term is always 0 or 1, so that its mean is a share of people."""
-    return all(isinstance(factor, Indicator) for factor in factors_of(term))
+    return all(isinstance(factor, Indicator | Not) for factor in factors_of(term))
 
 
 def has_risk(term: Term) -> bool:
@@ -608,7 +763,10 @@ def check_terms(terms: Collection[Term], scores: Scores) -> None:
     """Rejects what a file can hold but no site can work out."""
     if not all(factors_of(term) for term in (*terms, *(p.term for score in scores.values() for p in score.parts))):
         raise DataError("A product has no factors. Give it some, or remove it.")
-    if not all(0 <= score.optimism < inf for score in scores.values()):
-        raise DataError("A score's optimism is negative or not a number. Make the request again.")
+    if any(isinstance(factor, Not) for term in terms for factor in factors_of(term)):
+        raise DataError("A negation serves only inside a score. Ask for the term itself, and for its missing values.")
+    for score in scores.values():
+        if not (0 <= score.optimism < inf and 0 <= (score.error_beyond or 0) < inf and 0 <= (score.fidelity or 0) <= 1):
+            raise DataError("A score's optimism, fidelity or error is out of range. Make the request again.")
     for factor in _all_factors(terms, scores):
         factor.check()
