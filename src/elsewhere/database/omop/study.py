@@ -108,7 +108,7 @@ class FeatureSet(Section):
     @model_validator(mode="after")
     def _buildable(self) -> Self:
         if unknown := [number for number in self.analyses if number not in NAMES]:
-            raise ValueError(f"analysis {unknown[0]} is not one that Elsewhere builds; see docs/databases.md")
+            raise ValueError(f"analysis {unknown[0]} is not one that Elsewhere builds; see docs/omop.md")
         for analysis in self.windowed():
             if analysis.from_day is not None and analysis.from_day > self.to_day:
                 raise ValueError(f"the window of analysis {analysis.id} starts after to_day")
@@ -151,10 +151,10 @@ def load_study(path: PathLike) -> StudyFile:
         stated = content.pop("version", None)
         return StudyFile.model_validate(OMOP_STUDY.upgraded(content, stated, path))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise FileError(f"{path} is not valid TOML: {error}. See docs/databases.md for a study file.") from error
+        raise FileError(f"{path} is not valid TOML: {error}. See docs/omop.md for a study file.") from error
     except ValidationError as error:
         # A misspelt key also leaves a required one missing, and is the better clue.
         first = min(error.errors(), key=lambda found: found["type"] != "extra_forbidden")
         cause = "unknown key" if first["type"] == "extra_forbidden" else first["msg"].removeprefix("Value error, ")
         place = ".".join(map(str, first["loc"])) or "the top"
-        raise FileError(f"{path}, at {place}: {cause}\nSee docs/databases.md for the study file's keys.") from error
+        raise FileError(f"{path}, at {place}: {cause}\nSee docs/omop.md for the study file's keys.") from error
