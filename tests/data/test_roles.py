@@ -2,6 +2,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+import elsewhere as ew
 from elsewhere.data.load import as_cohort
 from elsewhere.errors import DataError
 
@@ -73,3 +74,33 @@ def test_predictions_may_be_a_table_of_any_library(convert):
     risks = {"lasso": [0.1, 0.2], "forest": [0.3, 0.4]}
     cohort = as_cohort({"y": [0, 1]}, outcome="y", predictions=convert(pl.DataFrame(risks)))
     assert {name: values.tolist() for name, values in cohort.predictions.items()} == risks
+
+
+def test_points_stay_as_given_and_beside_the_predictions():
+    rows = {"y": [0, 1, 0, 1], "p": [0.1, 0.4, 0.2, 0.3], "curb": [-1, 300, 0.5, 0.5], "age": [60, 70, 80, 90]}
+    cohort = ew.Cohort(rows, outcome="y", predictions="p").with_roles(points="CURB")
+    assert repr(cohort) == "Cohort of 4 rows, 2 cases, 1 features, predictions p, points curb"
+    assert cohort.numbers("curb").tolist() == cohort.matrix(["curb"]).ravel().tolist() == rows["curb"]
+    assert np.argsort(cohort.predictions["curb"], kind="stable").tolist() == [0, 2, 3, 1]
+    part = cohort.take([1, 2]).with_roles()
+    assert part.points["curb"].tolist() == [300, 0.5]
+    assert part.scales == {"p": None, "curb": cohort.scales["curb"]}
+    assert list(cohort.with_roles(predictions={"q": rows["p"]}).predictions) == ["q", "curb"]
+    assert repr(cohort.with_roles(points="p")).endswith("features, points p")
+
+
+@pytest.mark.parametrize(
+    ("roles", "message"),
+    [
+        ({"predictions": [0, 3, 5]}, "name them with points="),
+        ({"predictions": [-2, 3, 500]}, "name them with points="),
+        ({"points": [1, None, 2]}, "has no score in 1 of its 3 rows"),
+        ({"points": [1, np.inf, 2]}, "infinite"),
+        ({"points": {"m": ["low", "high", "low"]}}, "where a number"),
+        ({"points": "x", "predictions": "x"}, "both the prediction and the points"),
+        ({"points": {"m": [1, 2, 3]}, "predictions": {"m": "x"}}, "both a prediction and points"),
+    ],
+)
+def test_points_that_cannot_be_used(roles, message):
+    with pytest.raises(ew.ElsewhereError, match=message):
+        ew.Cohort({"x": [0, 1, 0]}, **roles)

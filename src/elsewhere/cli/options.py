@@ -20,6 +20,12 @@ def add_rows(parser: argparse.ArgumentParser) -> None:
     add_row_details(parser)
 
 
+def add_points(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--points", action="append", metavar="COLUMN", help="a score that ranks patients and is not a risk; repeatable"
+    )
+
+
 def add_row_details(parser: argparse.ArgumentParser) -> None:
     add_event(parser)
     parser.add_argument("--weights", metavar="COLUMN", help="survey weights")
@@ -63,7 +69,7 @@ def add_metrics(parser: argparse.ArgumentParser) -> None:
         dest="thresholds",
         type=float,
         default=[],
-        metavar="RISK",
-        help="add sensitivity, net benefit and the like at this risk; repeatable",
+        metavar="VALUE",
+        help="add sensitivity, net benefit and the like at this risk, or at so many points; repeatable",
     )
     parser.add_argument("--confidence-level", type=float, default=0.95, metavar="LEVEL", help="default: 0.95")

@@ -3,7 +3,7 @@
 import copy
 import re
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, Protocol, TypeAlias
 
@@ -14,12 +14,13 @@ from numpy.typing import ArrayLike, NDArray
 from elsewhere.arrays import Bools, Floats, Matrix
 from elsewhere.data.column import Column, Kind, NumberColumn, numbers_of
 from elsewhere.data.convert import as_column, as_polars, is_pandas, refuse_duplicates
-from elsewhere.data.roles import read_outcome, read_prediction, read_weights
+from elsewhere.data.roles import read_outcome, read_points, read_prediction, read_weights
 from elsewhere.data.spellings import fold
 from elsewhere.data.stores import FrameStore, SparseStore, Store, name_column
 from elsewhere.errors import DataError, UsageError, suggest
 from elsewhere.findings import Finding
 from elsewhere.inputs import Event, Frame, Predictions, Role
+from elsewhere.metrics.points import PointsScale
 from elsewhere.outcomes import Binary, Classes, Outcome
 from elsewhere.precision import widen
 
@@ -55,6 +56,8 @@ class Cohort:
         The predicted risks: the names of columns, one model's values, or several models' values by name.
     weights : str or array, optional
         A column's name, or each row's survey weight.
+    points : str, list of str, array, dict or data frame, optional
+        Scores that rank patients and are not risks, given as `predictions` are. More points mean a higher risk.
     event : str, number or bool, optional
         The outcome's value that marks a case, if it is not 1, true or yes.
     source : str
@@ -65,13 +68,16 @@ class Cohort:
     size : int
         The number of rows.
     names : tuple of str
-        The features. A column that is named as the outcome, a prediction or the weights is not one of them.
+        The features. A column that is named as the outcome, a model or the weights is not one of them.
     outcome : array of bool
         Whether each row is a case.
     weights : array of float or None
         Each row's weight, or None where all count alike.
     predictions : dict
-        Each model's predicted risks, by its name.
+        Each model's predicted risks, by its name. For a points score these are working values that rise with the
+        points, and not the score's own risks.
+    points : dict
+        The points of each model that is a points score, by its name.
     findings : tuple of Finding
         What was noticed in reading the rows and in the columns used so far.
 
@@ -92,12 +98,15 @@ class Cohort:
         predictions: Predictions | None = None,
         weights: Role | None = None,
         *,
+        points: Predictions | None = None,
         event: Event | None = None,
         source: str = "the data",
     ) -> None:
         self.source = source
         self.outcome_name = "outcome"
         self.predictions: dict[str, Floats] = {}
+        self.points: dict[str, Floats] = {}
+        self.scales: dict[str, PointsScale | None] = {}  # For every model; None for one that gives risks.
         self.survey_weights: Floats | None = None
         self.labels_of: dict[str, str] = {}
         self._outcome: Outcome | None = None
@@ -107,7 +116,7 @@ class Cohort:
         if not self.size:
             raise DataError(f"There are no rows in {source}. Check the file, or the filter that made it.")
         self._places = {name: (0, position) for position, name in enumerate(self._stores[0].names)}
-        self._assign(outcome, predictions, weights, event)
+        self._assign(outcome, predictions, points, weights, event)
 
     @cached_property
     def classes(self) -> Classes:
@@ -234,7 +243,7 @@ class Cohort:
         for place, name in enumerate(found):
             groups.setdefault(self._places[name][0] if name in self._places else None, []).append(place)
         blocks = [
-            np.array([self.predictions[found[place]] for place in places]).T
+            np.array([self._stated(found[place]) for place in places]).T
             if store is None
             else self._stores[store].matrix([self._places[found[place]][1] for place in places])
             for store, places in groups.items()
@@ -269,6 +278,7 @@ class Cohort:
         part._stores = [store.take(rows) for store in self._stores]
         part._outcome = None if self._outcome is None else self._outcome.take(rows)
         part.predictions = {name: values[rows] for name, values in self.predictions.items()}
+        part.points = {name: values[rows] for name, values in self.points.items()}
         part.survey_weights = None if self.survey_weights is None else self.survey_weights[rows]
         return part
 
@@ -277,14 +287,15 @@ class Cohort:
         *,
         outcome: Role | None = None,
         predictions: Predictions | None = None,
+        points: Predictions | None = None,
         weights: Role | None = None,
         event: Event | None = None,
     ) -> "Cohort":
-        """The same rows with another outcome, other predictions or other weights.
+        """The same rows with another outcome, other predictions, other points or other weights.
 
         Parameters
         ----------
-        outcome, predictions, weights, event : optional
+        outcome, predictions, points, weights, event : optional
             As for `Cohort`. One that is left out stays as it is. So does the outcome, if `outcome` names no column.
 
         Returns
@@ -294,7 +305,7 @@ class Cohort:
         if self._outcome is not None and isinstance(outcome, str) and outcome not in self:
             outcome = None
         changed = self._copy()
-        changed._assign(outcome, predictions, weights, event)
+        changed._assign(outcome, predictions, points, weights, event)
         return changed
 
     def with_outcome(self, outcome: Outcome) -> "Cohort":
@@ -316,6 +327,7 @@ class Cohort:
                 f"The outcome has {count:,} values, but there are {self.size:,} rows in {self.source}. "
                 "Pass one value for each row, in the same order."
             )
+        changed._scale_points()
         return changed
 
     def with_features(
@@ -376,7 +388,8 @@ class Cohort:
 
     def __repr__(self) -> str:
         cases = "no outcome" if self._outcome is None else f"{np.count_nonzero(self.outcome):,} cases"
-        models = f", predictions {', '.join(self.predictions)}" if self.predictions else ""
+        kinds = {"predictions": self._risks(), "points": self.points}
+        models = "".join(f", {kind} {', '.join(names)}" for kind, names in kinds.items() if names)
         return f"Cohort of {self.size:,} rows, {cases}, {len(self._places):,} features{models}"
 
     def _copy(self) -> "Cohort":
@@ -400,14 +413,21 @@ class Cohort:
     def _spellings(self, name: str) -> list[str]:
         return [name] if name in self._places or name in self.predictions else self._by_folded.get(fold(str(name)), [])
 
+    def _stated(self, model: str) -> Floats:
+        """The model's values as the user gave them: risks, or points."""
+        return self.points[model] if model in self.points else self.predictions[model]
+
+    def _risks(self) -> dict[str, Floats]:
+        return {name: values for name, values in self.predictions.items() if name not in self.points}
+
     def _column(self, name: str) -> Column:
         name = self.find(name)
         if name in self.predictions:
-            return NumberColumn(self.predictions[name], name_column(name, self.source))
+            return NumberColumn(self._stated(name), name_column(name, self.source))
         store, position = self._places[name]
         return self._stores[store].column(position)
 
-    def _assign(self, outcome: Any, predictions: Any, weights: Any, event: object) -> None:
+    def _assign(self, outcome: Any, predictions: Any, points: Any, weights: Any, event: object) -> None:
         """Checks each role's column, and takes it out of the features."""
         roles: dict[str, str] = {}
 
@@ -434,14 +454,32 @@ class Cohort:
             self.outcome_name, self._outcome = name or "outcome", Binary(read_outcome(column, event))
         if weights is not None:
             self.survey_weights = read_weights(claim(weights, "weights")[1])
-        if predictions is not None:
-            claimed = [(name, *claim(given, "prediction", name)) for name, given in _named(predictions)]
-            self.predictions = {
-                str(name or found or "prediction"): read_prediction(column) for name, found, column in claimed
-            }
-        for name in (*roles, *self.predictions):
+
+        def models(given: Any, role: str, read: Callable[[Column], Floats]) -> dict[str, Floats]:
+            claimed = [] if given is None else [(name, *claim(each, role, name)) for name, each in _named(given)]
+            return {str(name or found or role): read(column) for name, found, column in claimed}
+
+        risks, scores = models(predictions, "prediction", read_prediction), models(points, "points", read_points)
+        if twice := [name for name in risks if name in scores]:
+            raise UsageError(f"{twice[0]!r} names both a prediction and points. Give each model a name of its own.")
+        if predictions is None:
+            risks = {name: values for name, values in self._risks().items() if name not in scores}
+        if points is None:
+            scores = {name: values for name, values in self.points.items() if name not in risks}
+        for name in (*roles, *risks, *scores):
             self._places.pop(name, None)
         self._forget_derived()
+        if any(given is not None for given in (outcome, predictions, points, weights)):
+            self.predictions, self.points = risks, scores
+            self._scale_points()
+
+    def _scale_points(self) -> None:
+        """Gives each points score its working risks, after the models that give risks."""
+        self.predictions = self._risks()
+        self.scales = dict.fromkeys(self.predictions)
+        for name, values in self.points.items():
+            scale = PointsScale.fit(values, self.outcome if self.has_outcome else None, self.weights)
+            self.scales[name], self.predictions[name] = scale, scale.working_risk(values)
 
 
 def _named(predictions: Any) -> list[tuple[object, Any]]:

@@ -35,6 +35,7 @@ def as_cohort(
     *,
     outcome: Role | None = None,
     predictions: Predictions | None = None,
+    points: Predictions | None = None,
     weights: Role | None = None,
     event: Event | None = None,
     long_features: Any = None,
@@ -52,13 +53,13 @@ def as_cohort(
     elif extract.is_extract(path):
         cohort, outcome = extract.read_extract(path.parent, expected), "y" if outcome is None else outcome
     else:
-        roles = _named(outcome, predictions, weights)
+        roles = _named(outcome, predictions, points, weights)
         narrow = columns is not None and long_features is None and _can_narrow(path, roles)
         records = read_records(path, needed=roles, only=[*roles, *expected] if narrow else None)
         if records.frame.width == 1 and len(roles) > 1:
             raise FileError(f"{path} has only one column. Separate its columns by commas, semicolons or tabs.")
         if (lines := Lines.of(records.frame, str(path))) and not holds(records.frame.columns, roles):
-            cohort = long_cohort(lines, expected, complete=_named(predictions, weights))
+            cohort = long_cohort(lines, expected, complete=_named(predictions, points, weights))
         else:
             cohort = Cohort(records.frame, source=str(path))
         cohort = cohort.with_findings(records.findings)
@@ -67,7 +68,7 @@ def as_cohort(
         cohort = add_long_features(cohort, Lines.required(read_frame(long_features), source), expected)
     if outcome_optional and isinstance(outcome, str) and outcome not in cohort:
         outcome = None
-    cohort = cohort.with_roles(outcome=outcome, predictions=predictions, weights=weights, event=event)
+    cohort = cohort.with_roles(outcome=outcome, predictions=predictions, points=points, weights=weights, event=event)
     refuse_no_weight(cohort.survey_weights is None or bool(cohort.survey_weights.any()), cohort.source)
     return cohort
 
@@ -75,7 +76,7 @@ def as_cohort(
 def cohort_batches(data: Any, *, columns: Iterable[str] | None = None, **keywords: Any) -> Iterator[Cohort]:
     """The rows of a Parquet file a batch at a time, and any other `data` at once. The keywords are `as_cohort`'s."""
     path, columns = _path(data), None if columns is None else list(columns)
-    roles = {role: keywords.get(role) for role in ("outcome", "predictions", "weights")}
+    roles = {role: keywords.get(role) for role in ("outcome", "predictions", "points", "weights")}
     if path and keywords.get("outcome_optional") and not _can_narrow(path, _named(roles["outcome"])):
         roles["outcome"] = None
     names = _named(*roles.values())

@@ -1,4 +1,4 @@
-"""The checks on the columns that have a role: the outcome, the predictions and the weights."""
+"""The checks on the columns that have a role: the outcome, the predictions, the points and the weights."""
 
 import numpy as np
 import polars as pl
@@ -76,13 +76,22 @@ def read_prediction(column: Column) -> Floats:
         _refuse_missing(np.isnan(values), column.where, "prediction")
     if low >= -ROUNDING and high <= 1 + ROUNDING:
         return values if low >= 0 and high <= 1 else values.clip(0, 1)
-    if low < 0:
-        cause = "If they are log odds (logits), pass 1 / (1 + exp(-x))."
-    elif high <= 100:
-        cause = "If they are percentages, divide them by 100; if points of a score, pass the risk that each stands for."
+    causes = ["If they are the points of a score, name them with points= (--points on the command line)."]
+    if low < 0 and (values % 1).any():
+        causes.insert(0, "If they are log odds (logits), pass 1 / (1 + exp(-x)).")
+    elif low >= 0 and high <= 100:
+        causes.append("If they are percentages, divide them by 100.")
     else:
-        cause = "Check that it is the model's predicted risk."
-    raise DataError(f"{column.where} runs from {low:.4g} to {high:.4g}, but predictions lie between 0 and 1. {cause}")
+        causes.append("Otherwise check that it is the model's predicted risk.")
+    raise DataError(
+        f"{column.where} runs from {low:.4g} to {high:.4g}, but predictions lie between 0 and 1. {' '.join(causes)}"
+    )
+
+
+def read_points(column: Column) -> Floats:
+    values = numbers_of(column)
+    _refuse_missing(np.isnan(values), column.where, "score")
+    return values
 
 
 def refuse_no_weight(any_positive: bool, source: str) -> None:

@@ -25,7 +25,7 @@ def roc_curve(weighted: Weighted, max_points: int | None = MAX_POINTS) -> pl.Dat
     found, mistaken = weighted.true_positives, weighted.false_positives
     return pl.DataFrame(
         {
-            "threshold": np.append(np.inf, weighted.sample.levels[kept]),
+            "threshold": np.append(np.inf, weighted.sample.stated_levels[kept]),
             "false_positive_rate": np.append(0, mistaken[kept] / mistaken[-1]),
             "sensitivity": np.append(0, found[kept] / found[-1]),
         }
@@ -39,7 +39,7 @@ def precision_recall_curve(weighted: Weighted, max_points: int | None = MAX_POIN
     found = weighted.true_positives[kept]
     return pl.DataFrame(
         {
-            "threshold": weighted.sample.levels[kept],
+            "threshold": weighted.sample.stated_levels[kept],
             "recall": found / weighted.true_positives[-1],
             "precision": found / (found + weighted.false_positives[kept]),
         }
@@ -50,6 +50,7 @@ def calibration_curve(
     weighted: Weighted, confidence_level: float = 0.95, clusters: Indices | None = None
 ) -> pl.DataFrame:
     """Observed risk against prediction, with a pointwise band for the sampling of these rows."""
+    weighted.sample.need_risks("A calibration curve")
     z = critical_value(confidence_level)
     try:
         fit = weighted.shared(fit_curve)
@@ -79,6 +80,7 @@ def calibration_curve(
 
 def calibration_bins(weighted: Weighted, bins: int = 10) -> pl.DataFrame:
     """Mean prediction and observed risk in groups of about equal weight. Equal predictions are never parted."""
+    weighted.sample.need_risks("Calibration")
     middle = np.cumsum(weighted.both) - weighted.both / 2
     place = ((1 - middle) * bins + SLACK).astype(np.intp).clip(0, bins - 1)
     share = np.bincount(place, weighted.both)
@@ -94,6 +96,7 @@ def calibration_bins(weighted: Weighted, bins: int = 10) -> pl.DataFrame:
 
 def decision_curve(weighted: Weighted, thresholds: Floats | None = None) -> pl.DataFrame:
     """Net benefit of the model and of the two plain policies; by default up to about ten times the observed risk."""
+    weighted.sample.need_risks("A decision curve")
     if thresholds is None:
         reach = next(end for end in DECISION_RANGES if end >= min(10 * weighted.prevalence, 1))
         thresholds = np.array([round(step * reach / 100, 4) for step in range(1, 100)])

@@ -73,6 +73,7 @@ class Recalibration:
 
 def recalibrate(weighted: Weighted, *, slope: bool = True) -> Recalibration:
     """The correction that fits best. Without `slope` only the intercept moves, which takes far fewer cases."""
+    weighted.sample.need_risks("Recalibration")
     try:
         coefficients = weighted.shared(fit_line if slope else fit_shift).coefficients
     except Undefined as undefined:

@@ -1,7 +1,7 @@
 """Every metric, by name. One added here is offered by `evaluate`, `compare`, `estimate` and the resampling designs."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from numbers import Real
 from typing import Any
@@ -19,8 +19,11 @@ from elsewhere.metrics.finite_sample import (
 )
 from elsewhere.metrics.intervals import Scale, critical_value, interval
 from elsewhere.metrics.measured import Measured, Undefined
+from elsewhere.metrics.points import PointsScale
 from elsewhere.metrics.sample import Weighted
 from elsewhere.precision import widen
+
+Models = Mapping[str, PointsScale | None]  # Each model's scale, which is None for one that gives risks.
 
 UNIT, POSITIVE, TO_ONE, ANY = (0.0, 1.0), (0.0, math.inf), (-math.inf, 1.0), (-math.inf, math.inf)
 
@@ -30,7 +33,7 @@ class Metric:
     """`ideal` is the value to be closest to, or None for a figure that only describes the sample.
 
     A metric that is `within_class` does not change with the outcome's prevalence. `finite_sample` is for a metric whose
-    value on a sample depends on that sample's size.
+    value on a sample depends on that sample's size. `in_points` says that the `threshold` is in points, and not a risk.
     """
 
     formula: Callable[..., Measured] = field(repr=False)
@@ -42,13 +45,22 @@ class Metric:
     within_class: bool = False
     threshold: float | None = None
     finite_sample: FiniteSample | None = field(default=None, repr=False)
+    in_points: bool = False
 
     @property
     def key(self) -> str:
         """The name, with the threshold if there is one, as `select_metrics` reads it: "sensitivity@0.1"."""
-        return self.name if self.threshold is None else f"{self.name}@{self.threshold!r}"
+        return self.name if self.threshold is None else f"{self.name}@{self.threshold!r}".removesuffix(".0")
+
+    def suits(self, scale: PointsScale | None) -> bool:
+        """Whether a points score with this `scale` has the metric or, for None, whether a model of risks has."""
+        if scale is None:
+            return not self.in_points
+        return self.name in POINTS_METRICS and (self.in_points or self.threshold is None)
 
     def measure(self, weighted: Weighted) -> Measured:
+        if not self.suits(weighted.sample.scale):
+            return Measured(weighted.sample, None, reason=f"it is for {'points' if self.in_points else 'risks'}")
         try:
             return self.formula(weighted) if self.threshold is None else self.formula(weighted, self.threshold)
         except Undefined as undefined:
@@ -134,6 +146,17 @@ _AT_THRESHOLD = (
 )
 METRICS = {metric.name: metric for metric in (*_OVERALL, *_AT_THRESHOLD)}
 THRESHOLD_METRICS = tuple(metric.name for metric in _AT_THRESHOLD)
+# These need only the order of the predictions. Net benefit does not qualify: it weighs harms by the threshold's odds.
+POINTS_METRICS = (
+    "auroc",
+    "average_precision",
+    "observed_risk",
+    "error_rate",
+    "sensitivity",
+    "specificity",
+    "ppv",
+    "npv",
+)
 PAPER_METRICS = ("auroc", "calibration_in_the_large", "brier", "scaled_brier")
 DEFAULT_METRICS = (*PAPER_METRICS, "calibration_intercept", "calibration_slope", "log_loss", "average_precision")
 
@@ -143,39 +166,44 @@ def select_metrics(
     thresholds: float | Iterable[float] = (),
     *,
     default: Iterable[str] = DEFAULT_METRICS,
+    models: Models | None = None,
 ) -> list[Metric]:
     """The metrics of these `names`, which may be "all" or carry a threshold of their own, as "sensitivity@0.1".
 
-    Each of `thresholds` gets the threshold metrics that are named, or all of them if none is.
+    Each of `thresholds` gets the threshold metrics that are named, or all of them if none is. The `models` are taken
+    to give risks unless they are passed. Every metric returned `suits` one of them, and every model has a metric.
     """
-    cuts = check_thresholds(thresholds)
-    wanted = list(default if names is None else [names] if isinstance(names, str) else names)
-    if "all" in wanted:
-        wanted = [*(metric.name for metric in _OVERALL), *(name for name in wanted if name != "all")]
-    per_cut = [name for name in wanted if name in THRESHOLD_METRICS]
+    models = models or {"the model": None}
+    cuts = [(cut, _is_in_points(cut, models)) for cut in threshold_numbers(thresholds)]
+    named = [] if names is None else [names] if isinstance(names, str) else list(names)
+    usual = [metric.name for metric in _OVERALL] if "all" in named else default if names is None else ()
+    per_cut = [name for name in named if name in THRESHOLD_METRICS]
     if per_cut and not cuts:
-        raise UsageError(f"The metric {per_cut[0]!r} needs a threshold. Give one, as in '{per_cut[0]}@0.2'.")
-    chosen = [_named(name) for name in wanted if name not in THRESHOLD_METRICS]
-    chosen += [_at(METRICS[name], cut) for cut in cuts for name in per_cut or THRESHOLD_METRICS]
+        example = 0.2 if None in models.values() else 3
+        raise UsageError(f"The metric {per_cut[0]!r} needs a threshold. Give one, as in '{per_cut[0]}@{example}'.")
+    single = [metric_named(name, models) for name in named if name not in ("all", *THRESHOLD_METRICS)]
+    at_cuts = [_at(METRICS[name], *cut) for cut in cuts for name in per_cut or THRESHOLD_METRICS]
+    offered = [*(metric_named(name, models) for name in usual), *single, *at_cuts]
+    chosen = {metric.key: metric for metric in offered if any(map(metric.suits, models.values()))}
+    given = {*chosen, *(metric.name for metric in chosen.values())}
+    if lacking := [key for key in (*(metric.key for metric in single), *per_cut) if key not in given]:
+        raise UsageError(
+            f"The metric {lacking[0]!r} needs predicted risks, and points are not risks. For points, choose from "
+            f"{', '.join(POINTS_METRICS)}; or pass the risk that each score stands for as a prediction."
+        )
     if not chosen:
         raise UsageError("No metric is named. Name at least one, such as 'auroc'.")
-    return list({metric.key: metric for metric in chosen}.values())
+    for model, scale in models.items():
+        if not any(metric.suits(scale) for metric in chosen.values()):
+            raise UsageError(
+                f"None of these metrics is for {'risks' if scale is None else 'points'}, which {model!r} gives. "
+                "Add one that is, such as 'auroc', or leave that model out."
+            )
+    return list(chosen.values())
 
 
-def check_thresholds(thresholds: float | Iterable[float] | None) -> list[float]:
-    several = isinstance(thresholds, Iterable) and not isinstance(thresholds, str)
-    given: Any = thresholds if several else () if thresholds is None else [thresholds]
-    if hasattr(given, "to_numpy"):  # A series would hand over its float32 values as Python floats.
-        given = np.asarray(given)
-    return [_threshold(cut) for cut in given]
-
-
-def metric_values(metrics: Iterable[Metric], weighted: Weighted) -> Floats:
-    """NaN where a metric is undefined."""
-    return np.array([metric.measure(weighted).value for metric in metrics], dtype=np.float64)
-
-
-def _named(key: str) -> Metric:
+def metric_named(key: str, models: Models | None = None) -> Metric:
+    """The metric of this `key`. Without `models`, a threshold that cannot be a risk is in points."""
     name, has_threshold, cut = str(key).partition("@")
     check_choice("metric", name, METRICS)
     if not has_threshold:
@@ -183,16 +211,62 @@ def _named(key: str) -> Metric:
     if name not in THRESHOLD_METRICS:
         raise UsageError(f"The metric {name!r} takes no threshold. Write {name!r} in place of {key!r}.")
     try:
-        return _at(METRICS[name], _threshold(float(cut)))
+        threshold = _number(float(cut))
     except ValueError:
         raise UsageError(f"The threshold in {key!r} is not a number. Write it as in '{name}@0.2'.") from None
+    return _at(METRICS[name], threshold, _is_in_points(threshold, models) if models else not 0 < threshold < 1)
 
 
-def _threshold(cut: object) -> float:
-    if not isinstance(cut, Real) or not 0 < float(cut) < 1:
-        raise UsageError(f"The threshold {cut!r} is not a risk between 0 and 1. For 20%, give the number 0.2.")
-    return float(widen(cut) if isinstance(cut, np.floating) else cut)
+def check_thresholds(thresholds: float | Iterable[float] | None) -> list[float]:
+    """Thresholds that have to be risks."""
+    cuts = threshold_numbers(thresholds)
+    for cut in cuts:
+        _check_risk(cut)
+    return cuts
 
 
-def _at(metric: Metric, threshold: float) -> Metric:
-    return replace(metric, threshold=threshold, label=f"{metric.label} at {threshold:g}")
+def threshold_numbers(thresholds: float | Iterable[float] | None) -> list[float]:
+    """Thresholds that may be risks or points."""
+    several = isinstance(thresholds, Iterable) and not isinstance(thresholds, str)
+    given: Any = thresholds if several else () if thresholds is None else [thresholds]
+    if hasattr(given, "to_numpy"):  # A series would hand over its float32 values as Python floats.
+        given = np.asarray(given)
+    return [_number(cut) for cut in given]
+
+
+def metric_values(metrics: Iterable[Metric], weighted: Weighted) -> Floats:
+    """NaN where a metric is undefined."""
+    return np.array([metric.measure(weighted).value for metric in metrics], dtype=np.float64)
+
+
+def _number(cut: object) -> float:
+    if not isinstance(cut, Real) or not math.isfinite(cut):
+        raise UsageError(f"The threshold {cut!r} is not a risk or a number of points. For 20%, give the number 0.2.")
+    return float(widen(cut) if isinstance(cut, np.floating) else cut) + 0.0  # Adding 0 turns -0 into 0.
+
+
+def _check_risk(cut: float) -> None:
+    if not 0 < cut < 1:
+        raise UsageError(f"The threshold {cut:g} is not a risk between 0 and 1. For 20%, give the number 0.2.")
+
+
+def _is_in_points(cut: float, models: Models) -> bool:
+    """Where there are both risks and points, a threshold between 0 and 1 is a risk, and any other is in points."""
+    scales = [scale for scale in models.values() if scale is not None]
+    if not scales:
+        _check_risk(cut)
+    if not 0 < cut < 1:
+        return True
+    if len(scales) < len(models):
+        return False
+    if cut != 0.5 and not any((scale.scores % 0.5).any() for scale in scales):
+        raise UsageError(
+            f"The threshold {cut:g} looks like a risk, but thresholds for a score are in points. "
+            "Give the lowest score that is flagged, such as 3."
+        )
+    return True
+
+
+def _at(metric: Metric, threshold: float, in_points: bool) -> Metric:
+    where = f"a score of {threshold:g} or more" if in_points else f"{threshold:g}"
+    return replace(metric, threshold=threshold, in_points=in_points, label=f"{metric.label} at {where}")

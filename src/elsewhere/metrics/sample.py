@@ -12,7 +12,8 @@ from typing import Any, TypeVar
 import numpy as np
 
 from elsewhere.arrays import Bools, Floats, Indices
-from elsewhere.errors import DataError
+from elsewhere.errors import DataError, UsageError
+from elsewhere.metrics.points import PointsScale
 from elsewhere.precision import widen
 from elsewhere.weighting import logistic
 
@@ -75,10 +76,12 @@ class Sample:
     """`outcome` and `prediction` have one entry a row.
 
     `levels` holds the distinct predictions from highest to lowest, and `order` the rows in that order. Rows that come
-    in order are not sorted again.
+    in order are not sorted again. A points score comes with its `scale`: `prediction` then holds its working risks,
+    and thresholds are in points.
     """
 
-    def __init__(self, outcome: Bools, prediction: Floats) -> None:
+    def __init__(self, outcome: Bools, prediction: Floats, scale: PointsScale | None = None) -> None:
+        self.scale = scale
         self.outcome = np.asarray(outcome, dtype=np.bool_)
         prediction = widen(prediction)
         if prediction.ndim != 1 or self.outcome.shape != prediction.shape or not prediction.size:
@@ -113,7 +116,18 @@ class Sample:
 
     def flagged(self, thresholds: float | Floats) -> Any:
         """How many levels are at or above each threshold."""
+        if self.scale is not None:
+            thresholds = self.scale.working_risk(thresholds)
         return self.levels.size - np.searchsorted(self.levels[::-1], lowest_equal(thresholds))
+
+    @cached_property
+    def stated_levels(self) -> Floats:
+        """The levels as the user gave them: risks, or points."""
+        return self.levels if self.scale is None else self.scale.score(self.levels)
+
+    def need_risks(self, what: str) -> None:
+        if self.scale is not None:
+            raise UsageError(f"{what} needs predicted risks, which points are not. See the observed risk by score.")
 
     @cached_property
     def logits(self) -> Floats:
