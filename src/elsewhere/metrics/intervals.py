@@ -2,11 +2,13 @@
 
 import math
 from statistics import NormalDist
-from typing import Literal
+from typing import Literal, TypeVar
 
+from elsewhere.arrays import Floats
 from elsewhere.errors import UsageError
 
 Scale = Literal["linear", "log", "logit", "proportion", "distance"]
+Numbers = TypeVar("Numbers", float, Floats)
 
 CURVE_TERMS = 4  # Coefficients of the smooth calibration curve.
 ROUNDING = 1e-12
@@ -29,10 +31,10 @@ def interval(scale: Scale, value: float, error: float, z: float, size: float | N
     """
     inside = ROUNDING < value < 1 - ROUNDING
     if scale in ("logit", "proportion") and not inside and size and error < ROUNDING:
-        return _wilson(value, size, z)
+        return wilson(value, size, z)
     if error > 0:
         if scale == "proportion" and inside:
-            return _wilson(value, value * (1 - value) / max(error, ROUNDING) ** 2, z)
+            return wilson(value, value * (1 - value) / max(error, ROUNDING) ** 2, z)
         if scale == "logit" and inside:
             factor = math.exp(min(z * error / (value * (1 - value)), 50))
             return value / (value + (1 - value) * factor), value / (value + (1 - value) / factor)
@@ -44,9 +46,10 @@ def interval(scale: Scale, value: float, error: float, z: float, size: float | N
     return value - z * error, value + z * error
 
 
-def _wilson(value: float, size: float, z: float) -> tuple[float, float]:
+def wilson(value: Numbers, size: Numbers, z: float) -> tuple[Numbers, Numbers]:
+    """The limits for a proportion of so many rows."""
     added = z * z / size
-    centre, half = value + added / 2, math.sqrt(added * max(value * (1 - value), 0) + added**2 / 4)
+    centre, half = value + added / 2, (added * abs(value * (1 - value)) + added**2 / 4) ** 0.5
     return (centre - half) / (1 + added), (centre + half) / (1 + added)
 
 
