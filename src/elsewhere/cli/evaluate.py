@@ -2,12 +2,19 @@
 
 import argparse
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
-from elsewhere.cli.options import add_format, add_metrics, add_report, add_rows, row_options
+from elsewhere.cli.options import add_format, add_metrics, add_points, add_report, add_rows, row_options
+
+if TYPE_CHECKING:
+    import polars as pl
+
+MOST_SCORES_PRINTED = 60  # A longer table of scores is printed only when it is asked for.
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_rows(parser)
+    add_points(parser)
     parser.add_argument("--by", action="append", metavar="COLUMN", help="also measure each subgroup; repeatable")
     parser.add_argument("--period", choices=["year", "quarter", "month"], help="group the dates of --by into periods")
     parser.add_argument("--cluster", metavar="COLUMN", help="rows that share this value, such as a patient, are alike")
@@ -15,14 +22,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--intervals", choices=["scaled", "wald"], default="scaled", help="wald: symmetric, as in textbooks and pROC"
     )
-    parser.add_argument(
-        "--differences", action="store_true", help="print only the paired differences between the models"
-    )
+    only = parser.add_mutually_exclusive_group()
+    only.add_argument("--differences", action="store_true", help="print only the paired differences between the models")
+    only.add_argument("--risk-by-score", action="store_true", help="print only the observed risk at each score")
     add_report(parser)
     add_format(parser)
 
 
 def run(args: argparse.Namespace) -> int:
+    import polars as pl
+
     from elsewhere.cli.output import emit
     from elsewhere.data.load import as_cohort
     from elsewhere.errors import UsageError
@@ -33,7 +42,11 @@ def run(args: argparse.Namespace) -> int:
         raise UsageError("Differences are for all rows, not subgroups. Leave out --by and --period, or --differences.")
     if args.differences and args.report:
         raise UsageError("The report is of each model's own figures. Leave out --differences, or --report.")
-    cohort = as_cohort(args.data, **row_options(args), columns=[*(args.by or ()), *filter(None, [args.cluster])])
+    if args.risk_by_score and not args.points:
+        raise UsageError("The risk by score is for a points score. Name one with --points.")
+    cohort = as_cohort(
+        args.data, **row_options(args), points=args.points, columns=[*(args.by or ()), *filter(None, [args.cluster])]
+    )
     common = {name: getattr(args, name) for name in ("cluster", "metrics", "thresholds", "confidence_level")}
     if args.differences:
         differences = compare(cohort, **common)
@@ -41,9 +54,27 @@ def run(args: argparse.Namespace) -> int:
     result = evaluate(cohort, by=args.by, period=args.period, intervals=args.intervals, **common)
     if args.report:
         result.report(args.report)
+    if args.risk_by_score:
+        table = result.risk_by_score()
+        return emit(args.format, "\n".join([_scores_text(table), *map(str, result.findings)]), table, result.findings)
     text = ""
     if args.format == "text":
         text = str(result)
+        if cohort.points:
+            table = result.risk_by_score().filter(pl.col("by").is_null())
+            if len(table := table.filter(pl.len().over("model") <= MOST_SCORES_PRINTED)):
+                text += f"\n\n{_scores_text(table)}"
         if len(cohort.predictions) > 1:
             text += f"\n\n{replace(compare(cohort, **common), findings=())}"
     return emit(args.format, text, result.table(), result.findings)
+
+
+def _scores_text(table: "pl.DataFrame") -> str:
+    import polars as pl
+
+    from elsewhere.data.spellings import number_labels
+    from elsewhere.display import text_table
+
+    shown = table.select(column for column in table if column.null_count() < len(column))
+    shown = shown.with_columns(number_labels(table["score"]), pl.col("^(by|subgroup)$").fill_null(""))
+    return f"Observed risk at each score\n\n{text_table(shown)}"

@@ -177,11 +177,8 @@ def select_metrics(
     cuts = [(cut, _is_in_points(cut, models)) for cut in threshold_numbers(thresholds)]
     named = [] if names is None else [names] if isinstance(names, str) else list(names)
     usual = [metric.name for metric in _OVERALL] if "all" in named else default if names is None else ()
-    per_cut = [name for name in named if name in THRESHOLD_METRICS]
-    if per_cut and not cuts:
-        example = 0.2 if None in models.values() else 3
-        raise UsageError(f"The metric {per_cut[0]!r} needs a threshold. Give one, as in '{per_cut[0]}@{example}'.")
-    single = [metric_named(name, models) for name in named if name not in ("all", *THRESHOLD_METRICS)]
+    per_cut = [name for name in named if name in THRESHOLD_METRICS and cuts]
+    single = [metric_named(name, models) for name in named if name not in ("all", *per_cut)]
     at_cuts = [_at(METRICS[name], *cut) for cut in cuts for name in per_cut or THRESHOLD_METRICS]
     offered = [*(metric_named(name, models) for name in usual), *single, *at_cuts]
     chosen = {metric.key: metric for metric in offered if any(map(metric.suits, models.values()))}
@@ -206,6 +203,9 @@ def metric_named(key: str, models: Models | None = None) -> Metric:
     """The metric of this `key`. Without `models`, a threshold that cannot be a risk is in points."""
     name, has_threshold, cut = str(key).partition("@")
     check_choice("metric", name, METRICS)
+    example = 3 if models and None not in models.values() else 0.2
+    if not has_threshold and name in THRESHOLD_METRICS:
+        raise UsageError(f"The metric {name!r} needs a threshold. Give one, as in '{name}@{example}'.")
     if not has_threshold:
         return METRICS[name]
     if name not in THRESHOLD_METRICS:
@@ -213,7 +213,7 @@ def metric_named(key: str, models: Models | None = None) -> Metric:
     try:
         threshold = _number(float(cut))
     except ValueError:
-        raise UsageError(f"The threshold in {key!r} is not a number. Write it as in '{name}@0.2'.") from None
+        raise UsageError(f"The threshold in {key!r} is not a number. Write it as in '{name}@{example}'.") from None
     return _at(METRICS[name], threshold, _is_in_points(threshold, models) if models else not 0 < threshold < 1)
 
 

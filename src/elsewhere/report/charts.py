@@ -151,6 +151,24 @@ def decision(curves: Sequence[Curve]) -> Plot:
 CURVES = {"roc": roc, "calibration": calibration, "decision": decision}
 
 
+def risk_by_score(bands: pl.DataFrame, model: str) -> Plot:
+    """`bands` has each `band`'s name, and its `observed` risk from `lower` to `upper`."""
+
+    def draw(ax: Axes) -> None:
+        places, names = np.arange(len(bands)), bands["band"].to_list()
+        ax.vlines(places, bands["lower"], bands["upper"], color=BLUE, linewidth=1.3)
+        ax.plot(places, bands["observed"], linestyle="", clip_on=False, **MARKS["ok"])
+        ax.set_xticks(places, names, rotation=90 if sum(len(name) + 2 for name in names) > 45 else 0)
+        ax.set(xlim=(-0.6, max(len(bands), 1) - 0.4), ylim=(0, None), ylabel="Observed risk")
+        plain(ax.set_xlabel(f"Points of {short(model, 32)}"))
+        ax.yaxis.set_major_formatter(PercentFormatter(1))
+        ax.grid(axis="y", color=FAINT)
+        if bands.is_empty():
+            _say_too_few(ax)
+
+    return Plot(draw)
+
+
 def drivers(names: Sequence[str], effects: Sequence[float], metric: Metric, reach: float) -> Plot:
     """The axis spans at least `reach` each way, so that a trifling effect looks it."""
 
@@ -206,8 +224,12 @@ def _lines(ax: Axes, curves: Sequence[Curve], x: str, y: str, where: str) -> lis
     if drawn:
         _legend(ax, lines, [curve.label for curve, _ in drawn], loc=where)
     else:
-        ax.text(0.5, 0.8, TOO_FEW, transform=ax.transAxes, ha="center", size=SMALL, color=GREY)
+        _say_too_few(ax)
     return drawn
+
+
+def _say_too_few(ax: Axes) -> None:
+    ax.text(0.5, 0.8, TOO_FEW, transform=ax.transAxes, ha="center", size=SMALL, color=GREY)
 
 
 def _legend(ax: Axes, marks: Sequence[Artist], labels: Sequence[str], **options: Any) -> None:

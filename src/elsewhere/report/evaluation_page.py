@@ -6,8 +6,9 @@ from functools import partial
 from elsewhere.files import PathLike
 from elsewhere.metrics.registry import Metric
 from elsewhere.report.charts import FOREST_LINES
+from elsewhere.report.choices import pick_metric
 from elsewhere.report.curves import HOW_TO_READ, curves_picture
-from elsewhere.report.evaluation_view import EvaluationView, Shown
+from elsewhere.report.evaluation_view import NOT_APPLICABLE, EvaluationView, Shown
 from elsewhere.report.findings import findings_tables, shown_findings
 from elsewhere.report.page import Block, Cell, Picture, Table, Text, run_table, write_page
 from elsewhere.report.style import side_by_side
@@ -23,6 +24,7 @@ from elsewhere.report.wording import (
     meanings,
     measured,
     named_or_counted,
+    percent,
     plural,
     privacy,
     risk_in_words,
@@ -41,6 +43,7 @@ def write_report(view: EvaluationView, path: PathLike, title: str | None) -> Non
     sections = {
         "Verdict": _verdict(view),
         "Performance": _pictures(view),
+        "Risk at each score": _scores(view),
         "Findings": list(findings_tables(findings)) or [Text("The checks found nothing to report.")],
         "Patients": [_participants(view)],
         "Methods": _methods(view),
@@ -50,6 +53,8 @@ def write_report(view: EvaluationView, path: PathLike, title: str | None) -> Non
 
 
 def _cell(shown: Shown, metric: Metric) -> Cell:
+    if not metric.suits(shown.group.scale):
+        return Cell(NOT_APPLICABLE, mark="quiet")
     if metric.key not in shown.figures:
         return HIDDEN
     value, lower, upper = shown.figures[metric.key]
@@ -61,7 +66,7 @@ def _interval_note(view: EvaluationView) -> str:
 
 
 def _verdict(view: EvaluationView) -> Iterator[Block]:
-    wholes, lead = [groups[0] for groups in view.shown.values()], view.metric(None)
+    wholes = [groups[0] for groups in view.shown.values()]
     if not wholes[0].counted:
         yield Text(f"There are fewer than {view.min_cell} cases or non-cases: too few to judge by, or to report on.")
         return
@@ -71,6 +76,7 @@ def _verdict(view: EvaluationView) -> Iterator[Block]:
     )
     if len(wholes) <= MODELS_TOGETHER:
         for shown in wholes:
+            lead = pick_metric(None, view.metrics_of(shown.group))
             said = f"For {shown.group.model}, the {lead.label} is {_cell(shown, lead).text}"
             ratio, lower, upper = shown.figures.get("calibration_in_the_large", (None, None, None))
             if ratio is not None:
@@ -104,12 +110,37 @@ def _pictures(view: EvaluationView) -> Iterator[Block]:
         plots = [view.forest(metric, models, FOREST_LINES) for metric in leading(view.metrics)]
         yield Picture.of(side_by_side(plots, same_rows=True), title, caption)
         title, caption = "Performance, continued", ""
-    yield Text("Curves", "heading")
-    yield Text(f"{HOW_TO_READ} The band around a calibration curve is its pointwise interval.")
-    for models in batches(view.models[:MOST_DRAWN], MODELS_TOGETHER):
+    if view.risks:
+        yield Text("Curves", "heading")
+        yield Text(f"{HOW_TO_READ} The band around a calibration curve is its pointwise interval.")
+    for models in batches(view.risks[:MOST_DRAWN], MODELS_TOGETHER):
         yield curves_picture(partial(view.curves, models=models), f"Curves for {listed(models)}, on all patients")
-    if len(forests) > MODELS_TOGETHER or len(view.models) > MOST_DRAWN:
+    if len(forests) > MODELS_TOGETHER or max(len(view.risks), len(view.points)) > MOST_DRAWN:
         yield Text("The models that are not drawn are under All figures.", "note")
+
+
+def _scores(view: EvaluationView) -> Iterator[Block]:
+    if not (view.points and view.shown[view.points[0]][0].counted):
+        return
+    yield Text(
+        "A points score ranks patients but states no risk, so it has no calibration or net benefit. The observed risk "
+        "shows what each score meant for these patients. The nearer the ROC curve lies to the top left corner, the "
+        "better the ranking."
+    )
+    level = f"{view.record.confidence_level * 100:g}%"
+    note = f"Under each risk is its {level} interval, by Wilson's method. Scores are joined where they are many"
+    note += f", or have fewer than {view.min_cell} cases or non-cases." if view.min_cell > 1 else "."
+    if view.record.has_weights:
+        note += " Risks are weighted, and counts are not."
+    for model in view.points[:MOST_DRAWN]:
+        figure = side_by_side([view.score_plot(model), view.curve_plot("roc", model)], 3.2)
+        yield Picture.of(figure, f"Observed risk and ROC curve for {model}", f"Lines are {level} intervals.")
+        bands = view.bands(model).select("band", "size", "cases", "observed", "lower", "upper")
+        rows: list[list[str | Cell]] = [
+            [band, f"{size:,}", f"{cases:,}", Cell(percent(risk), f"{percent(lower)} to {percent(upper)}")]
+            for band, size, cases, risk, lower, upper in bands.iter_rows()
+        ]
+        yield Table(f"Observed risk by {model}", ["Points", "Patients", "Cases", "Observed risk"], rows, note=note)
 
 
 def _participants(view: EvaluationView) -> Table:

@@ -149,6 +149,36 @@ class EvaluationPlots(ABC):
         """
         return self._view(min_cell).curve_plot("decision", model).on(ax, path)
 
+    def plot_risk_by_score(
+        self,
+        model: str | None = None,
+        *,
+        ax: "Axes | None" = None,
+        path: PathLike | None = None,
+        min_cell: int = DEFAULT_MIN_CELL,
+    ) -> "Axes":
+        """Draws the observed risk at each score of a points score, on all rows, with intervals.
+
+        Neighbouring scores are joined where they have few cases or non-cases, or are too many to draw.
+
+        Parameters
+        ----------
+        model : str, optional
+            The points score, if there are several.
+        ax : matplotlib.axes.Axes, optional
+            The axes to draw on. By default, those of a new figure.
+        path : str or path, optional
+            A .png, .svg or .pdf file to save the figure to.
+        min_cell : int, default 10
+            No count of patients from 1 to `min_cell - 1` is shown. 0 withholds nothing.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+            The axes drawn on.
+        """
+        return self._view(min_cell).score_plot(model).on(ax, path)
+
     @abstractmethod
     def _record(self) -> EvaluationRecord:
         """All that the report gets to see of the result."""

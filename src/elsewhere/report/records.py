@@ -9,6 +9,7 @@ import polars as pl
 from elsewhere.arrays import Floats, Indices
 from elsewhere.data.cohort import Cohort
 from elsewhere.findings import Finding
+from elsewhere.metrics.points import PointsScale
 from elsewhere.metrics.registry import Metric
 from elsewhere.metrics.sample import Weighted
 from elsewhere.summaries.summary import Statistic, Summary
@@ -85,6 +86,10 @@ class GroupRecord:
     cases: int
     weighted: Weighted
     clusters: Indices | None
+
+    @property
+    def scale(self) -> PointsScale | None:
+        return self.weighted.sample.scale
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,6 +11,7 @@ from elsewhere.data.load import PatientRows
 from elsewhere.errors import UsageError, check_choice
 from elsewhere.files import PathLike
 from elsewhere.findings import Finding
+from elsewhere.findings.validation import UNDEFINED_METRIC
 from elsewhere.inputs import Event, Frame, MetricNames, Predictions, Role, Thresholds
 from elsewhere.metrics.intervals import ROUNDING, critical_value, two_sided_p
 from elsewhere.metrics.registry import Metric, select_metrics
@@ -92,6 +93,7 @@ def compare(
     *,
     outcome: Role | None = None,
     predictions: Predictions | None = None,
+    points: Predictions | None = None,
     weights: Role | None = None,
     versus: str | None = None,
     cluster: str | None = None,
@@ -103,7 +105,8 @@ def compare(
 ) -> Comparison:
     """Tests the differences between models' predictions for the same rows.
 
-    The p-values are two-sided, and not adjusted for the number of comparisons.
+    The p-values are two-sided, and not adjusted for the number of comparisons. Each pair gets the metrics that both
+    models have, so risks and a points score are compared by AUROC and average precision.
 
     Parameters
     ----------
@@ -113,6 +116,8 @@ def compare(
         The outcome's column, or its values. A cohort may have its own.
     predictions : str, list of str, array or mapping, optional
         The columns of predicted risks, or each model's name and values. A cohort may have its own.
+    points : str, list of str, array or mapping, optional
+        Scores that rank patients and are not risks, such as CURB-65. They get the rank and threshold metrics.
     weights : str or array, optional
         Survey weights, of any scale.
     versus : str, optional
@@ -122,7 +127,8 @@ def compare(
     metrics : str or list of str, optional
         Names such as "auroc" and "sensitivity@0.1", or "all". The default is the usual ones.
     thresholds : float or list of float, optional
-        Risks at which to add sensitivity, net benefit and the other threshold metrics.
+        Risks, or points, at which to add sensitivity and the other threshold metrics. With both kinds of model, a
+        threshold between 0 and 1 is a risk, and any other is in points.
     confidence_level : float, default 0.95
         The intervals' coverage.
     event : str, number or bool, optional
@@ -142,18 +148,27 @@ def compare(
     >>> result.table()["model", "versus", "test"].row(0)
     ('p_lr', 'p_gbm', 'DeLong')
     """
-    chosen, z = select_metrics(metrics, thresholds), critical_value(confidence_level)
-    cohort, sampling = predicted_rows(data, outcome, predictions, weights, event, long_features, cluster)
+    z = critical_value(confidence_level)
+    cohort, sampling = predicted_rows(data, outcome, predictions, points, weights, event, long_features, cluster)
     pairs = model_pairs(list(cohort.predictions), versus)
-    weighted = {name: Sample(cohort.outcome, p).weighted(cohort.weights) for name, p in cohort.predictions.items()}
+    offered = select_metrics(metrics, thresholds, models=cohort.scales)
+    pairs_of = {
+        metric: [pair for pair in pairs if all(metric.suits(cohort.scales[name]) for name in pair)]
+        for metric in offered
+    }
+    chosen = [metric for metric in offered if pairs_of[metric]]
+    weighted = {
+        name: Sample(cohort.outcome, prediction, cohort.scales[name]).weighted(cohort.weights)
+        for name, prediction in cohort.predictions.items()
+    }
     rows: dict[tuple[str, str], list[dict[str, object]]] = {pair: [] for pair in pairs}
     scores: dict[str, list[MetricEstimate]] = {name: [] for name in weighted}
     for metric in chosen:
-        measured = {name: metric.measure(one) for name, one in weighted.items()}
+        measured = {name: metric.measure(one) for name, one in weighted.items() if metric.suits(one.sample.scale)}
         influence = {name: one.influence() for name, one in measured.items()}
         for name, one in measured.items():
             scores[name].append(MetricEstimate(metric, one.value, reason=one.reason))
-        for model, other in pairs:
+        for model, other in pairs_of[metric]:
             row = pair_labels(model, other, metric)
             ours, theirs = measured[model], measured[other]
             if ours.value is None or theirs.value is None:
@@ -164,6 +179,10 @@ def compare(
             rows[model, other].append(row)
     findings = [*cohort.findings, *metric_findings(chosen), *size_findings(sampling)]
     findings += [finding for name, found in scores.items() for finding in undefined_findings(found, name)]
+    asked = [metric for metric in offered if metrics is not None or metric.threshold is not None]
+    if unshared := [metric.key for metric in asked if not pairs_of[metric]]:
+        reason = "risks and points are compared only by their ranking of patients, and share no threshold"
+        findings.append(UNDEFINED_METRIC(metrics=", ".join(unshared), reason=reason))
     basis = f"the same {sum(sampling.counts):,} rows of {cohort.source}"
     flat = tuple(row for pair in pairs for row in rows[pair])
     return Comparison(flat, tuple(findings), tuple(chosen), basis, confidence_level)

@@ -7,7 +7,7 @@ from typing import get_args
 import numpy as np
 import polars as pl
 
-from elsewhere.arrays import Floats, Indices
+from elsewhere.arrays import Indices
 from elsewhere.data.cohort import Cohort
 from elsewhere.data.load import PatientRows, as_cohort
 from elsewhere.display import progress
@@ -17,10 +17,19 @@ from elsewhere.findings import Finding
 from elsewhere.findings.validation import WORSE_THAN_CHANCE
 from elsewhere.inputs import Event, Frame, MetricNames, Predictions, Role, Thresholds
 from elsewhere.metrics import curves
+from elsewhere.metrics.by_score import risk_by_score
 from elsewhere.metrics.classification import confusion_matrix
 from elsewhere.metrics.intervals import critical_value
+from elsewhere.metrics.points import PointsScale
 from elsewhere.metrics.recalibration import Recalibration, recalibrate
-from elsewhere.metrics.registry import DEFAULT_METRICS, Metric, check_thresholds, select_metrics
+from elsewhere.metrics.registry import (
+    DEFAULT_METRICS,
+    Metric,
+    check_thresholds,
+    metric_named,
+    select_metrics,
+    threshold_numbers,
+)
 from elsewhere.metrics.sample import Sample, Weighted
 from elsewhere.metrics.sampling import Sampling, part
 from elsewhere.report.evaluation_plots import EvaluationPlots
@@ -75,6 +84,10 @@ class Panel:
     clusters: Indices | None
 
     @property
+    def scale(self) -> PointsScale | None:
+        return self.weighted.sample.scale
+
+    @property
     def labels(self) -> dict[str, object]:
         return {"model": self.model, "by": self.by, "subgroup": self.subgroup}
 
@@ -84,6 +97,7 @@ class Evaluation(Result, EvaluationPlots):
     """What `evaluate` returns: each model's performance on all rows and in each subgroup.
 
     Every table is long, and has the columns `model`, `by` and `subgroup`. The last two are null for all rows.
+    Calibration and decision curves need risks, so they leave out points scores, which have `risk_by_score`.
 
     Attributes
     ----------
@@ -200,7 +214,9 @@ class Evaluation(Result, EvaluationPlots):
         polars.DataFrame
             `prediction` and `observed`, with a pointwise band from `lower` to `upper`.
         """
-        return self._stacked(lambda p: curves.calibration_curve(p.weighted, self.confidence_level, p.clusters))
+        return self._stacked(
+            lambda p: curves.calibration_curve(p.weighted, self.confidence_level, p.clusters), self._of_risks()
+        )
 
     def calibration_bins(self, bins: int = 10) -> pl.DataFrame:
         """Mean prediction and observed risk in groups of about equal weight.
@@ -215,7 +231,21 @@ class Evaluation(Result, EvaluationPlots):
         polars.DataFrame
             `prediction`, `observed` and each group's `share` of the weight.
         """
-        return self._stacked(lambda panel: curves.calibration_bins(panel.weighted, bins))
+        return self._stacked(lambda panel: curves.calibration_bins(panel.weighted, bins), self._of_risks())
+
+    def risk_by_score(self) -> pl.DataFrame:
+        """The observed risk at each score, for each points score.
+
+        Returns
+        -------
+        polars.DataFrame
+            Each `score` that someone has, its `size` and `cases` in rows, its `share` of the weight, and the
+            `observed` risk with an interval from `lower` to `upper`.
+        """
+        panels = [panel for panel in self.panels if panel.scale is not None]
+        if not panels:
+            raise UsageError("The risk by score is for a points score. Name one with points= (--points).")
+        return self._stacked(lambda p: risk_by_score(p.weighted, self.confidence_level, p.clusters), panels)
 
     def decision_curve(self, thresholds: Thresholds | None = None) -> pl.DataFrame:
         """Net benefit beside that of treating all and none.
@@ -231,7 +261,7 @@ class Evaluation(Result, EvaluationPlots):
             `threshold`, `net_benefit`, `treat_all` and `treat_none`.
         """
         cuts = None if thresholds is None else np.array(check_thresholds(thresholds))
-        return self._stacked(lambda panel: curves.decision_curve(panel.weighted, cuts))
+        return self._stacked(lambda panel: curves.decision_curve(panel.weighted, cuts), self._of_risks())
 
     def confusion_matrix(self, threshold: float) -> pl.DataFrame:
         """Counts, or sums of weights, by outcome and by whether a row is flagged.
@@ -239,21 +269,23 @@ class Evaluation(Result, EvaluationPlots):
         Parameters
         ----------
         threshold : float
-            A prediction at or above this risk is flagged.
+            A prediction at or above this risk, or a score of at least so many points, is flagged. With both kinds of
+            model, a threshold between 0 and 1 is for the risks, and any other for the points.
 
         Returns
         -------
         polars.DataFrame
             `true_positives`, `false_positives`, `false_negatives` and `true_negatives`.
         """
-        (cut,) = check_thresholds([threshold])
+        (cut,) = threshold_numbers([threshold])
+        rule = metric_named(f"error_rate@{cut!r}", {panel.model: panel.scale for panel in self.panels})
 
         def cells(panel: Panel) -> pl.DataFrame:
             sums = confusion_matrix(panel.weighted, cut).ravel()[[3, 1, 2, 0]] * panel.weighted.total
             names = ["true_positives", "false_positives", "false_negatives", "true_negatives"]
             return pl.DataFrame([sums if self.has_weights else np.rint(sums).astype(np.int64)], names, orient="row")
 
-        return self._stacked(cells)
+        return self._stacked(cells, [panel for panel in self.panels if rule.suits(panel.scale)])
 
     def recalibration(self, model: str | None = None, *, slope: bool = True) -> Recalibration:
         """The correction that fits a model to all of these rows. Judge the corrected model on other rows.
@@ -290,11 +322,15 @@ class Evaluation(Result, EvaluationPlots):
             intervals=self.intervals,
         )
 
-    def _stacked(self, table: Callable[[Panel], pl.DataFrame]) -> pl.DataFrame:
+    def _of_risks(self) -> Sequence[Panel]:
+        """If no model gives risks, all of them, so that what needs risks says so."""
+        return [panel for panel in self.panels if panel.scale is None] or self.panels
+
+    def _stacked(self, table: Callable[[Panel], pl.DataFrame], panels: Sequence[Panel] = ()) -> pl.DataFrame:
         schema = {"model": pl.String, "by": pl.String, "subgroup": pl.String}
         return pl.concat(
             pl.DataFrame([panel.labels], schema).join(table(panel), how="cross", maintain_order="right")
-            for panel in self.panels
+            for panel in panels or self.panels
         )
 
 
@@ -303,6 +339,7 @@ def evaluate(
     *,
     outcome: Role | None = None,
     predictions: Predictions | None = None,
+    points: Predictions | None = None,
     weights: Role | None = None,
     by: str | Sequence[str] | None = None,
     period: str | None = None,
@@ -324,6 +361,8 @@ def evaluate(
         The outcome's column, or its values. A cohort may have its own.
     predictions : str, list of str, array or mapping, optional
         The columns of predicted risks, or each model's name and values. A cohort may have its own.
+    points : str, list of str, array or mapping, optional
+        Scores that rank patients and are not risks, such as CURB-65. They get the rank and threshold metrics.
     weights : str or array, optional
         Survey weights, of any scale.
     by : str or list of str, optional
@@ -335,7 +374,8 @@ def evaluate(
     metrics : str or list of str, optional
         Names such as "auroc" and "sensitivity@0.1", or "all". The default is the usual ones.
     thresholds : float or list of float, optional
-        Risks at which to add sensitivity, net benefit and the other threshold metrics.
+        Risks, or points, at which to add sensitivity and the other threshold metrics. With both kinds of model, a
+        threshold between 0 and 1 is a risk, and any other is in points.
     confidence_level : float, default 0.95
         The intervals' coverage.
     intervals : {"scaled", "wald"}, default "scaled"
@@ -357,18 +397,20 @@ def evaluate(
     >>> result.table()["model", "metric", "threshold"].row(0)
     ('p_lr', 'ppv', 0.05)
     """
-    chosen = select_metrics(metrics, thresholds, default=EVALUATION_METRICS)
     critical_value(confidence_level)
     check_choice("intervals", intervals, get_args(Intervals))
     columns = list(dict.fromkeys([by] if isinstance(by, str) else by or ()))
     if period is not None and not columns:
         raise UsageError("A period needs a column of dates. Name it with by= (--by on the command line).")
-    cohort, sampling = predicted_rows(data, outcome, predictions, weights, event, long_features, cluster, columns)
+    cohort, sampling = predicted_rows(
+        data, outcome, predictions, points, weights, event, long_features, cluster, columns
+    )
+    chosen = select_metrics(metrics, thresholds, default=EVALUATION_METRICS, models=cohort.scales)
     dated = [column for column in columns if cohort.kind(column) == "other"] or columns
     groupings = [subgroups(cohort, column, period if column in dated else None) for column in columns]
     panels, findings = [], list(metric_findings(chosen))
-    for model, prediction in cohort.predictions.items():
-        for panel, noticed in _panels(model, prediction, sampling, groupings, chosen):
+    for model in cohort.predictions:
+        for panel, noticed in _panels(cohort, model, sampling, groupings, chosen):
             panels.append(panel)
             findings += noticed
     return Evaluation(
@@ -387,6 +429,7 @@ def predicted_rows(
     data: PatientRows,
     outcome: Role | None,
     predictions: Predictions | None,
+    points: Predictions | None,
     weights: Role | None,
     event: Event | None,
     long_features: PathLike | Frame | None,
@@ -398,6 +441,7 @@ def predicted_rows(
         data,
         outcome=outcome,
         predictions=predictions,
+        points=points,
         weights=weights,
         event=event,
         long_features=long_features,
@@ -406,31 +450,34 @@ def predicted_rows(
     sampling = Sampling(cohort.outcome, cohort.weights, cluster_numbers(cohort, cluster) if cluster else None)
     if not cohort.predictions:
         raise UsageError(
-            f"No prediction is named for {cohort.source}. Pass predictions= (--prediction on the command line)."
+            f"No prediction is named for {cohort.source}. Pass predictions= for risks or points= for a score "
+            "(--prediction or --points on the command line)."
         )
     return cohort, sampling
 
 
 def _panels(
-    model: str, prediction: Floats, sampling: Sampling, groupings: Sequence[Grouping], metrics: Sequence[Metric]
+    cohort: Cohort, model: str, sampling: Sampling, groupings: Sequence[Grouping], metrics: Sequence[Metric]
 ) -> Iterator[tuple[Panel, list[Finding]]]:
+    prediction, scale = cohort.predictions[model], cohort.scales[model]
+
     def panel(
         weighted: Weighted, clusters: Indices | None, by: str | None, label: str | None
     ) -> tuple[Panel, list[Finding]]:
         ordered, where = Sampling.ordered(weighted, clusters), by and f"{by} = {label}"
-        scores = tuple(estimate_metric(metric, weighted, ordered) for metric in metrics)
+        scores = tuple(estimate_metric(metric, weighted, ordered) for metric in metrics if metric.suits(scale))
         findings = [*size_findings(ordered, where), *undefined_findings(scores, model, where)]
         if by is None:
             findings += [*prediction_findings(weighted, model), *_worse_than_chance(scores, min(ordered.counts), model)]
         return Panel(model, by, label, sum(ordered.counts), ordered.counts[1], scores, weighted, clusters), findings
 
-    whole = Sample(sampling.outcome, prediction)
+    whole = Sample(sampling.outcome, prediction, scale)
     yield panel(whole.weighted(sampling.weights), sampling.clusters, None, None)
     for grouping in groupings:
         for label, rows in progress(grouping.parts(whole.order), f"{model} by {grouping.column}", len(grouping.labels)):
             weights = part(sampling.weights, rows)
             if weights is None or weights.any():
-                weighted = Sample(sampling.outcome[rows], prediction[rows]).weighted(weights)
+                weighted = Sample(sampling.outcome[rows], prediction[rows], scale).weighted(weights)
                 yield panel(weighted, part(sampling.clusters, rows), grouping.column, label)
 
 

@@ -16,7 +16,7 @@ from elsewhere.findings import Finding
 from elsewhere.findings.validation import FEW_SITES, NO_POOLED_VALUE, SITE_LEFT_OUT
 from elsewhere.inputs import Frame
 from elsewhere.metrics.intervals import ROUNDING, critical_value
-from elsewhere.metrics.registry import Metric, select_metrics
+from elsewhere.metrics.registry import Metric, metric_named
 from elsewhere.metrics.sample import logit
 from elsewhere.results import Result
 from elsewhere.validation.evaluation import Evaluation
@@ -128,7 +128,7 @@ def pool(result: Estimate | Evaluation | PathLike | Frame, *, confidence_level: 
     rows: list[dict[str, object]] = []
     findings: list[Finding] = []
     for (model, name, threshold), sites in table.group_by("model", "metric", "threshold", maintain_order=True):
-        (metric,) = select_metrics(name if threshold is None or "@" in name else f"{name}@{threshold!r}")
+        metric = metric_named(name if threshold is None or "@" in name else f"{name}@{threshold!r}")
         answered = sites.filter(pl.col("estimate").is_not_null())
         values, errors = answered["estimate"].to_numpy(), answered["standard_error"].fill_null(0).to_numpy()
         if (errors < 0).any() or (values < metric.range[0]).any() or (values > metric.range[1]).any():
