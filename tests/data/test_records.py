@@ -220,3 +220,64 @@ def test_no_text_gives_anything_but_a_cohort_or_our_error(pieces):
         for name in cohort.names:
             assert cohort.kind(name) in ("binary", "numeric", "categorical", "other")
             assert len(cohort.labels(name)) == cohort.size
+
+
+def as_workbook(path, columns):
+    """Each cell keeps its Python type: a string is text, even if it spells a number."""
+    with xlsxwriter.Workbook(path) as book:
+        sheet = book.add_worksheet()
+        for place, (name, cells) in enumerate(columns.items()):
+            sheet.write_column(0, place, [name, *cells])
+    return as_cohort(path)
+
+
+@given(
+    st.lists(
+        st.tuples(st.integers(-2_000_000, 2_000_000), st.sampled_from([1, 1000]), st.booleans()), min_size=1, max_size=5
+    ),
+    st.sampled_from([",.", ".,"]),
+)
+def test_a_workbook_reads_its_text_as_a_csv_file_does_and_keeps_its_numbers(tmp_path_factory, cells, marks):
+    path, spelling = tmp_path_factory.mktemp("marks"), str.maketrans(",.", marks)
+    numbers = [whole / divisor for whole, divisor, _ in cells]
+    text = [f"{number:,}".removesuffix(".0").translate(spelling) for number in numbers]
+    stored = [
+        number if is_number else spelled for number, spelled, (*_, is_number) in zip(numbers, text, cells, strict=True)
+    ]
+    others = {"p": ["0.25".translate(spelling)] * (len(cells) + 1), "bmi": [22.4] * (len(cells) + 1)}
+    pl.DataFrame({"x": [*text, "NA"], "p": others["p"]}).write_csv(path / "rows.csv", separator=";")
+    for cohort in (as_cohort(path / "rows.csv"), as_workbook(path / "rows.xlsx", {"x": [*stored, "NA"], **others})):
+        assert_array_equal(cohort.numbers("x"), [*numbers, np.nan])
+        assert cohort.numbers("p")[0] == 0.25
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"x": ["1.771", "950"], "bmi": [22.4, 30.3]},
+        {"x": ["1,771", "950"], "bmi": [22.4, 30.3]},
+        {"x": ["-1.771", "950"], "bmi": ["22,4", "30,3"], "p": ["0.1", "0.6"]},
+    ],
+)
+def test_a_mark_that_a_workbook_leaves_in_doubt_is_refused(tmp_path, columns):
+    with pytest.raises(ElsewhereError, match="between the thousands"):
+        as_workbook(tmp_path / "rows.xlsx", columns).numbers("x")
+
+
+@pytest.mark.parametrize(
+    "levels",
+    [["F", "M"], ["f", "male"], ["N", "T"], ["F", "N"], ["N", "Y", "U"], ["No", "Former", "Current"], ["INF", "CVD"]],
+)
+def test_levels_that_resemble_numbers_or_answers_are_categories(levels):
+    cohort = Cohort({"x": [levels[0]] * 20 + levels})
+    assert cohort.kind("x") == "categorical"
+    assert set(cohort.labels("x")) == set(levels)
+    assert not cohort.findings
+
+
+@pytest.mark.parametrize(
+    ("cells", "numbers"),
+    [("Y n", [1, 0]), ("F", [0]), ("t F 1", [1, 0, 1]), ("y n t f", [1, 0, 1, 0]), ("No None", [0, np.nan])],
+)
+def test_answers_are_still_numbers(cells, numbers):
+    assert_array_equal(Cohort({"x": cells.split()}).numbers("x"), numbers)

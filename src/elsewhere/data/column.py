@@ -143,8 +143,9 @@ class TextColumn:
         elif len(marks) == 2:
             either = spellings.read_numbers(label, decimal_comma=True)
             number = number.fill_null(either).set((number != either).fill_null(False), None)
-        answers = spellings.yes_no(label)
-        return number.fill_null(answers) if number.drop_nulls().is_in([0.0, 1.0]).all() else number
+        if not number.drop_nulls().is_in([0.0, 1.0]).all():
+            return number
+        return number.fill_null(spellings.yes_no(label.set(number.is_not_null(), None)))
 
     @cached_property
     def _words(self) -> pl.DataFrame:
@@ -164,7 +165,9 @@ class TextColumn:
         if self._declared:
             return "categorical"
         unclear = spellings.read_numbers(self._words["label"], decimal_comma=False).is_not_null().all()
-        mostly = 2 * self._words["count"].sum() < self._distinct["count"].sum()
+        counts = self._distinct["count"]
+        infinite = counts.filter(self._distinct["number"].is_infinite())  # Among words, "INF" is one more.
+        mostly = 2 * pl.concat([self._words["count"], infinite]).sum() < counts.sum()
         measured = len(numbers) > FEW_VALUES or (mostly and (numbers != numbers.round()).any())
         if unclear or (measured and len(self._words) <= FEW_VALUES):
             raise self._not_numbers()

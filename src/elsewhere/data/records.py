@@ -1,6 +1,7 @@
 """A file of records, of whatever type its first bytes show, as a frame."""
 
 import gzip
+import re
 from collections.abc import Collection, Iterator
 from itertools import chain
 from pathlib import Path
@@ -11,8 +12,8 @@ import polars as pl
 from elsewhere.data.delimited import read_delimited
 from elsewhere.data.grid import SAMPLE_LINES, Limits, cell_text, sheets
 from elsewhere.data.opening import check_size, first_bytes, is_json, is_workbook, reading
-from elsewhere.data.spellings import fold, holds
-from elsewhere.data.tidying import Records, find_header, tidy
+from elsewhere.data.spellings import decimal_marks, fold, holds, trimmed
+from elsewhere.data.tidying import POINT_IN_DOUBT, Records, find_header, tidy
 from elsewhere.errors import FileError
 
 FILE_LIMITS = Limits(size=8 * 2**30, cells=4_000_000_000)
@@ -101,12 +102,28 @@ def _read_workbook(path: Path, needed: Collection[str]) -> Records:
             "Save the right one as a file of its own."
         )
     header, rows = tables[fitting[0] if fitting else max(tables, key=lambda name: len(tables[name][1]))]
-    columns = zip(*rows, strict=True) if rows else [()] * len(header)
-    return tidy(pl.DataFrame([_typed(str(place), cells) for place, cells in enumerate(columns)]), header, str(path))
+    columns = list(zip(*rows, strict=True)) if rows else [()] * len(header)
+    marks = [_marks_in_text(cells) for cells in columns]
+    of_sheet = set().union(*marks)
+    typed = [_typed(str(place), cells, marks[place] or of_sheet) for place, cells in enumerate(columns)]
+    return tidy(pl.DataFrame(typed), header, str(path))
 
 
-def _typed(name: str, cells: tuple[Any, ...]) -> pl.Series:
+def _marks_in_text(cells: tuple[Any, ...]) -> set[str]:
+    return decimal_marks(trimmed(pl.Series([cell for cell in set(cells) if isinstance(cell, str)], dtype=pl.String)))
+
+
+def _typed(name: str, cells: tuple[Any, ...], marks: set[str]) -> pl.Series:
+    """Numbers, or else text, in which the workbook's own numbers have the decimal mark that its text shows."""
     values = [None if cell == "" else cell for cell in cells]
     if set(map(type, values)) <= {float, int, type(None)}:
         return pl.Series(name, values, dtype=pl.Float64)
-    return pl.Series(name, [None if value is None else str(value) for value in values], dtype=pl.String)
+
+    def spelled(value: object) -> str:
+        if not isinstance(value, float):
+            return str(value)
+        number = str(value).removesuffix(".0")
+        number += "0" if re.match(POINT_IN_DOUBT, number) else ""  # With a fourth decimal, it cannot be thousands.
+        return number.replace(".", ",") if marks == {","} else number
+
+    return pl.Series(name, [None if value is None else spelled(value) for value in values], dtype=pl.String)

@@ -10,6 +10,7 @@ MISSING = ("", "na", "n/a", "n.a.", "nan", "null", "<na>", "\\n", ".", "?", "-",
 MISSING_AMONG_NUMBERS = ("none",)
 YES = ("true", "yes", "y", "t", "wahr", "vrai")
 NO = ("false", "no", "n", "f", "falsch", "faux")
+INITIALS = ({"y", "n"}, {"t", "f"})
 CODE = r"^(0\d+|\d{16,})$"
 DATE = r"^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/. ](\d\d?|\p{L}{3,9})[-/. ]\d\d(\d\d)?)([ T]\d\d?:.*)?$"
 
@@ -35,9 +36,19 @@ def trimmed(text: pl.Series) -> pl.Series:
 
 
 def yes_no(cells: pl.Series) -> pl.Series:
-    """1 or 0 where a trimmed cell spells yes or no, else null."""
-    meanings = dict.fromkeys(YES, 1.0) | dict.fromkeys(NO, 0.0)
-    return cells.str.to_lowercase().replace_strict(meanings, default=None, return_dtype=pl.Float64)
+    """1 or 0 where a column's trimmed cells spell yes or no, else null.
+
+    Some such cells are levels of a category: F beside M, N beside T, and "No" beside "Former" and "Current".
+    """
+    folded = cells.str.to_lowercase()
+    words = set(folded.drop_nulls()) - set(MISSING_AMONG_NUMBERS)
+    letters, answers = {word for word in words if len(word) == 1}, words & {*YES, *NO}
+    if not any(letters <= pair for pair in INITIALS) and letters != set().union(*INITIALS):
+        answers -= letters
+    if answers != words and not (answers & set(YES) and answers & set(NO)):
+        answers = set()
+    meanings = {answer: float(answer in YES) for answer in answers}
+    return folded.replace_strict(meanings, default=None, return_dtype=pl.Float64)
 
 
 def read_numbers(cells: pl.Series, *, decimal_comma: bool) -> pl.Series:

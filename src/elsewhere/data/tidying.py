@@ -13,6 +13,7 @@ from elsewhere.findings import Finding
 from elsewhere.findings.rows import NOTES_LEFT_OUT
 
 NUMBER_LIKE = re.compile(r"^\s*[+\-−]?[.,]?\d[\d.,'’\s]*([eE][+-]?\d+)?\s*$")
+POINT_IN_DOUBT = r"^[+\-−]?[1-9]\d{0,2}\.\d{3}$"
 # What pandas calls a column of row numbers that it has read and written again.
 UNNAMED = re.compile(r"(Unnamed: \d+)?")
 # Notes under a table take no more rows than this.
@@ -54,7 +55,10 @@ def _holds_records(row: Sequence[str]) -> bool:
 
 
 def tidy(frame: pl.DataFrame, header: Sequence[str], source: str, *, separator: str = "") -> Records:
-    """Names the columns, drops unnamed ones and rows that are no records, and reads the numbers among the text."""
+    """Names the columns, drops unnamed ones and rows that are no records, and reads the numbers among the text.
+
+    A workbook has no `separator`.
+    """
     names = {column: name.strip() for column, name in zip(frame.columns, header, strict=True)}
     names = {column: name for column, name in names.items() if not UNNAMED.fullmatch(name)}
     refuse_duplicates(list(names.values()), source)
@@ -98,7 +102,8 @@ def _read_numbers(frame: pl.DataFrame, text: dict[str, str], source: str, separa
     labels = {name: spellings.trimmed(found) for name, found in distinct.items()}
     marks = {name: spellings.decimal_marks(found) for name, found in labels.items()}
     proven = set().union(*marks.values())
-    if any(dtype.is_float() for dtype in frame.dtypes):
+    # A workbook's own numbers are stored without a mark, so they say nothing of how its text spells them.
+    if separator and any(dtype.is_float() for dtype in frame.dtypes):
         proven.add(".")
     columns = []
     for name, label in labels.items():
@@ -106,10 +111,12 @@ def _read_numbers(frame: pl.DataFrame, text: dict[str, str], source: str, separa
         if len(mark) != 1 and label.str.contains(",", literal=True).any():
             continue
         numbers = spellings.read_numbers(label, decimal_comma=mark == {","})
-        if separator == ";" and not mark and (dotted := label.filter(label.str.contains(r"^\d+\.\d{3}$"))).len():
+        in_doubt = len(mark) == 2 or (not mark and separator in (";", ""))
+        if in_doubt and (dotted := label.filter(label.str.contains(POINT_IN_DOUBT))).len():
             raise FileError(
                 f"Column {text[name]!r} of {source} holds {dotted.sort()[0]!r}, whose point may stand before the "
-                "decimals or between the thousands. Save it with commas between cells and no thousands separator."
+                "decimals or between the thousands. Store such cells as numbers in a workbook, or save the file with "
+                "commas between cells, decimal points and no thousands separator."
             )
         if numbers.null_count() > label.null_count() or label.str.contains(spellings.CODE).any():
             if not label.str.contains("," if mark != {","} else "[.,]").any():
