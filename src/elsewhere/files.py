@@ -1,8 +1,11 @@
-"""Files are written whole or not at all, and never over what a command has read."""
+"""Files are written whole or not at all, and never over what a command has read or over other data."""
 
 import io
 import os
+import re
 import shutil
+import zipfile
+import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
@@ -11,6 +14,13 @@ from pathlib import Path
 from elsewhere.errors import FileError, UsageError
 
 PathLike = str | os.PathLike[str]
+
+SAMPLE_BYTES = 1 << 20  # A file's kind is judged from so much of it.
+SHORT_LINE = 80  # A file of one line, no longer than this, holds no data.
+PICTURES = (b"\x89PNG", b"%PDF")
+OWN_PAGE = re.compile(r"\bElsewhere \d")  # Our pages name the release that wrote them.
+MARKED_UP_TABLE = re.compile(r"<(table|row)\b", re.IGNORECASE)
+OWN_JSON = re.compile(r'"format"\s*:\s*"(elsewhere-[^"]*)"')
 
 _inputs: ContextVar[set[PathLike] | None] = ContextVar("inputs", default=None)
 
@@ -44,11 +54,43 @@ def check_not_input(path: PathLike) -> None:
                 raise UsageError(f"{path} is one of the inputs, and would be lost. Give the output another name.")
 
 
+def _kind_of_data(path: Path) -> str | bytes | None:
+    """What two files of the same kind have in common, or None for a picture, a page of ours or next to nothing.
+
+    It goes by the content, since the readers take a file of patients under any name.
+    """
+    with path.open("rb") as file:
+        start = file.read(SAMPLE_BYTES)
+    if start.startswith(PICTURES):
+        return None
+    if start.startswith(b"PK"):  # A workbook is known by its first piece of text.
+        with suppress(zipfile.BadZipFile, zlib.error, KeyError, RuntimeError), zipfile.ZipFile(path) as workbook:
+            with workbook.open("xl/sharedStrings.xml") as texts:
+                first = texts.read(SAMPLE_BYTES).partition(b"</si>")[0]
+            return _title(re.sub(rb"<[^>]*>", b"", first).decode(errors="replace"))
+    if b"\0" in start:
+        return start[:4]
+    text = start.decode("utf-8-sig", "replace").strip()
+    if text.startswith("<") and (OWN_PAGE.search(text) or not MARKED_UP_TABLE.search(text)):
+        return None
+    if text.startswith("{") and (stated := OWN_JSON.search(text)):
+        return stated[1]
+    lines = text.splitlines()
+    return None if len(lines) <= 1 and len(text) <= SHORT_LINE else _title(lines[0])
+
+
+def _title(line: str) -> str:
+    """The first two words of a title, which stay the same from run to run; or else the whole of a header."""
+    cells = re.split(r"[,;\t]", line.replace('"', "").strip())
+    return " ".join(words[:2] if len(words := cells[0].split()) > 1 else cells)
+
+
 @contextmanager
 def writing(path: PathLike, *, updating: bool = False) -> Iterator[Path]:
     """Yields a scratch path with the same suffix, which takes the place of `path` if the block succeeds.
 
-    With `updating`, the new content carries the old over, so `path` may be an input.
+    A file that holds data is replaced only by one of its own kind: a request by a request, or a table by one with the
+    same header. With `updating`, the new content carries the old over, so `path` may be an input and of any kind.
     """
     named = as_path(path)
     if not updating:
@@ -61,9 +103,13 @@ def writing(path: PathLike, *, updating: bool = False) -> Iterator[Path]:
         if target.exists() and not os.access(target, os.W_OK):
             raise FileError(f"Cannot write {path}: it is read-only. Give another name.")
         target.parent.mkdir(parents=True, exist_ok=True)
-        scratch = target.with_name(f".{os.urandom(6).hex()}{target.suffix}")
+        scratch = target.with_name(f".{os.urandom(6).hex()}{named.suffix}")
         try:
             yield scratch
+            if target.exists() and not updating and _kind_of_data(target) not in (None, _kind_of_data(scratch)):
+                raise FileError(
+                    f"{path} holds other data, which would be lost. Give the output another name, or delete that file."
+                )
             with suppress(OSError):
                 shutil.copymode(target, scratch)  # A file that was private stays so.
             scratch.replace(target)
