@@ -281,3 +281,8 @@ def test_levels_that_resemble_numbers_or_answers_are_categories(levels):
 )
 def test_answers_are_still_numbers(cells, numbers):
     assert_array_equal(Cohort({"x": cells.split()}).numbers("x"), numbers)
+
+
+def test_a_stored_number_among_text_is_never_in_doubt(tmp_path):
+    cohort = as_workbook(tmp_path / "rows.xlsx", {"x": [1.771, 950.0, "NA"]})
+    assert_array_equal(cohort.numbers("x"), [1.771, 950, np.nan])

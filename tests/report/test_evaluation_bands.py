@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 import elsewhere as ew
@@ -44,6 +44,7 @@ def test_too_few_cases_give_no_table(tmp_path):
     st.lists(st.tuples(st.integers(0, 25), st.integers(0, 25)), min_size=1, max_size=8),
     st.lists(st.integers(2, 16).map(lambda half: half / 2), max_size=4),
 )
+@example([(30, 30), (30, 30), (3, 30)], [1, 2, 2.5, 3])
 def test_no_small_count_follows_from_the_bands_and_thresholds(counts, thresholds):
     counts = dict(enumerate([(10, 10), *counts]))
     view = scored(counts, thresholds=thresholds)._view(10)
