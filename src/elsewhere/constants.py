@@ -93,13 +93,44 @@ MATERIAL_SHARE = 0.05  # Judgement. From here the site is refused. The paper's s
 NOTABLE_SHARE = 0.01  # Judgement. From here it gets a caution.
 MATERIAL_WITH_SHRINKAGE = 0.25  # Fitted. The line where events are scarce, and rows of the other class can stand in,
 STAND_INS = 10  # Judgement. if there are so many such rows.
-MATERIAL_WITH_SCORES = 0.25  # Fitted. The line for a flag that no internal row has, where the site reports scores.
 MATERIAL_MISSING = 0.5  # Judgement. Below this, the site's people with a gap are taken to be like those without.
-CHANCE_LACK = 1e-3  # Judgement. A lack that is likelier than this, were the site's share true here, says nothing.
+CHANCE_LACK = 1e-3  # Judgement. A lack that is likelier than this in two samples of one population says nothing.
 THINNEST_ROWS = 50.0  # Judgement. The effective rows that must remain after matching any one share,
 THIN_RATIO = 4.0  # Judgement. if it is so many times the internal share.
 RANGE_SLACK = 0.01  # Paper. How far a mean may lie outside the internal values, in standard deviations.
-UNIT_RATIO = 4.0  # Judgement. Means that differ by this factor suggest another unit.
+HEAVY_TAIL = 3.0  # Theory. A squared deviation's coefficient of variation: 1.4 if normal, and 2.8 if exponential.
+
+# People whom the internal rows lack, where the site reports a score
+
+FAITHFUL = 0.75  # Judgement. The fidelity from which a score can stand in for the features.
+COLLAPSED_ROWS_ON_SCORES = 4.0  # Judgement. With fewer effective rows, about half of a class is beyond them all.
+LEAST_REACH = 2.0  # Judgement. Beyond its range, a copy may err by a feature's effect over so many deviations,
+REACH_SHARE = 0.5  # Judgement. or over this share of those people's distance from the internal mean, if that is more,
+MOST_ERROR_BEYOND = 2.0  # Judgement. up to so many standard deviations of the model's log odds.
+UNSEEN_EFFECT = 1.0  # Judgement. In log odds, of a flag or level that no internal row has.
+OUTERMOST_ROWS = 3  # Judgement. The weight that these gain, at an end of a class, stands for people beyond them.
+PILED_SHARE = 0.03  # Judgement. From this share of the class, it gets a caution and a wider interval.
+
+# Slips
+
+SLIP_EFFECT = 0.03  # Judgement. In log odds. A slip that would do less to the predictions is passed over,
+SLIP_ERRORS = 0.5  # Theory. as is one within so many of the site's standard errors, where coverage is still 92%.
+SLIP_Z = 4.0  # Judgement. The standard errors by which the site must differ, since there are many columns to check.
+NEARLY_NONE = 0.05  # Judgement. A share or variance under this much of the internal one suggests an unfilled column.
+UNIT_RATIO = 1.4  # Judgement. Means that differ by this factor suggest another unit, if the spreads do so too,
+UNIT_DIFFERENCE = 0.3  # Judgement. and if they are so many standard deviations apart.
+FAR_DIFFERENCE = 1.0  # Judgement. So many standard deviations apart, they suggest a slip of any kind.
+SHARE_SPREAD = 0.6  # Judgement. In log odds, how much a flag's share differs between sound sites,
+CONTRAST_SPREAD = 0.4  # Judgement. and how much the contrast between cases and non-cases does, as a share of itself.
+REVERSAL_EVIDENCE = 3.0  # Judgement. The log of the likelihood ratio from which a column seems reversed.
+CHANGED_MODEL = 3.0  # Judgement. A model has changed if its score leaves so many times more unexplained than it did,
+LEAST_UNEXPLAINED = 0.005  # Judgement. and this share more.
+CONFLICT = 0.5  # Judgement. In residual deviations, how far a site's predictions may lie from what its features imply.
+
+# Statistics that are not split by outcome
+
+UNSPLIT_NOISE = 0.04  # Fitted. On real sites, a smaller change in AUROC than this says nothing of the true change,
+UNSPLIT_Z = 2.0  # Judgement. nor does one within so many of its own standard errors.
 
 # Shrinkage of a scarce class towards the model
 

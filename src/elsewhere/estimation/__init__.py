@@ -4,7 +4,8 @@ To read it, start at `estimate.py`, which calls the steps in order:
 
 sites, targets     the summaries, checked against the internal columns
 term_matrix        the internal rows, worked out on the summaries' terms
-site_weights       the loop over sites and models: overlap, designs, base_weights, regression, and one of methods/
-site_estimate      metrics on the weighted rows, with checks and intervals
+internal_model     one model on those rows: its calibration, its copy, and the features that it depends on
+weighing           the loop over sites and models: overlap, designs, base_weights, regression, and one of methods/
+site_estimate      metrics on the weighted rows, with checks, slips, intervals and extrapolation
 result             the tables, with comparison and explanation for those that are made on demand
 """

@@ -73,40 +73,49 @@ def balance_of(found: SiteWeights) -> Balance:
     return Balance(statistics, before, after, sd)
 
 
-def class_weights(found: SiteWeights) -> Iterator[ClassWeights]:
+def _classes(found: SiteWeights) -> Iterator[tuple[Among, Floats, Floats]]:
+    """Each class that has any weight, with its points' weights and their base weights."""
     for solution in found.solutions:
         design = solution.regression.design
         for among in CLASSES if design.plan.among == "all" else (design.plan.among,):
             at = design.is_case == (among == "cases") if design.plan.among == "all" else slice(None)
-            weights, base = solution.tilt.weights[at], solution.regression.base.weights[at]
-            if (total := weights.sum()) > 0:
-                ratio = np.divide(weights, base, out=np.ones(len(base)), where=weights > 0)
-                divergence = max(float(weights @ np.log(ratio) / total + np.log(base.sum() / total)), 0.0)
-                sizes = found.model.matrix.groups[among].count, effective_size(base), effective_size(weights)
-                largest, shrinkage = float(weights.max() / total), found.site.shrinkage.get(among, 0.0)
-                yield ClassWeights(among, *sizes, largest, divergence, shrinkage)
+            if (weights := solution.tilt.weights[at]).any():
+                yield among, weights, solution.regression.base.weights[at]
+
+
+def class_weights(found: SiteWeights) -> Iterator[ClassWeights]:
+    for among, weights, base in _classes(found):
+        total, ratio = weights.sum(), np.divide(weights, base, out=np.ones(len(base)), where=weights > 0)
+        divergence = max(float(weights @ np.log(ratio) / total + np.log(base.sum() / total)), 0.0)
+        sizes = found.model.matrix.groups[among].count, effective_size(base), effective_size(weights)
+        largest, shrinkage = float(weights.max() / total), found.site.shrinkage.get(among, 0.0)
+        yield ClassWeights(among, *sizes, largest, divergence, shrinkage)
+
+
+def check_collapse(found: SiteWeights) -> Iterator[Finding]:
+    """A faithful score leaves little to the rows, so matching it alone may rest on fewer of them."""
+    target = found.site.target
+    fewest = constants.COLLAPSED_ROWS_ON_SCORES if found.site.scores_alone else constants.COLLAPSED_ROWS
+    for among, weights, base in _classes(found) if target.statistics else ():
+        if (rows := effective_size(weights)) < min(fewest, constants.COLLAPSED_SHARE * effective_size(base)):
+            balance = balance_of(found)
+            yield COLLAPSED(who=WHO[among], rows=round(rows), **_furthest(target, balance, among, balance.before))
 
 
 def check_weights(target: Target, classes: list[ClassWeights], balance: Balance) -> Iterator[Finding]:
-    def furthest(among: Among, means: Floats) -> tuple[int, float]:
-        """The statistic of that class that lies furthest from the site's, and its standardised difference."""
-        gaps = np.nan_to_num(np.abs(balance.differences(means)))
-        gaps[[statistic.among not in (among, "all") for statistic in balance.statistics]] = 0
-        return int(np.argmax(gaps)), float(gaps.max())
-
-    def about(at: int, means: Floats) -> dict[str, Any]:
-        worst = balance.statistics[at]
-        here, there = float(means[at]), (worst.low + worst.high) / 2
-        return {"statistic": worst.name, "internal": here, "external": there, "people": target.people(worst)}
-
     for each in classes if balance.statistics else ():
-        who, rows = WHO[each.among], round(each.effective)
-        if each.effective < min(constants.COLLAPSED_ROWS, constants.COLLAPSED_SHARE * each.effective_before):
-            at, gap = furthest(each.among, balance.before)
-            yield COLLAPSED(who=who, rows=rows, gap=gap, **about(at, balance.before))
-            continue
         if each.effective < constants.FEW_ROWS:
-            yield FEW_ROWS(who=who, rows=rows)
-        at, gap = furthest(each.among, balance.after)
-        if gap > constants.NOTABLE_DIFFERENCE:
-            yield IMBALANCE(gap=gap, **about(at, balance.after))
+            yield FEW_ROWS(who=WHO[each.among], rows=round(each.effective))
+        furthest = _furthest(target, balance, each.among, balance.after)
+        if furthest["gap"] > constants.NOTABLE_DIFFERENCE:
+            yield IMBALANCE(**furthest)
+
+
+def _furthest(target: Target, balance: Balance, among: Among, means: Floats) -> dict[str, Any]:
+    """A finding's fields for the statistic of that class whose mean lies furthest from the site's."""
+    gaps = np.nan_to_num(np.abs(balance.differences(means)))
+    gaps[[statistic.among not in (among, "all") for statistic in balance.statistics]] = 0
+    at = int(np.argmax(gaps))
+    worst = balance.statistics[at]
+    figures = {"internal": float(means[at]), "external": (worst.low + worst.high) / 2, "gap": float(gaps[at])}
+    return {"statistic": worst.name, "people": target.people(worst), **figures}

@@ -13,10 +13,11 @@ from elsewhere.display import progress
 from elsewhere.errors import DataError, UsageError, check_choice
 from elsewhere.estimation.result import KEPT_SITES, Estimate
 from elsewhere.estimation.site_estimate import EstimateSettings, SiteEstimate, estimate_site
-from elsewhere.estimation.site_weights import METHODS, SiteWeights, weigh_sites
+from elsewhere.estimation.site_weights import SiteWeights
 from elsewhere.estimation.sites import Summaries, check_dropped, gather, matched_to, targets_of
 from elsewhere.estimation.targets import Target
 from elsewhere.estimation.term_matrix import TermMatrix
+from elsewhere.estimation.weighing import METHODS, weigh_sites
 from elsewhere.files import PathLike
 from elsewhere.findings.estimation import SUBGROUP_EMPTY
 from elsewhere.inputs import Event, MetricNames, Predictions, Role, Thresholds

@@ -10,8 +10,9 @@ from elsewhere.arrays import Floats
 from elsewhere.data.cohort import Cohort
 from elsewhere.estimation.intervals import Influence, regress_influence
 from elsewhere.estimation.site_estimate import EstimateSettings, SiteEstimate
-from elsewhere.estimation.site_weights import SiteWeights, weigh_sites
+from elsewhere.estimation.site_weights import SiteWeights
 from elsewhere.estimation.sites import variables_of
+from elsewhere.estimation.weighing import weigh_sites
 from elsewhere.metrics.intervals import critical_value
 from elsewhere.metrics.registry import metric_values
 from elsewhere.metrics.sample import Sample

@@ -20,7 +20,9 @@ import numpy as np
 
 from elsewhere import constants
 from elsewhere.arrays import Floats
+from elsewhere.estimation.extrapolation import extrapolation_variance
 from elsewhere.estimation.methods.solution import Solution
+from elsewhere.estimation.overlap import largest_shares
 from elsewhere.estimation.site_weights import SiteWeights
 from elsewhere.estimation.targets import Target
 from elsewhere.metrics.measured import Measured
@@ -117,7 +119,8 @@ def intervals(
             site_residual=residual + beyond_first_order,
             site_explained=np.maximum(whole - residual, zero),
             unseen_shift=_unseen_variance(found, influences)
-            + sum(_overlap_variance(found, each) for each in influences),
+            + sum(_overlap_variance(found, each) for each in influences)
+            + extrapolation_variance(found, metrics),
             statistics=sum(map(_range_variance, influences)) + _rate_variance(found, influences),
         )
     else:
@@ -236,7 +239,8 @@ def _rate_shift(found: SiteWeights) -> float:
 def _overlap_variance(found: SiteWeights, influence: Influence) -> Floats:
     """People with no like here are explained less well than others, though not wholly unexplained."""
     own = influence.solution.problem.plan.among
-    squared_share = sum(share**2 for among, share in found.site.unlike.items() if own in (among, "all"))
+    shares = largest_shares(found.site.lacks)
+    squared_share = sum(share**2 for among, share in shares.items() if own in (among, "all"))
     whole = influence.weights @ (influence.values - influence.weights @ influence.values) ** 2
     return np.asarray(squared_share * np.sqrt(influence.residual_variance * whole))
 

@@ -3,25 +3,26 @@
 Shares are judged within each outcome class, because a kind that is rare overall can be common among cases.
 """
 
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import combinations
+from math import lgamma, log
 from typing import Any
 
 from elsewhere import constants
 from elsewhere.errors import abridged
 from elsewhere.estimation.targets import WHO, Target
 from elsewhere.estimation.term_matrix import TermMatrix
-from elsewhere.findings import Finding, is_refusal
+from elsewhere.findings import Finding
 from elsewhere.findings import estimation as entries
 from elsewhere.findings.finding import Entry
 from elsewhere.outcomes import Among
 from elsewhere.summaries.plan import are_disjoint
 from elsewhere.summaries.summary import Range, Statistic
-from elsewhere.summaries.terms import Band, Flag, Level, Missing, Square, Term, Value, has_risk
+from elsewhere.summaries.terms import Band, Level, Missing, Square, Term, Value, has_risk
 
-MOST_FINDINGS = 4  # One fault, such as another unit, shows in many statistics.
+MOST_FINDINGS = 4
 
 
 @dataclass(frozen=True)
@@ -39,51 +40,93 @@ class Trait:
     term: Term | None = None
 
 
-def check_overlap(
-    matrix: TermMatrix, target: Target, shrunk: Collection[Among]
-) -> tuple[list[Finding], dict[Among, float]]:
-    """The findings and, for each group, the largest share of the site that has no like here but is not refused."""
+@dataclass(frozen=True)
+class Lack:
+    """The `share` of a statistic's group at the site that has no like among the internal rows."""
+
+    statistic: Statistic
+    share: float
+
+
+def largest_shares(lacks: Iterable[Lack]) -> dict[Among, float]:
+    """For each group. Several lacks are often the same people, so their shares are not added up."""
+    shares: dict[Among, float] = {}
+    for lack in lacks:
+        shares[lack.statistic.among] = max(shares.get(lack.statistic.among, 0.0), lack.share)
+    return shares
+
+
+def without_outliers(matrix: TermMatrix, target: Target) -> Target:
+    """A skewed measurement's spread rests on its few largest values, so two samples of one population can differ in it
+    by any amount. Where the site's is much the larger, it is not matched."""
+
+    def rests_on_outliers(statistic: Statistic) -> bool:
+        at, everyone = matrix.position[statistic.term], matrix.groups["all"]
+        excess = statistic.low - matrix.groups[statistic.among].mean[at]
+        if not isinstance(statistic.term, Square) or excess <= constants.OUT_OF_REACH * everyone.sd[at]:
+            return False
+        return bool(everyone.sd[at] > constants.HEAVY_TAIL * everyone.mean[at])
+
+    return replace(target, statistics=tuple(s for s in target.statistics if not rests_on_outliers(s)))
+
+
+def check_overlap(matrix: TermMatrix, target: Target, shrunk: Collection[Among]) -> tuple[list[Finding], list[Lack]]:
+    """The findings, which are all refusals or all cautions, and every lack, however small."""
     plainest_first = sorted(target.statistics, key=lambda s: (has_risk(s.term), not isinstance(s.term, Value)))
-    if findings := [found for s in plainest_first if (found := _out_of_range(matrix, target, s, shrunk))]:
-        return findings[:MOST_FINDINGS], {}
-    absent: list[Trait] = []
+    out_of_range = {s: found for s in plainest_first if (found := _out_of_range(matrix, target, s, shrunk))}
+    refusals, lacks, notable = dict(out_of_range), list[Lack](), list[Trait]()
     for trait in _traits(matrix, target.statistics):
         among = trait.statistic.among
-        group, anywhere = matrix.groups[among], trait.anywhere * matrix.groups["all"].count
-        rows = anywhere if among in shrunk else trait.internal * group.count
-        material = trait.external >= _material_share(target, trait, anywhere if among in shrunk else 0)
-        by_chance = (1 - trait.external) ** group.effective >= constants.CHANCE_LACK
+        anywhere = trait.anywhere * matrix.groups["all"].count
+        rows = anywhere if among in shrunk else trait.internal * matrix.groups[among].count
+        material = trait.external >= _material_share(trait, anywhere if among in shrunk else 0)
         thin = (
             trait.external**2 * constants.THINNEST_ROWS > rows
             and trait.external > constants.THIN_RATIO * trait.anywhere
         )
+        if rows and not (material and (thin or trait.internal == 0)):
+            continue
+        beyond_chance = trait.internal > 0 or is_beyond_chance(matrix, target, trait.statistic, trait.external)
         missing = isinstance(trait.statistic.term, Missing)
-        if material and (trait.anywhere == 0 or (trait.internal == 0 and not by_chance)):
+        if material and trait.internal == 0 and beyond_chance:
             row = "row" if trait.anywhere == 0 else WHO[among].removesuffix("s")
-            findings.append(_finding(entries.NONE_MISSING if missing else entries.NONE_ALIKE, target, trait, row=row))
-        elif rows == 0:
-            absent.append(trait)
-        elif material and thin:
-            findings.append(_finding(entries.TOO_FEW_MISSING if missing else entries.TOO_FEW_ALIKE, target, trait))
-    if not is_refusal(findings):
-        findings += filter(
-            None, (_other_unit(matrix, target, s) for s in target.statistics if isinstance(s.term, Value))
-        )
-        if notable := [trait for trait in absent if trait.external >= constants.NOTABLE_SHARE]:
-            entry = entries.THIN_OVERLAP_SEVERAL if len(notable) > 1 else entries.THIN_OVERLAP
-            findings.append(_finding(entry, target, max(notable, key=lambda t: t.external), rarer=len(notable) - 1))
-    unlike: dict[Among, float] = {}
-    for trait in absent:
-        unlike[trait.statistic.among] = max(unlike.get(trait.statistic.among, 0.0), trait.external)
-    return findings[:MOST_FINDINGS], unlike
+            finding = _finding(entries.NONE_MISSING if missing else entries.NONE_ALIKE, target, trait, row=row)
+            refusals.setdefault(trait.statistic, finding)
+        elif rows and thin and beyond_chance:
+            finding = _finding(entries.TOO_FEW_MISSING if missing else entries.TOO_FEW_ALIKE, target, trait)
+            refusals.setdefault(trait.statistic, finding)
+        elif rows:
+            continue
+        elif material or (beyond_chance and trait.external >= constants.NOTABLE_SHARE):
+            notable.append(trait)
+        lacks.append(Lack(trait.statistic, trait.external))
+    counted = {column for lack in lacks for column in lack.statistic.term.columns}
+    lacks += (Lack(s, 1.0) for s in out_of_range if isinstance(s.term, Value) and s.term.column not in counted)
+    if refusals:
+        # One fault, such as another unit, shows in many statistics of a column.
+        by_column = {(s.term.columns, s.term.scores): finding for s, finding in reversed(refusals.items())}
+        return [finding for finding in refusals.values() if finding in by_column.values()][:MOST_FINDINGS], lacks
+    if not notable:
+        return [], lacks
+    entry = entries.THIN_OVERLAP_SEVERAL if len(notable) > 1 else entries.THIN_OVERLAP
+    return [_finding(entry, target, max(notable, key=lambda trait: trait.external), rarer=len(notable) - 1)], lacks
 
 
-def _material_share(target: Target, trait: Trait, stand_ins: float) -> float:
+def is_beyond_chance(matrix: TermMatrix, target: Target, statistic: Statistic, share: float) -> bool:
+    """Whether, were both groups drawn from one population, so many people of a kind would hardly all be at the site.
+    This is Fisher's exact test."""
+    here, there = matrix.groups[statistic.among].effective, target.effective_people(statistic)
+    if there is None:
+        return bool((1 - share) ** here < constants.CHANCE_LACK)
+    others = there * (1 - share)
+    log_chance = lgamma(there + 1) - lgamma(others + 1) + lgamma(here + others + 1) - lgamma(here + there + 1)
+    return log_chance < log(constants.CHANCE_LACK)
+
+
+def _material_share(trait: Trait, stand_ins: float) -> float:
     """The share of the site from which a lack of this trait is a reason to refuse."""
     if isinstance(trait.term, Missing):
         return constants.MATERIAL_MISSING
-    if isinstance(trait.term, Flag) and target.scores and trait.anywhere == 0:
-        return constants.MATERIAL_WITH_SCORES
     return constants.MATERIAL_WITH_SHRINKAGE if stand_ins >= constants.STAND_INS else constants.MATERIAL_SHARE
 
 
@@ -159,19 +202,3 @@ def _out_of_range(
         entry, statistic=statistic.name, internal=here, external=there.middle, people=target.people(statistic)
     )
     return finding(what=what, term=str(term), mean=str(there), least=least, greatest=greatest)
-
-
-def _other_unit(matrix: TermMatrix, target: Target, statistic: Statistic) -> Finding | None:
-    """A skewed measurement in another unit can still fall inside the internal range."""
-    at, group = matrix.position[statistic.term], matrix.groups[statistic.among]
-    here, there = float(group.mean[at]), (statistic.low + statistic.high) / 2
-    if (
-        min(here, there) <= 0
-        or max(there / here, here / there) < constants.UNIT_RATIO
-        or matrix.groups["all"].extremes[0][at] <= 0
-    ):
-        return None
-    rows = round(group.count * group.defined[at])
-    return entries.OTHER_UNIT(
-        statistic=statistic.name, internal=here, external=there, people=target.people(statistic), rows=rows
-    )

@@ -9,8 +9,9 @@ import numpy as np
 
 from elsewhere import constants
 from elsewhere.arrays import Floats
-from elsewhere.estimation.base_weights import BaseWeights, InternalModel, shrunk_weights
+from elsewhere.estimation.base_weights import BaseWeights, shrunk_weights
 from elsewhere.estimation.designs import ClassDesign
+from elsewhere.estimation.internal_model import InternalModel
 from elsewhere.outcomes import Among
 from elsewhere.weighting.columns import Columns
 from elsewhere.weighting.covariance import Covariance

@@ -14,9 +14,10 @@ from elsewhere.errors import DataError, UsageError, check_choice
 from elsewhere.estimation import comparison, tables
 from elsewhere.estimation.explanation import Explanation
 from elsewhere.estimation.site_estimate import EstimateSettings, SiteEstimate
-from elsewhere.estimation.site_weights import SiteWeights, weigh_sites
+from elsewhere.estimation.site_weights import SiteWeights
 from elsewhere.estimation.tables import floats, table_of
 from elsewhere.estimation.term_matrix import TermMatrix
+from elsewhere.estimation.weighing import weigh_sites
 from elsewhere.findings import Finding
 from elsewhere.inputs import Thresholds
 from elsewhere.metrics import curves

@@ -1,19 +1,18 @@
 """From one model's weights at one site to its figures, their intervals, and the findings that go with them."""
 
-from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from elsewhere import constants
 from elsewhere.arrays import Floats
 from elsewhere.estimation.checks import Balance, ClassWeights, balance_of, check_weights, class_weights
+from elsewhere.estimation.doubts import doubts, slips
 from elsewhere.estimation.intervals import Variance, intervals
-from elsewhere.estimation.site_weights import Method, SiteWeights
+from elsewhere.estimation.site_weights import SiteWeights
 from elsewhere.estimation.targets import Target
-from elsewhere.findings import Finding, is_refusal
+from elsewhere.estimation.weighing import Method
+from elsewhere.findings import Finding
 from elsewhere.findings import estimation as entries
-from elsewhere.metrics.measured import Measured
 from elsewhere.metrics.registry import Metric, metric_values
 from elsewhere.outcomes import Among
 from elsewhere.summaries.terms import Logit, has_risk
@@ -70,22 +69,21 @@ def estimate_site(target: Target, found: SiteWeights, settings: EstimateSettings
     variance = Variance(values, values, values, values, values)
     balance, classes = balance_of(found), list(class_weights(found))
 
-    findings = [finding for solution in found.solutions for finding in solution.findings]
-    if found.solutions and not is_refusal(findings):
-        whose = model if settings.method.by_model else None
+    # Where the models' scores may decide it, even a refusal on sight is one model's alone.
+    whose = model if settings.method.by_model and (found.solutions or target.scores) else None
+    findings = [replace(finding, model=whose) for finding in found.findings]
+    if not found.is_refused:
         findings += (replace(finding, model=whose) for finding in check_weights(target, classes, balance))
-    if found.solutions and not is_refusal(findings):
         measured = [metric.measure(found.weighted) for metric in metrics]
         values = np.array([each.value for each in measured], dtype=float)
         resampled, failures = _resampled_variance(found, settings)
         variance, limits = intervals(found, metrics, measured, settings.confidence_level, resampled)
-        findings += (
-            replace(finding, model=model) for finding in (*failures, *_doubts(found, metrics, measured, variance))
-        )
+        noticed = *failures, *slips(found), *doubts(found, metrics, measured, variance)
+        findings += (replace(finding, model=model) for finding in noticed)
 
     traces = {solution.problem.plan.among: solution.tilt.trace for solution in found.solutions}
-    noticed = found.site.target.noting(*findings).findings
-    return SiteEstimate(target, model, values, variance, limits, balance, classes, traces, noticed)
+    placed = found.site.target.noting(*findings).findings
+    return SiteEstimate(target, model, values, variance, limits, balance, classes, traces, placed)
 
 
 def _resampled_variance(found: SiteWeights, settings: EstimateSettings) -> tuple[Floats | None, list[Finding]]:
@@ -97,22 +95,3 @@ def _resampled_variance(found: SiteWeights, settings: EstimateSettings) -> tuple
     variance = np.var(values, axis=0, ddof=1) if len(values) > 1 else np.full(len(settings.metrics), np.nan)
     failed = settings.resamples - len(values)
     return variance, [entries.RESAMPLES_FAILED(failed=failed, resamples=settings.resamples)] if failed else []
-
-
-def _doubts(
-    found: SiteWeights, metrics: Sequence[Metric], measured: Sequence[Measured], variance: Variance
-) -> Iterator[Finding]:
-    for reason in dict.fromkeys(each.reason for each in measured if each.reason):
-        keys = (metric.key for metric, each in zip(metrics, measured, strict=True) if each.reason == reason)
-        yield entries.UNDEFINED(metrics=", ".join(keys), reason=reason)
-    if (explained := min(each.regression.explained for each in found.solutions)) < constants.LEAST_EXPLAINED:
-        yield entries.MODEL_UNEXPLAINED(internal=explained)
-    for at, metric in enumerate(metrics):
-        if metric.name == "auroc" and (value := measured[at].value) is not None:
-            error = np.sqrt(variance.about_population[at])
-            if value + 2 * error < 0.5:
-                yield entries.REVERSED_AT_SITE(external=value)
-            if error > constants.WIDE_AUROC and found.site.target.split:
-                yield (
-                    entries.WIDE_AT_SMALL_SITE() if 2 * variance.site_sample[at] > error**2 else entries.WIDE_INTERVAL()
-                )

@@ -57,6 +57,13 @@ class Target:
         """How many the statistic's mean is over, if the site says."""
         return statistic.people or (None if self.size is None else round(self.size * self.share(statistic.among)))
 
+    def effective_people(self, statistic: Statistic) -> float | None:
+        """As `people`, but fewer where survey weights make the mean less precise."""
+        people = self.people(statistic)
+        if people is None or self.size is None or self.effective_size is None:
+            return people
+        return people * self.effective_size.all / self.size
+
     @property
     def person_share(self) -> Floats:
         """The share of the site that one effective non-case stands for, and one effective case."""

@@ -60,7 +60,9 @@ class TermMatrix:
         self.cohort, self.terms, self.scores = cohort, tuple(terms), scores
         self.position = {term: at for at, term in enumerate(self.terms)}
         self.indicator = np.array([is_indicator(term) for term in self.terms], dtype=bool)
-        self.values = TermCalculator(cohort, scores).values(self.terms)
+        calculator = TermCalculator(cohort, scores)
+        self.values = calculator.values(self.terms)
+        self.score_values = {name: calculator.score(name) for term in self.terms for name in term.scores}
         self.has_gaps = self.values.undefined.sums(np.ones(cohort.size)) > 0
         self.weights = np.ones(cohort.size) if cohort.weights is None else cohort.weights
         self.case_rows = np.flatnonzero(cohort.outcome)

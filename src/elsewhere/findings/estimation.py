@@ -11,12 +11,19 @@ MEANINGS = {
     "collapsed": "The weights rest on too few rows",
     "out_of_iterations": "The statistics can be matched, but this method ran out of iterations",
     "positivity": "One of the published method's tests failed",
+    "score_alone": "The features cannot be matched, so the estimate rests on the model's score alone",
+    "scores_beyond": "Some of the site's predictions lie beyond the internal ones",
     "imbalance": "A statistic still differs after weighting",
     "thin_overlap": "A few of the site's patients have no like among the internal rows",
     "few_rows": "The estimate rests on few effective cases or non-cases",
     "wide_interval": "The AUROC's interval is too wide to decide on",
     "model_unexplained": "The statistics describe under 70% of what moves the model's predictions",
-    "other_unit": "A measurement's mean is over 4 times, or under a quarter of, the internal one",
+    "poor_copy": "The score that the site reported follows the model only loosely",
+    "other_model": "The summary seems to answer another model of the same name",
+    "other_unit": "A measurement that the model uses seems to be in another unit or scale",
+    "reversed_column": "A column that the model uses seems to be coded the other way round",
+    "unfilled_column": "A column that the model uses has nearly the same entry for everyone at the site",
+    "stray_values": "A column that the model uses has values beyond the internal ones, such as a code for missing",
     "reversed_at_site": "The AUROC is clearly under 0.5, as when the site coded its outcome backwards",
     "not_split": "The statistics are not split by outcome",
     "no_outcome_rate": "The site gives no outcome rate, so one is assumed",
@@ -128,13 +135,68 @@ OUT_OF_RANGE = Entry(
 SHARE_OUT_OF_RANGE = replace(
     OUT_OF_RANGE, name="out_of_range.share", remedy="Give shares as proportions, not as percentages."
 )
+SCORE_ALONE = Entry(
+    "score_alone",
+    "caution",
+    "{reason} So the estimate rests on the model's score alone, and its interval is wider.",
+    "Check that both places use the same unit and coding. The estimate is for the site's columns as they stand.",
+    discreet="The internal rows cannot match the site in '{statistic}'. So the estimate rests on the model's score "
+    "alone, and its interval is wider.",
+    private=("reason",),
+)
+SCORES_BEYOND = Entry(
+    "scores_beyond",
+    "caution",
+    "Some of the site's {who} seem to have {side} predictions than any internal one. The interval is wider for it.",
+    "Check the units of the model's features. If they are right, add internal rows of such people.",
+)
+
+# Slips. The site's figure is over `people`, and the internal one over `rows`.
+
 OTHER_UNIT = Entry(
     "other_unit",
     "caution",
     "'{statistic}' averages {external:.4g} at the site and {internal:.4g} here.",
-    "Check that both places use the same unit: if they do not, the estimate is wrong.",
-    discreet="'{statistic}' averages several times more in one place than in the other.",
+    "Check that both places use the same unit, scale and code for missing: if they do not, the estimate is wrong.",
+    discreet="'{statistic}' averages far more in one place than in the other.",
     counts=("people", "rows"),
+)
+REVERSED_COLUMN = Entry(
+    "reversed_column",
+    "caution",
+    "The site's figures for '{column}' are more like ours if that column is turned the other way round.",
+    "Check what its values mean at the site: if they are reversed, the estimate is wrong.",
+)
+UNFILLED_COLUMN = Entry(
+    "unfilled_column",
+    "caution",
+    "At the site nearly everyone has the same entry, or none, in '{column}'. Here it varies, and the model uses it.",
+    "Check that the site records it: if the column was never filled, the estimate is wrong.",
+)
+STRAY_VALUES = Entry(
+    "stray_values",
+    "caution",
+    "Some people at the site have '{term}', more than chance explains, and no internal row does.",
+    "Check that the site does not write a number, such as -1 or 999, for a missing value.",
+)
+POOR_COPY = Entry(
+    "poor_copy",
+    "caution",
+    "The score that the site reported explains only {internal:.0%} of the variance of the model's log odds.",
+    "Check that the internal rows hold every feature of the model. If they do, make the request again with models=.",
+)
+CHANGED_MODEL = Entry(
+    "other_model.changed",
+    "caution",
+    "The request's score explained {external:.1%} of the model of this name, and explains {internal:.1%} of these "
+    "predictions. So the summary answers another model.",
+    "Use the predictions that the request was made from, or make a new request.",
+)
+OTHER_MODEL_AT_SITE = Entry(
+    "other_model.site",
+    "caution",
+    "The site's own predictions are not what this model would give for the features that the site reports.",
+    "Check that the site ran the same version of the model.",
 )
 
 # The weights

@@ -11,10 +11,14 @@ from elsewhere.estimation.designs import Problem
 from elsewhere.estimation.methods.solution import MOST_NAMED, Solution, closest_balance
 from elsewhere.estimation.regression import InfluenceRegression
 from elsewhere.findings import Finding
+from elsewhere.metrics.discrimination import auroc
+from elsewhere.metrics.sample import Sample
 from elsewhere.summaries.terms import has_risk
 from elsewhere.weighting.columns import Columns
 from elsewhere.weighting.covariance import WIDEST_FACTORED, effective_size
 from elsewhere.weighting.tilting import Tilt, tilt
+
+DISCRIMINATION_STEPS = 3  # The AUROC is nearly linear in the weights, so each step gains two digits or so.
 
 
 def weigh(problem: Problem, models: Sequence[InfluenceRegression]) -> Iterator[Solution]:
@@ -23,7 +27,10 @@ def weigh(problem: Problem, models: Sequence[InfluenceRegression]) -> Iterator[S
         if regression is models[0] or problem.plan.shrinkage:
             soft = _match_softly(problem, regression)
             findings = _check_reach(problem, regression, soft)
-        yield Solution(problem, regression, _match_tightly(regression, soft), findings)
+        found = _match_tightly(regression, soft)
+        if all(statistic.among == "all" for statistic in problem.statistics) and problem.plan.among == "all":
+            found = _keep_discrimination(regression, found)
+        yield Solution(problem, regression, found, findings)
 
 
 def _match_softly(problem: Problem, regression: InfluenceRegression) -> Tilt:
@@ -65,3 +72,30 @@ def _match_tightly(regression: InfluenceRegression, soft: Tilt) -> Tilt:
     tight = tilt(columns, soft.weights, means, means, scale, ridge=ridge)
     status = soft.status if soft.status != "converged" else tight.status
     return replace(soft, weights=tight.weights, status=status, trace=soft.trace + tight.trace)
+
+
+def _keep_discrimination(regression: InfluenceRegression, matched: Tilt) -> Tilt:
+    """Statistics that are not split by outcome do not say how far apart the classes lie. Matching them still changes
+    the AUROC, and on real sites a small or noisy change makes it worse. So the weights are tilted back until only the
+    part of the change that stands clear of noise is left, while what follows the predictions stays matched."""
+    design, base, weights = regression.design, regression.base.weights, matched.weights
+    if not 0 < weights @ design.is_case < 1 - 1e-12:
+        return matched
+    sample = Sample(design.is_case, regression.model.predictions[design.rows])
+    before, after = (auroc(sample.weighted(each)) for each in (base, weights))
+    assert before.value is not None and after.value is not None
+    change = after.value - before.value
+    variance = np.sum((weights * after.influence() - base * before.influence()) ** 2)
+    noise = constants.UNSPLIT_NOISE**2 + constants.UNSPLIT_Z**2 * variance
+    wanted = before.value + change * (1 - noise / max(change**2, noise))
+    held = np.column_stack([regression.direction_columns.dense(), design.is_case])
+    for _ in range(DISCRIMINATION_STEPS):
+        now = auroc(sample.weighted(weights))
+        assert now.value is not None
+        columns = Columns.of(np.column_stack([held, now.influence()]))
+        means = np.append(matched.weights @ held, wanted - now.value)
+        tilted = tilt(columns, weights, means, means, np.ones(columns.width))
+        if tilted.status != "converged":
+            break
+        weights = tilted.weights
+    return replace(matched, weights=weights)

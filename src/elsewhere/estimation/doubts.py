@@ -1,0 +1,94 @@
+"""Reasons to doubt one model's figures at one site, though the weights match."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from elsewhere import constants
+from elsewhere.estimation.extrapolation import piles
+from elsewhere.estimation.intervals import Variance
+from elsewhere.estimation.methods.solution import Solution
+from elsewhere.estimation.overlap import MOST_FINDINGS
+from elsewhere.estimation.site_weights import SiteWeights
+from elsewhere.estimation.targets import WHO, Target
+from elsewhere.findings import Finding
+from elsewhere.findings import estimation as entries
+from elsewhere.metrics.measured import Measured
+from elsewhere.metrics.registry import Metric
+from elsewhere.weighting.covariance import Covariance
+from elsewhere.weighting.logistic import logit
+
+
+def slips(found: SiteWeights) -> Iterator[Finding]:
+    """Signs that the summary is of another model, or that a column which matters to this one is coded otherwise."""
+    yield from _other_model(found)
+    target = found.site.target
+    site_error = np.sqrt(np.sum(target.person_share / np.maximum([1 - target.rate, target.rate], 1e-12)))
+    least = max(constants.SLIP_EFFECT, constants.SLIP_ERRORS * site_error)
+    by_column: dict[str, tuple[float, Finding]] = {}
+    for suspect in found.site.suspects:
+        if (effect := suspect.distance * found.model.effect(suspect.column)) >= least:
+            by_column.setdefault(suspect.column, (effect, suspect.finding))
+    yield from (finding for _, finding in sorted(by_column.values(), key=lambda pair: -pair[0])[:MOST_FINDINGS])
+
+
+def doubts(
+    found: SiteWeights, metrics: Sequence[Metric], measured: Sequence[Measured], variance: Variance
+) -> Iterator[Finding]:
+    for reason in dict.fromkeys(each.reason for each in measured if each.reason):
+        keys = (metric.key for metric, each in zip(metrics, measured, strict=True) if each.reason == reason)
+        yield entries.UNDEFINED(metrics=", ".join(keys), reason=reason)
+    for pile in piles(found):
+        yield entries.SCORES_BEYOND(who=WHO[pile.among], side="higher" if pile.is_high else "lower")
+    if (explained := min(each.regression.explained for each in found.solutions)) < constants.LEAST_EXPLAINED:
+        yield entries.MODEL_UNEXPLAINED(internal=explained)
+    for at, metric in enumerate(metrics):
+        if metric.name == "auroc" and (value := measured[at].value) is not None:
+            error = np.sqrt(variance.about_population[at])
+            if value + 2 * error < 0.5:
+                yield entries.REVERSED_AT_SITE(external=value)
+            if error > constants.WIDE_AUROC and found.site.target.split:
+                yield (
+                    entries.WIDE_AT_SMALL_SITE() if 2 * variance.site_sample[at] > error**2 else entries.WIDE_INTERVAL()
+                )
+
+
+def _other_model(found: SiteWeights) -> Iterator[Finding]:
+    """Of a model that has a score of its own name."""
+    model = found.model
+    if not any(model.name in statistic.term.scores for statistic in found.site.target.statistics):
+        return
+    score, fidelity, copy = model.matrix.scores[model.name], model.fidelity(model.name), model.copy
+    if found.site.target.subgroup is None:
+        stated = fidelity if score.fidelity is None else score.fidelity
+        if 1 - fidelity > constants.CHANGED_MODEL * (1 - stated) + constants.LEAST_UNEXPLAINED:
+            yield entries.CHANGED_MODEL(internal=fidelity, external=stated)
+        elif fidelity < constants.MIN_FIDELITY:
+            yield entries.POOR_COPY(internal=fidelity)
+    if copy and copy.is_the_model and any(_conflicts(found.site.target, each) for each in found.solutions):
+        yield entries.OTHER_MODEL_AT_SITE()
+
+
+def _conflicts(target: Target, solution: Solution) -> bool:
+    """Whether the site's mean log odds, as its own predictions give it, is far from what its features' means imply."""
+    regression, problem = solution.regression, solution.problem
+    whole, base, name = regression.covariance, regression.base, regression.model.name
+    log_odds = logit(
+        regression.model.predictions[regression.design.rows[regression.subsample]], constants.LOG_ODDS_LIMIT
+    )
+    shifts = ((problem.low + problem.high) / 2 - whole.mean) / base.scale
+    widths = (problem.high - problem.low) / base.scale
+    own = np.flatnonzero([s.term.scores == (name,) and not s.term.columns for s in problem.statistics])
+    features = np.flatnonzero([not s.term.scores for s in problem.statistics])
+    fits, means, rounding = [], [], 0.0
+    for at in (own, features):
+        part = Covariance(whole.columns.select(at), whole.weights, base.scale[at])
+        ridge = constants.REGRESSION_RIDGE + widths[at] ** 2
+        coefficients = part.solve(part.against(log_odds - whole.weights @ log_odds), ridge, tolerance=1e-3)
+        fits.append(part.predict(coefficients))
+        means.append(coefficients @ shifts[at])
+        rounding += float(coefficients**2 @ widths[at] ** 2) / 12
+    residual = whole.weights @ (fits[0] - fits[1]) ** 2
+    people = target.effective_people(problem.statistics[0]) or constants.ASSUMED_IN_CLASS
+    allowed = constants.CONFLICT * np.sqrt(residual) + constants.SLIP_Z * np.sqrt(residual / people + rounding)
+    return bool(len(own) and len(features) and abs(means[0] - means[1]) > allowed + constants.SLIP_EFFECT)

@@ -1,0 +1,134 @@
+"""One model as the internal rows show it: its calibration, its copy, and the features that it depends on."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from elsewhere import constants
+from elsewhere.arrays import Floats, Indices
+from elsewhere.estimation.targets import Target
+from elsewhere.estimation.term_matrix import TermMatrix, filled
+from elsewhere.metrics.calibration import fit_line
+from elsewhere.metrics.measured import Undefined
+from elsewhere.metrics.sample import Sample
+from elsewhere.metrics.smooth import fit_curve
+from elsewhere.outcomes import CLASSES, Among
+from elsewhere.summaries.terms import Logit, Score
+from elsewhere.weighting.covariance import Covariance, moments, scale_of
+from elsewhere.weighting.logistic import expit, logit
+from elsewhere.weighting.sampling import evenly, fingerprints, ordered
+
+
+@dataclass(frozen=True)
+class Copy:
+    """The score that follows a model most closely. `fidelity` is the share of the variance of the model's log odds that
+    it is expected to explain in new rows."""
+
+    name: str
+    score: Score
+    fidelity: float
+
+    @property
+    def is_the_model(self) -> bool:
+        """Whether the site ran the model itself."""
+        return all(isinstance(part.term, Logit) for part in self.score.parts)
+
+
+class InternalModel:
+    """One model's predictions on the internal rows, and the subsample of them that regressions use.
+
+    The subsample is even along the predictions in each class. `expansion` is how many rows each of its rows stands
+    for, and 0 for the others. `rising` has each class's subsample, by rising prediction.
+    """
+
+    def __init__(self, matrix: TermMatrix, name: str) -> None:
+        self.matrix, self.name, self.predictions = matrix, name, matrix.cohort.predictions[name]
+        self.expansion = np.zeros(matrix.cohort.size)
+        self.rising: dict[Among, Indices] = {}
+        for among in CLASSES:
+            rows = np.flatnonzero(matrix.cohort.classes.members(among))
+            chosen = self.rising[among] = self._subsample(rows)
+            self.expansion[chosen] = len(rows) / len(chosen)
+
+    def _subsample(self, rows: Indices) -> Indices:
+        matrix = self.matrix
+        count = max(constants.SUBSAMPLE_ROWS, constants.SUBSAMPLE_ROWS_PER_TERM * len(matrix.terms))
+        if len(rows) <= count:
+            return rows[np.argsort(self.predictions[rows])]
+        rising = ordered(self.predictions[rows], lambda: (fingerprints(matrix.values.values) + matrix.weights)[rows])
+        return rows[evenly(rising, count)]
+
+    @cached_property
+    def risk(self) -> Floats:
+        """The predictions, recalibrated on the internal rows: by an intercept, then a line, then a smooth curve. Each
+        fit is to labels that lie between the outcomes and the fit before, so few cases move it little."""
+        rows, weights, _ = self._rows
+        outcome, log_odds = self.matrix.cohort.outcome[rows], logit(self.predictions, constants.LOG_ODDS_LIMIT)
+        rate, intercept = weights @ outcome, 0.0
+        for _ in range(10):
+            mean = weights @ expit(log_odds[rows] + intercept)
+            intercept += float(np.log(rate / (1 - rate) * (1 - mean) / mean))
+        risk, fewest = expit(log_odds + intercept), min(self.matrix.groups[among].effective for among in CLASSES)
+        doubled = Sample(np.repeat([True, False], len(rows)), np.tile(expit(log_odds[rows]), 2))
+        for fit, prior in ((fit_line, constants.SLOPE_PRIOR_CASES), (fit_curve, constants.LINE_PRIOR_CASES)):
+            labels = (fewest * outcome + prior * risk[rows]) / (fewest + prior)
+            with suppress(Undefined):
+                risk = fit(doubled.weighted(np.concatenate([labels * weights, (1 - labels) * weights]))).risk(log_odds)
+        return risk
+
+    @cached_property
+    def _rows(self) -> tuple[Indices, Floats, Floats]:
+        """The subsample, its weights, which sum to 1, and its centred log odds."""
+        rows = np.flatnonzero(self.expansion)
+        weights = (self.expansion * self.matrix.weights)[rows]
+        weights /= weights.sum()
+        log_odds = logit(self.predictions[rows], constants.LOG_ODDS_LIMIT)
+        return rows, weights, log_odds - weights @ log_odds
+
+    @cached_property
+    def spread(self) -> float:
+        """The standard deviation of the log odds."""
+        _, weights, log_odds = self._rows
+        return float(np.sqrt(weights @ log_odds**2))
+
+    def fidelity(self, score: str) -> float:
+        """Measured here, since the predictions may have changed since the request. The score's scale does not count."""
+        rows, weights, log_odds = self._rows
+        values = np.clip(self.matrix.score_values[score][rows], -constants.LOG_ODDS_LIMIT, constants.LOG_ODDS_LIMIT)
+        values -= weights @ values
+        if self.spread < 1e-9:
+            return 1.0
+        explained = (weights @ (values * log_odds)) ** 2 / (weights @ values**2 + 1e-300) / self.spread**2
+        return max(1 - self.matrix.scores[score].optimism * max(1 - float(explained), 0), 0.0)
+
+    @cached_property
+    def copy(self) -> Copy | None:
+        copies = (Copy(name, self.matrix.scores[name], self.fidelity(name)) for name in self.matrix.score_values)
+        return max(copies, key=lambda copy: (round(copy.fidelity, 6), copy.name == self.name), default=None)
+
+    def has_faithful_score(self, target: Target) -> bool:
+        """Whether the site reported the distribution of a score that follows this model closely."""
+        if self.copy is None or self.copy.fidelity < constants.FAITHFUL:
+            return False
+        return any(self.copy.name in s.term.scores and not (s.term.columns or s.hidden) for s in target.statistics)
+
+    def effect(self, column: str) -> float:
+        """The standard deviation that a column gives the log odds, by their regression on the terms of all columns."""
+        covariance, coefficients, columns = self._regression
+        at = np.flatnonzero(columns == column)
+        own = Covariance(covariance.columns.select(at), covariance.weights, covariance.scale[at])
+        return float(np.sqrt(covariance.weights @ own.predict(coefficients[at]) ** 2)) if len(at) else 0.0
+
+    @cached_property
+    def _regression(self) -> tuple[Covariance, Floats, NDArray[np.str_]]:
+        """Its covariance, its standardised coefficients, and each term's column."""
+        matrix, (rows, weights, log_odds) = self.matrix, self._rows
+        at = np.flatnonzero([len(term.columns) == 1 and not term.scores for term in matrix.terms])
+        values = filled(matrix.values.rows(rows), at, matrix.groups["all"].mean[at])
+        covariance = Covariance(values, weights, scale_of(moments(values, weights)[1]))
+        ridge = np.full(len(at), constants.REGRESSION_RIDGE)
+        coefficients = covariance.solve(covariance.against(log_odds), ridge, tolerance=1e-3)
+        return covariance, coefficients, np.array([matrix.terms[place].columns[0] for place in at], dtype=str)

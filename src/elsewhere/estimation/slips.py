@@ -1,0 +1,160 @@
+"""Signs that a column is coded otherwise at the site: reversed, never filled, in another unit, or with stray values.
+
+Weights can match such statistics perfectly, and give a wrong figure. No sign is proof, since a site may really differ
+so, and each gives only a caution, for the models to which it matters.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from elsewhere import constants
+from elsewhere.arrays import Bools, Floats
+from elsewhere.estimation.designs import ranges
+from elsewhere.estimation.overlap import is_beyond_chance
+from elsewhere.estimation.targets import Target
+from elsewhere.estimation.term_matrix import TermMatrix
+from elsewhere.findings import Finding
+from elsewhere.findings import estimation as entries
+from elsewhere.outcomes import Among
+from elsewhere.summaries.summary import Statistic
+from elsewhere.summaries.terms import Band, Flag, Level, Missing, Square, Term, Value
+from elsewhere.weighting.logistic import logit
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Statistics of one group beside the internal figures. All arrays are (statistics,).
+
+    `there` is the point of the site's range nearest to the internal mean `here`, and `sd` is over all internal rows.
+    `noise` is the variance of their difference in two samples of one population.
+    """
+
+    statistics: list[Statistic]
+    here: Floats
+    there: Floats
+    sd: Floats
+    noise: Floats
+
+    @classmethod
+    def of(cls, matrix: TermMatrix, target: Target, statistics: list[Statistic], among: Among) -> "Comparison":
+        group, at = matrix.groups[among], [matrix.position[statistic.term] for statistic in statistics]
+        people = np.array([target.effective_people(s) or constants.ASSUMED_IN_CLASS for s in statistics], dtype=float)
+        here, sd = group.mean[at], matrix.groups["all"].sd[at]
+        rows = np.maximum(group.effective * group.defined[at], 1)
+        noise = np.maximum(sd, group.sd[at]) ** 2 * (1 / people + 1 / rows)
+        return cls(statistics, here, np.clip(here, *ranges(statistics)), sd, noise)
+
+    @property
+    def middle(self) -> Floats:
+        return np.asarray(np.mean(ranges(self.statistics), axis=0))
+
+    @property
+    def differs(self) -> Bools:
+        return (self.sd > 0) & ((self.there - self.here) ** 2 > constants.SLIP_Z**2 * self.noise)
+
+    def is_of(self, *kinds: type) -> Bools:
+        return np.array([isinstance(statistic.term, kinds) for statistic in self.statistics], dtype=bool)
+
+
+@dataclass(frozen=True)
+class Suspect:
+    """A `column` that may be coded otherwise, which would move it by about `distance` standard deviations."""
+
+    column: str
+    distance: float
+    finding: Finding
+
+
+def suspect_columns(matrix: TermMatrix, target: Target) -> list[Suspect]:
+    """The most telling signs first. They are the same for every model."""
+    by_group: dict[Among, dict[Term, Statistic]] = {"all": {}, "cases": {}, "non_cases": {}}
+    for statistic in target.statistics:
+        if len(statistic.term.columns) == 1 and not statistic.term.scores:
+            by_group[statistic.among][statistic.term] = statistic
+    larger: Among = "cases" if target.rate > 0.5 else "non_cases"
+    groups = [Comparison.of(matrix, target, [*by_group[among].values()], among) for among in (larger, "all")]
+    return [
+        *(suspect for group in groups for suspect in _unfilled(group)),
+        *_reversed(matrix, target, by_group, groups),
+        *(suspect for group in groups for suspect in _other_unit(matrix, target, group)),
+        *(suspect for group in groups for suspect in _stray(matrix, target, group)),
+    ]
+
+
+def _unfilled(group: Comparison) -> Iterator[Suspect]:
+    """Nearly nobody has a flag, a level or any value, or nearly everyone has one and the same."""
+    none = group.there < constants.NEARLY_NONE * group.here
+    everyone = 1 - group.there < constants.NEARLY_NONE * (1 - group.here)
+    unfilled = group.differs & ((none & group.is_of(Flag)) | (everyone & group.is_of(Flag, Level, Missing)))
+    columns = [group.statistics[at].term.columns[0] for at in np.flatnonzero(unfilled)]
+    columns += (name for name, (here, there) in _variances(group).items() if there < constants.NEARLY_NONE * here)
+    return (Suspect(column, 1.0, entries.UNFILLED_COLUMN(column=column, statistic=column)) for column in columns)
+
+
+def _reversed(
+    matrix: TermMatrix, target: Target, by_group: dict[Among, dict[Term, Statistic]], groups: Sequence[Comparison]
+) -> Iterator[Suspect]:
+    """Weighs two accounts of each term: the site is like us, or like us with the term turned round. A flag's share
+    bears on that, and so does any term's contrast between cases and non-cases."""
+    evidence: dict[Term, float] = {}
+    for group in groups:
+        here, there = (logit(np.clip(share, 0.01, 0.99), np.inf) for share in (group.here, group.middle))
+        variance = constants.SHARE_SPREAD**2 + group.noise / np.maximum(group.sd, 1e-9) ** 4
+        for at in np.flatnonzero(group.is_of(Flag, Level)):
+            evidence[group.statistics[at].term] = -2 * here[at] * there[at] / variance[at]
+    split = (term for term in by_group["cases"] if term in by_group["non_cases"])
+    terms: list[Term] = [term for term in split if isinstance(term, Flag | Level | Value | Band)]
+    cases, others = (Comparison.of(matrix, target, [by_group[a][t] for t in terms], a) for a in ("cases", "non_cases"))
+    here, there = cases.here - others.here, cases.middle - others.middle
+    widths = np.diff(ranges(cases.statistics), axis=0)[0] + np.diff(ranges(others.statistics), axis=0)[0]
+    variance = cases.noise + others.noise + widths**2 / 12 + (constants.CONTRAST_SPREAD * here) ** 2
+    for term, ratio in zip(terms, -2 * here * there / np.maximum(variance, 1e-300), strict=True):
+        evidence[term] = evidence.get(term, 0.0) + ratio
+    by_column: dict[str, list[float]] = {}
+    for term, ratio in evidence.items():
+        by_column.setdefault(term.columns[0], []).append(ratio)
+    for column, ratios in by_column.items():
+        # The terms of one column tell much the same story, so they are averaged and not added.
+        if np.mean(ratios) > constants.REVERSAL_EVIDENCE:
+            yield Suspect(column, 2.0, entries.REVERSED_COLUMN(column=column, statistic=column))
+
+
+def _other_unit(matrix: TermMatrix, target: Target, group: Comparison) -> Iterator[Suspect]:
+    """Another unit multiplies the mean and the spread alike. A mean that is very far off is doubted anyway."""
+    variances = _variances(group)
+    for at in np.flatnonzero(group.differs & group.is_of(Value)):
+        statistic, here, there = group.statistics[at], float(group.here[at]), float(group.there[at])
+        column, distance = statistic.term.columns[0], abs(there - here) / group.sd[at]
+        is_multiple = False
+        if here * there > 0 and abs(ratio := np.log(there / here)) >= np.log(constants.UNIT_RATIO):
+            spreads = np.log(np.maximum(variances.get(column, (here**2, there**2)), 1e-300)) / 2
+            is_multiple = distance >= constants.UNIT_DIFFERENCE and (spreads[1] - spreads[0]) / ratio > 1 / 2
+        if is_multiple or distance >= constants.FAR_DIFFERENCE:
+            internal = matrix.groups[statistic.among]
+            rows = round(internal.count * internal.defined[matrix.position[statistic.term]])
+            figures = {"internal": here, "external": there, "people": target.people(statistic), "rows": rows}
+            yield Suspect(column, distance, entries.OTHER_UNIT(statistic=statistic.name, **figures))
+
+
+def _stray(matrix: TermMatrix, target: Target, group: Comparison) -> Iterator[Suspect]:
+    """A code for missing may lie so far out that even a few people with it matter."""
+    for at in np.flatnonzero(group.is_of(Band) & (group.sd == 0) & (group.here == 0) & (group.there > 0)):
+        statistic = group.statistics[at]
+        if is_beyond_chance(matrix, target, statistic, group.there[at]):
+            finding = entries.STRAY_VALUES(term=str(statistic.term), statistic=statistic.name)
+            yield Suspect(statistic.term.columns[0], 1.0, finding)
+
+
+def _variances(group: Comparison) -> dict[str, tuple[float, float]]:
+    """For each column whose mean and square are given, its variance here and the most that it can be at the site."""
+    means = {s.term.column: at for at, s in enumerate(group.statistics) if isinstance(s.term, Value)}
+    found = {}
+    for at, statistic in enumerate(group.statistics):
+        if isinstance(term := statistic.term, Square) and (place := means.get(term.column)) is not None:
+            mean = group.statistics[place]
+            nearest = min(max(term.centre, mean.low), mean.high)
+            here = group.here[at] - (group.here[place] - term.centre) ** 2
+            found[term.column] = float(here), statistic.high - (nearest - term.centre) ** 2
+    return found

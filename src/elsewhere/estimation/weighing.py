@@ -1,0 +1,126 @@
+"""Weights for each model at each site. The loops are nested so that shared work is done once."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby
+
+import numpy as np
+
+from elsewhere.estimation.base_weights import BaseWeights, shrinkage_for
+from elsewhere.estimation.checks import check_collapse
+from elsewhere.estimation.designs import DesignPlan, Problem, build_design, problems_of
+from elsewhere.estimation.internal_model import InternalModel
+from elsewhere.estimation.methods import auto, exact, paper
+from elsewhere.estimation.methods.solution import Solution
+from elsewhere.estimation.overlap import check_overlap, without_outliers
+from elsewhere.estimation.regression import InfluenceRegression
+from elsewhere.estimation.site_weights import CheckedSite, SiteWeights
+from elsewhere.estimation.slips import suspect_columns
+from elsewhere.estimation.targets import Target
+from elsewhere.estimation.term_matrix import TermMatrix
+from elsewhere.findings import is_refusal
+from elsewhere.findings.estimation import NO_INTERNAL_VALUE, SCORE_ALONE, SCORES_UNUSED, SHARE_OUT_OF_RANGE
+from elsewhere.metrics.sample import Sample
+from elsewhere.outcomes import Among
+
+
+@dataclass(frozen=True)
+class Method:
+    """`weigh` solves one problem for each of several models. The other fields say what problems it is given.
+
+    A method that is `by_model` gets the statistics of the models' scores, and base weights that are shrunk towards
+    each model. One that weights the classes `jointly` gets a single problem. `select` may narrow the statistics.
+    """
+
+    name: str
+    weigh: Callable[[Problem, Sequence[InfluenceRegression]], Iterator[Solution]]
+    by_model: bool = False
+    jointly: bool = False
+    select: Callable[[TermMatrix, Target], Target] | None = None
+    resamples: bool = False
+
+
+METHODS = {
+    method.name: method
+    for method in (
+        Method("auto", auto.weigh, by_model=True),
+        Method("exact", exact.weigh),
+        Method("paper", paper.weigh, jointly=True, select=paper.single_values, resamples=True),
+    )
+}
+
+
+def weigh_sites(
+    matrix: TermMatrix, targets: Iterable[Target], names: Iterable[str], method: Method
+) -> Iterator[SiteWeights]:
+    """Site by site, and model by model. The matrix must have the targets' terms."""
+    models = [InternalModel(matrix, name) for name in names]
+    for found in _weigh(matrix, (_check(matrix, target, method) for target in targets), models, method):
+        if method.by_model and found.is_refused and found.model.has_faithful_score(found.site.target):
+            yield _on_scores_alone(found, method)
+        else:
+            yield found
+
+
+def _weigh(
+    matrix: TermMatrix, sites: Iterable[CheckedSite], models: Sequence[InternalModel], method: Method
+) -> Iterator[SiteWeights]:
+    for plans, alike in groupby(sites, key=lambda site: [problem.plan for problem in site.problems]):
+        if not plans:
+            yield from (SiteWeights(site, model, (), None, site.refusals) for site in alike for model in models)
+            continue
+        regressions = [_regressions(matrix, plan, models) for plan in plans]
+        rows = np.concatenate([each[0].design.rows for each in regressions])
+        is_case = np.concatenate([each[0].design.is_case for each in regressions])
+        samples = [Sample(is_case, model.predictions[rows]) for model in models]
+        for site in alike:
+            by_problem = map(method.weigh, site.problems, regressions)
+            for model, sample, solutions in zip(models, samples, zip(*by_problem, strict=True), strict=True):
+                found = SiteWeights(site, model, solutions, sample)
+                findings = [finding for solution in solutions for finding in solution.findings]
+                yield replace(found, findings=findings if is_refusal(findings) else [*findings, *check_collapse(found)])
+
+
+def _check(matrix: TermMatrix, target: Target, method: Method) -> CheckedSite:
+    empty = [s for s in target.statistics if not matrix.groups[s.among].defined[matrix.position[s.term]]]
+    if empty:
+        kept = tuple(statistic for statistic in target.statistics if statistic not in empty)
+        target = replace(target, statistics=kept).noting(NO_INTERNAL_VALUE(statistic=empty[0].name))
+    given, suspects = target.statistics, suspect_columns(matrix, target)
+    shrinkage: Mapping[Among, float] = {}
+    if method.by_model:
+        shrinkage, target = shrinkage_for(matrix, target), without_outliers(matrix, target)
+    findings, lacks = check_overlap(matrix, target, shrinkage)
+    site = CheckedSite(target, given, shrinkage, lacks, suspects)
+    if is_refusal(findings):
+        return replace(site, refusals=findings)
+    target = target.noting(*findings)
+    if target.scores and not method.by_model:
+        target = target.table1_part().noting(SCORES_UNUSED(method=method.name))
+    target = method.select(matrix, target) if method.select else target
+    problems = [] if is_refusal(target.findings) else problems_of(matrix, target, shrinkage, jointly=method.jointly)
+    return replace(site, target=target, problems=problems)
+
+
+def _on_scores_alone(refused: SiteWeights, method: Method) -> SiteWeights:
+    """A second attempt. A metric depends on the rows only through the predictions in each class, so where the site has
+    reported a faithful score, a lack of overlap in the features is no reason to refuse."""
+    site, matrix = refused.site, refused.model.matrix
+    reasons = [finding for finding in refused.findings if finding.severity == "refusal"]
+    if is_refusal(site.target.findings) or any(reason.entry == SHARE_OUT_OF_RANGE.name for reason in reasons):
+        return refused
+    target = replace(site.target, statistics=tuple(s for s in site.target.statistics if not s.term.columns))
+    problems = problems_of(matrix, target, site.shrinkage, jointly=not site.target.separable)
+    alone = replace(site, target=target, refusals=(), problems=problems, scores_alone=True)
+    (found,) = _weigh(matrix, [alone], [refused.model], method)
+    if found.is_refused:
+        return refused
+    cautions = (SCORE_ALONE(reason=reason.message, statistic=reason.statistic) for reason in reasons)
+    return replace(found, findings=[*cautions, *found.findings])
+
+
+def _regressions(matrix: TermMatrix, plan: DesignPlan, models: Sequence[InternalModel]) -> list[InfluenceRegression]:
+    """One for each model. Without shrinkage, they share their base weights."""
+    design = build_design(matrix, plan)
+    shared = None if plan.shrinkage else BaseWeights.of(design, models[0])
+    return [InfluenceRegression(design, model, shared or BaseWeights.of(design, model)) for model in models]
