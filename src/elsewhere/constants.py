@@ -109,7 +109,9 @@ REACH_SHARE = 0.5  # Judgement. or over this share of those people's distance fr
 MOST_ERROR_BEYOND = 2.0  # Judgement. up to so many standard deviations of the model's log odds.
 UNSEEN_EFFECT = 1.0  # Judgement. In log odds, of a flag or level that no internal row has.
 OUTERMOST_ROWS = 3  # Judgement. The weight that these gain, at an end of a class, stands for people beyond them.
-PILED_SHARE = 0.03  # Judgement. From this share of the class, it gets a caution and a wider interval.
+PILED_SHARE = 0.03  # Judgement. From this share of the class, it gets a caution and a wider interval,
+PILE_REACH = 0.5  # Theory. for people so many standard deviations further out, about the mean excess of a normal tail.
+LACK_SHIFT = 0.5  # Judgement. In standard deviations, how far what a score misses may be shifted in such people.
 
 # Slips
 

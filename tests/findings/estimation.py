@@ -73,10 +73,57 @@ def ages_in_months(folder, factor):
     return transport(SITE.with_columns(pl.col("age") * factor))
 
 
-@gives("other_unit", "caution", "'crp among cases' averages", faulty=8, clean=1, statistic="crp among cases")
+@gives("other_unit", "caution", "'crp among non-cases' averages", faulty=8, clean=1, statistic="crp among non-cases")
 def a_skewed_measurement_in_another_unit(folder, divisor):
     crp = pl.col("lab").exp()
     return transport(SITE.with_columns(crp=crp / divisor), INTERNAL.with_columns(crp=crp), ["crp", "age"])
+
+
+@gives("reversed_column", "caution", "'smoker' are more like ours", faulty=1, clean=0, statistic="smoker", model="p")
+def a_flag_the_other_way_round(folder, flip):
+    return transport(SITE.with_columns(pl.col("smoker") ^ flip))
+
+
+@gives("unfilled_column", "caution", "or none, in 'smoker'", faulty=0, clean=1, statistic="smoker", model="p")
+def a_flag_that_was_never_filled(folder, factor):
+    return transport(SITE.with_columns(pl.col("smoker") * factor))
+
+
+@gives("stray_values", "caution", "more than chance explains", faulty=60, clean=3000, model="p")
+def a_code_for_missing(folder, one_in):
+    return transport(SITE.with_columns(age=pl.when(ROW % one_in == 1).then(-1).otherwise("age")))
+
+
+def tailored(site=SITE, internal=INTERNAL, **options):
+    request = ew.request(internal.drop("q"), outcome="y", predictions="p", **options)
+    return ew.summarize(site, request, site="leeds")
+
+
+@gives("score_alone", "caution", "rests on the model's score alone", faulty=8, clean=3000, model="p")
+def children_at_a_site_that_reports_the_score(folder, one_in):
+    return estimate(tailored(SITE.with_columns(age=pl.when(ROW % one_in == 1).then(10).otherwise("age"))))
+
+
+@gives("scores_beyond", "caution", "cases seem to have higher predictions", faulty=0.45, clean=1, model="p")
+def internal_rows_without_high_risks(folder, highest):
+    internal = INTERNAL.filter(pl.col("p") < highest)
+    return estimate(tailored(internal=internal), internal)
+
+
+@gives("poor_copy", "caution", "explains only", faulty=["age"], clean=[], model="p")
+def a_feature_that_the_internal_rows_lack(folder, absent):
+    return estimate(tailored(internal=INTERNAL.drop(absent)), INTERNAL.drop(absent))
+
+
+@gives("other_model", "caution", "the summary answers another model", faulty="q", clean="p", model="p")
+def predictions_that_changed_after_the_request(folder, column):
+    return estimate(tailored(), INTERNAL.with_columns(p=column))
+
+
+@gives("other_model", "caution", "The site's own predictions are not", faulty=2, clean=1, model="p")
+def a_site_that_ran_another_model(folder, odds):
+    p = pl.col("p")
+    return estimate(tailored(SITE.with_columns(p=odds * p / (odds * p + 1 - p)), site_runs_model=True))
 
 
 @gives("unused", "caution", "Statistics of 'smoker' are not used", faulty=["smoker"], clean=[], statistic="smoker")

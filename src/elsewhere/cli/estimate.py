@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from elsewhere.cli.options import add_format, add_metrics, add_report, add_rows, row_options
+from elsewhere.cli.options import add_format, add_metrics, add_points, add_report, add_rows, row_options
 from elsewhere.cli.summary_options import add_summary_options, summaries_from
 
 if TYPE_CHECKING:
@@ -16,6 +16,7 @@ TABLES = [
     "diagnostics",
     "uncertainty",
     "trace",
+    "risk-by-score",
     "differences",
     "ranking",
     "drivers",
@@ -27,6 +28,7 @@ TABLES = [
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_rows(parser)
+    add_points(parser)
     parser.add_argument("summaries", nargs="+", metavar="summary", help="a site's answer, a Table 1 or an OHDSI export")
     parser.add_argument("--method", choices=["auto", "exact", "paper"], default="auto", help="default: auto")
     parser.add_argument(
@@ -53,6 +55,7 @@ def run(args: argparse.Namespace) -> int:
         summaries_from(args.summaries, args),
         **row_options(args),
         **{name: getattr(args, name) for name in ("method", "drop", "metrics", "thresholds", "confidence_level")},
+        points=args.points,
         resamples=args.resamples,
         rng=args.seed,
     )

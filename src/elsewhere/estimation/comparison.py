@@ -17,7 +17,7 @@ from elsewhere.estimation.intervals import Variance, regress_influence
 from elsewhere.estimation.site_estimate import SiteEstimate
 from elsewhere.estimation.site_weights import SiteWeights
 from elsewhere.metrics.intervals import ROUNDING, critical_value, two_sided_p
-from elsewhere.metrics.registry import Metric
+from elsewhere.metrics.registry import Metric, Models
 
 
 @dataclass(frozen=True)
@@ -98,13 +98,19 @@ def _error_of_difference(matrices: Floats, one: int, other: int) -> Floats:
 
 
 def differences(
-    estimates: Sequence[SiteEstimate], errors: Iterable[Errors], metrics: Sequence[Metric], confidence_level: float
+    estimates: Sequence[SiteEstimate],
+    errors: Iterable[Errors],
+    metrics: Sequence[Metric],
+    models: Models,
+    confidence_level: float,
 ) -> Iterator[dict[str, object]]:
     """For each pair of one site's estimates."""
     z, matrices = critical_value(confidence_level), covariance(errors, np.eye(len(estimates)))
     for (one, model), (other, versus) in combinations(enumerate(estimates), 2):
         gaps = model.values - versus.values
         for metric, gap, error in zip(metrics, gaps, _error_of_difference(matrices, one, other), strict=True):
+            if not (metric.suits(models[model.model]) and metric.suits(models[versus.model])):
+                continue
             yield {
                 "site": model.target.site,
                 "model": model.model,

@@ -35,8 +35,10 @@ def slips(found: SiteWeights) -> Iterator[Finding]:
 def doubts(
     found: SiteWeights, metrics: Sequence[Metric], measured: Sequence[Measured], variance: Variance
 ) -> Iterator[Finding]:
-    for reason in dict.fromkeys(each.reason for each in measured if each.reason):
-        keys = (metric.key for metric, each in zip(metrics, measured, strict=True) if each.reason == reason)
+    scale = found.weighted.sample.scale
+    reasons = {metric.key: each.reason for metric, each in zip(metrics, measured, strict=True) if metric.suits(scale)}
+    for reason in dict.fromkeys(filter(None, reasons.values())):
+        keys = (key for key, own in reasons.items() if own == reason)
         yield entries.UNDEFINED(metrics=", ".join(keys), reason=reason)
     for pile in piles(found):
         yield entries.SCORES_BEYOND(who=WHO[pile.among], side="higher" if pile.is_high else "lower")

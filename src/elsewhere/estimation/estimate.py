@@ -34,6 +34,7 @@ def estimate(
     *,
     outcome: Role | None = None,
     predictions: Predictions | None = None,
+    points: Predictions | None = None,
     method: str = "auto",
     drop: Iterable[str] = (),
     metrics: MetricNames | None = None,
@@ -58,6 +59,8 @@ def estimate(
         The outcome's column. A Cohort may bring its own, as it may its predictions and weights.
     predictions : str, list of str or mapping
         The columns of predicted risks, one for each model.
+    points : str, list of str or mapping
+        The columns of scores that rank patients and are not risks. They get the rank and threshold metrics.
     method : {"auto", "exact", "paper"}
         "exact" matches every statistic or refuses, and "paper" is the published pipeline.
     drop : str or list of str
@@ -65,7 +68,8 @@ def estimate(
     metrics : str or list of str, optional
         Names such as "auroc" or "sensitivity@0.1", or "all".
     thresholds : float or list of float
-        Risks at which to add sensitivity, net benefit and the like.
+        Risks, or points, at which to add sensitivity and the like. With both kinds of model, a threshold between 0
+        and 1 is a risk and any other is in points.
     confidence_level : float
         Of the intervals.
     resamples : int, optional
@@ -100,15 +104,23 @@ def estimate(
     if isinstance(rng, int) and rng < 0:
         raise UsageError(f"The seed is {rng}. Give a whole number from 0.")
     seed = int(rng.integers(2**32)) if isinstance(rng, np.random.Generator) else rng or 0
-    chosen = tuple(select_metrics(metrics, thresholds))
-    settings = EstimateSettings(METHODS[method], chosen, confidence_level, resamples, seed)
 
     given = gather(summaries)
     cohort = as_cohort(
-        data, outcome=outcome, predictions=predictions, weights=weights, event=event, long_features=long_features
+        data,
+        outcome=outcome,
+        predictions=predictions,
+        points=points,
+        weights=weights,
+        event=event,
+        long_features=long_features,
     )
     if not cohort.predictions:
-        raise UsageError("No model is named. Pass predictions= (--prediction on the command line).")
+        raise UsageError(
+            "No model is named. Pass predictions= or points= (--prediction or --points on the command line)."
+        )
+    chosen = tuple(select_metrics(metrics, thresholds, models=cohort.scales))
+    settings = EstimateSettings(METHODS[method], chosen, confidence_level, resamples, seed)
     if not _has_both_classes(cohort):
         raise DataError(
             f"{cohort.source} has fewer than {constants.FEWEST_INTERNAL} cases or non-cases. Check the outcome, or use "
@@ -127,7 +139,10 @@ def estimate(
         if target.subgroup is None and target.site in first_sites:
             kept[target.site, weighed.model.name] = replace(weighed)  # A copy, without its derived arrays.
 
-    estimates = tuple(found[pair] for pair in product(targets, models))
+    wholes = {target.site: target for target in targets if target.subgroup is None}
+    estimates = tuple(
+        found[t, model].with_slips_of(found[wholes[t.site], model]) for t, model in product(targets, models)
+    )
     findings = [*cohort.findings, *(finding for each in estimates for finding in each.findings)]
     for summary in matched:
         names = [str(subgroup.condition) for subgroup in summary.subgroups]

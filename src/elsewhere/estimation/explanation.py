@@ -56,7 +56,8 @@ class Explanation:
     def decomposition(self) -> Iterator[dict[str, object]]:
         """The internal rows are first given the site's outcome rate, and then its mix of people within each class."""
         matrix, rate = self.found.model.matrix, self.found.weighted.prevalence
-        sample, here = Sample(matrix.cohort.outcome, self.found.model.predictions), matrix.cohort.classes.rate
+        sample = Sample(matrix.cohort.outcome, self.found.model.predictions, self.found.weighted.sample.scale)
+        here = matrix.cohort.classes.rate
         at_site_rate = matrix.weights * np.where(matrix.cohort.outcome, rate / here, (1 - rate) / (1 - here))
         before, between = (
             metric_values([self.metric], sample.weighted(each))[0] for each in (matrix.weights, at_site_rate)

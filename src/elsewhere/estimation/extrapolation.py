@@ -34,17 +34,20 @@ class Pile:
 
 def piles(found: SiteWeights) -> Iterator[Pile]:
     """Weights cannot reach predictions beyond the internal ones, and pile up on the nearest rows instead."""
-    if not found.model.has_faithful_score(found.site.target):
+    if not found.has_faithful_score:
         return
     sample = found.weighted.sample
-    base = np.concatenate([each.regression.base.weights for each in found.solutions])
+    base = np.concatenate([each.regression.base.weights for each in found.solutions])[sample.order]
     for among in CLASSES:
-        members = sample.order[(sample.ordered_outcome == (among == "cases")) & (base[sample.order] > 0)]
-        weights, before = found.weights[members], base[members]
-        if not weights.any():
+        members = np.flatnonzero((sample.ordered_outcome == (among == "cases")) & (base > 0))
+        weights, before = found.weights[sample.order[members]], base[members]
+        if len(members) <= constants.OUTERMOST_ROWS or not weights.any():
             continue
-        for is_high, end in ((True, slice(constants.OUTERMOST_ROWS)), (False, slice(-constants.OUTERMOST_ROWS, None))):
-            share, usual = weights[end].sum() / weights.sum(), before[end].sum() / before.sum()
+        levels = sample.ordered_level[members]
+        # Rows that tie with the next one in are not outermost.
+        ends = levels < levels[constants.OUTERMOST_ROWS], levels > levels[-1 - constants.OUTERMOST_ROWS]
+        for is_high, end in zip((True, False), ends, strict=True):
+            share, usual = weights @ end / weights.sum(), before @ end / before.sum()
             if share >= max(constants.PILED_SHARE, constants.THIN_RATIO * usual):
                 yield Pile(among, is_high, float(share - usual))
 
@@ -52,37 +55,49 @@ def piles(found: SiteWeights) -> Iterator[Pile]:
 def extrapolation_variance(found: SiteWeights, metrics: Sequence[Metric]) -> Floats:
     """Of shape (metrics,). It is zero where the site lacks nobody, or reported no faithful score."""
     variance, piled = np.zeros(len(metrics)), list(piles(found))
-    if not piled and not (found.site.lacks and found.model.has_faithful_score(found.site.target)):
+    unseen = [lack for lack in found.site.lacks if lack.is_unseen and lack.statistic.term.columns]
+    error = _error_beyond(found, unseen) if unseen and found.has_faithful_score else 0.0
+    if not (piled or error):
         return variance
     levels, mass = _binned(found)
-    unmoved = _values(metrics, levels, mass, np.zeros_like(mass), [0.0])
+    log_odds = logit(levels, constants.LOG_ODDS_LIMIT)
+
+    def values(moved: Floats, moves: Sequence[float]) -> Floats:
+        """The metrics after the `moved` part of the mass is shared out among these `moves` of its log odds."""
+        predictions = np.concatenate([levels, *(expit(log_odds + move) for move in moves)])
+        weights = np.hstack([np.maximum(mass - moved, 0), *(moved / len(moves) for _ in moves)])
+        is_case = np.repeat([False, True], len(predictions))
+        sample = Sample(is_case, np.tile(predictions, 2), found.weighted.sample.scale)
+        return metric_values(metrics, sample.weighted(weights.ravel()))
+
+    unmoved = values(np.zeros_like(mass), [])
 
     def squared_change(moved: Floats, moves: Sequence[float]) -> Floats:
-        return np.nan_to_num(_values(metrics, levels, mass, moved, moves) - unmoved) ** 2
+        return np.nan_to_num(values(moved, moves) - unmoved) ** 2
 
     for pile in piled:
         row, moved = int(pile.among == "cases"), np.zeros_like(mass)
         inward = slice(None) if pile.is_high else slice(None, None, -1)
         outer_mass = np.minimum(np.cumsum(mass[row, inward]), pile.share * mass[row].sum())
         moved[row, inward] = np.diff(outer_mass, prepend=0)
-        variance += squared_change(moved, [found.model.spread if pile.is_high else -found.model.spread])
-    shares = largest_shares(found.site.lacks)
-    if shares and (error := _error_beyond(found, max(shares.values()))):
+        move = constants.PILE_REACH * found.model.spread
+        variance += squared_change(moved, [move if pile.is_high else -move])
+    if error:
+        shares = largest_shares(unseen)
         moved = mass * np.array([[shares.get(among, shares.get("all", 0.0))] for among in ("non_cases", "cases")])
-        # They may all be off in one direction, or each in their own.
         variance += (squared_change(moved, [error]) + squared_change(moved, [-error])) / 2
-        variance += squared_change(moved, [error, -error])
+        variance += squared_change(moved, [error / 2, -error / 2])  # They also differ among themselves.
     return variance
 
 
-def _error_beyond(found: SiteWeights, share: float) -> float:
-    """The score's error in log odds for the people who have no like here, taken as one group of this share."""
-    copy = found.model.copy
+def _error_beyond(found: SiteWeights, unseen: Sequence[Lack]) -> float:
+    """The score's error in log odds for these people, taken as one group with the largest of their shares."""
+    copy, share = found.model.copy, max(lack.share for lack in unseen)
     assert copy is not None
     if copy.is_the_model or copy.score.error_beyond is not None:
         return copy.score.error_beyond or 0.0
     by_column: dict[str, float] = {}
-    for lack in found.site.lacks:
+    for lack in unseen:
         for column in lack.statistic.term.columns:
             by_column[column] = max(by_column.get(column, 0.0), lack.share * _error_from(found, lack, column) / share)
     return min(float(np.linalg.norm(list(by_column.values()))), constants.MOST_ERROR_BEYOND * found.model.spread)
@@ -110,12 +125,3 @@ def _binned(found: SiteWeights) -> tuple[Floats, Floats]:
     bins = np.round(BINS_PER_LOG_ODDS * logit(levels, constants.LOG_ODDS_LIMIT))
     starts = np.flatnonzero(np.diff(bins, prepend=np.inf))
     return levels[starts], np.add.reduceat(found.weighted.mass, starts, axis=1)
-
-
-def _values(metrics: Sequence[Metric], levels: Floats, mass: Floats, moved: Floats, moves: Sequence[float]) -> Floats:
-    """The metrics after the `moved` part of the `mass` is shared out among these `moves` of its log odds."""
-    log_odds = logit(levels, constants.LOG_ODDS_LIMIT)
-    predictions = np.concatenate([levels, *(expit(log_odds + move) for move in moves)])
-    weights = np.hstack([np.maximum(mass - moved, 0), *(moved / len(moves) for _ in moves)])
-    sample = Sample(np.repeat([False, True], len(predictions)), np.tile(predictions, 2))
-    return metric_values(metrics, sample.weighted(weights.ravel()))

@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 
 from elsewhere import constants
 from elsewhere.arrays import Floats, Indices
-from elsewhere.estimation.targets import Target
 from elsewhere.estimation.term_matrix import TermMatrix, filled
 from elsewhere.metrics.calibration import fit_line
 from elsewhere.metrics.measured import Undefined
@@ -108,12 +107,6 @@ class InternalModel:
     def copy(self) -> Copy | None:
         copies = (Copy(name, self.matrix.scores[name], self.fidelity(name)) for name in self.matrix.score_values)
         return max(copies, key=lambda copy: (round(copy.fidelity, 6), copy.name == self.name), default=None)
-
-    def has_faithful_score(self, target: Target) -> bool:
-        """Whether the site reported the distribution of a score that follows this model closely."""
-        if self.copy is None or self.copy.fidelity < constants.FAITHFUL:
-            return False
-        return any(self.copy.name in s.term.scores and not (s.term.columns or s.hidden) for s in target.statistics)
 
     def effect(self, column: str) -> float:
         """The standard deviation that a column gives the log odds, by their regression on the terms of all columns."""

@@ -110,6 +110,7 @@ def intervals(
     for at, metric in enumerate(metrics):
         if metric.finite_sample and measured[at].value is not None:
             bias[at], beyond_first_order[at] = metric.finite_sample(found.weighted, 1 / target.person_share[1])
+    bias += sum(map(_change_not_made, influences))
     whole = sum(_site_variance(target, each, each.values) for each in influences)
     zero = np.zeros(len(metrics))
     if resampled is None:
@@ -148,6 +149,15 @@ def intervals(
         low, high = metric.interval(each.value, errors[at], confidence_level, each.share / target.person_share.max())
         limits[at] = min(low, sample_lower), max(high, sample_upper), sample_lower, sample_upper
     return variance, limits
+
+
+def _change_not_made(influence: Influence) -> Floats:
+    """Half of the change that a method took back as noise. It may have been real, so the interval leans its way."""
+    solution, regression = influence.solution, influence.solution.regression
+    if solution.as_matched is None:
+        return np.zeros(influence.values.shape[1])
+    change = (solution.as_matched - solution.tilt.weights)[regression.subsample] * regression.expansion
+    return np.asarray(change @ influence.values / 2)
 
 
 def _site_variance(target: Target, influence: Influence, values: Floats) -> Floats:
@@ -241,6 +251,8 @@ def _overlap_variance(found: SiteWeights, influence: Influence) -> Floats:
     own = influence.solution.problem.plan.among
     shares = largest_shares(found.site.lacks)
     squared_share = sum(share**2 for among, share in shares.items() if own in (among, "all"))
+    if found.has_faithful_score:  # What the score does not know of them is in `extrapolation_variance`.
+        return np.asarray(squared_share * constants.LACK_SHIFT**2 * influence.residual_variance)
     whole = influence.weights @ (influence.values - influence.weights @ influence.values) ** 2
     return np.asarray(squared_share * np.sqrt(influence.residual_variance * whole))
 

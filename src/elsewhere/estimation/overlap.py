@@ -42,10 +42,12 @@ class Trait:
 
 @dataclass(frozen=True)
 class Lack:
-    """The `share` of a statistic's group at the site that has no like among the internal rows."""
+    """The `share` of a statistic's group at the site that has no like in the internal group, or too few. They are
+    `is_unseen` if no internal row at all is like them, so that no score was fitted to such people."""
 
     statistic: Statistic
     share: float
+    is_unseen: bool
 
 
 def largest_shares(lacks: Iterable[Lack]) -> dict[Among, float]:
@@ -84,7 +86,7 @@ def check_overlap(matrix: TermMatrix, target: Target, shrunk: Collection[Among])
             trait.external**2 * constants.THINNEST_ROWS > rows
             and trait.external > constants.THIN_RATIO * trait.anywhere
         )
-        if rows and not (material and (thin or trait.internal == 0)):
+        if not trait.external or (rows and not (material and (thin or trait.internal == 0))):
             continue
         beyond_chance = trait.internal > 0 or is_beyond_chance(matrix, target, trait.statistic, trait.external)
         missing = isinstance(trait.statistic.term, Missing)
@@ -99,9 +101,9 @@ def check_overlap(matrix: TermMatrix, target: Target, shrunk: Collection[Among])
             continue
         elif material or (beyond_chance and trait.external >= constants.NOTABLE_SHARE):
             notable.append(trait)
-        lacks.append(Lack(trait.statistic, trait.external))
+        lacks.append(Lack(trait.statistic, trait.external, trait.anywhere == 0))
     counted = {column for lack in lacks for column in lack.statistic.term.columns}
-    lacks += (Lack(s, 1.0) for s in out_of_range if isinstance(s.term, Value) and s.term.column not in counted)
+    lacks += (Lack(s, 1.0, True) for s in out_of_range if isinstance(s.term, Value) and s.term.column not in counted)
     if refusals:
         # One fault, such as another unit, shows in many statistics of a column.
         by_column = {(s.term.columns, s.term.scores): finding for s, finding in reversed(refusals.items())}

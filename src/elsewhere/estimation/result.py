@@ -10,9 +10,10 @@ import polars as pl
 
 from elsewhere.arrays import Floats
 from elsewhere.data.cohort import Cohort
-from elsewhere.errors import DataError, UsageError, check_choice
+from elsewhere.errors import DataError, LimitError, UsageError, check_choice
 from elsewhere.estimation import comparison, tables
 from elsewhere.estimation.explanation import Explanation
+from elsewhere.estimation.intervals import intervals
 from elsewhere.estimation.site_estimate import EstimateSettings, SiteEstimate
 from elsewhere.estimation.site_weights import SiteWeights
 from elsewhere.estimation.tables import floats, table_of
@@ -21,8 +22,9 @@ from elsewhere.estimation.weighing import weigh_sites
 from elsewhere.findings import Finding
 from elsewhere.inputs import Thresholds
 from elsewhere.metrics import curves
+from elsewhere.metrics.by_score import risk_at_score, risk_by_score
 from elsewhere.metrics.recalibration import Recalibration, recalibrate
-from elsewhere.metrics.registry import Metric, check_thresholds, metric_values, select_metrics
+from elsewhere.metrics.registry import Metric, check_thresholds, metric_named, metric_values
 from elsewhere.metrics.sample import Sample, Weighted
 from elsewhere.report.estimate_plots import EstimatePlots
 from elsewhere.report.records import EstimateRecord, SiteModelRecord
@@ -30,6 +32,7 @@ from elsewhere.results import Result
 from elsewhere.summaries.summary import Summary
 
 KEPT_SITES = 3  # Weights are as long as the rows, so only the first sites' are kept. The others' are found again.
+MOST_SCORES = 1000  # Each score's interval takes a regression of its own.
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -100,7 +103,7 @@ class Estimate(Result, EstimatePlots):
             `basis` says whether a figure was "estimated", "given" by the site, or rests on an "assumed" outcome rate.
         """
         chosen = self.estimates if subgroups else self._chosen()
-        return tables.estimates_table(chosen, self.settings.metrics, self._internal_values)
+        return tables.estimates_table(chosen, self.settings.metrics, self.cohort.scales, self._internal_values)
 
     def balance(self) -> pl.DataFrame:
         """Whether the weighted rows match the sites.
@@ -143,7 +146,7 @@ class Estimate(Result, EstimatePlots):
             The parts `internal_sample`, `site_sample`, `unseen_shift` and `statistics`, whose squares add up to the
             square of the standard error.
         """
-        return tables.uncertainty_table(self.estimates, self.settings.metrics)
+        return tables.uncertainty_table(self.estimates, self.settings.metrics, self.cohort.scales)
 
     def weights(self, site: str | None = None, model: str | None = None) -> pl.DataFrame:
         """One site's weights for one model.
@@ -223,7 +226,9 @@ class Estimate(Result, EstimatePlots):
         polars.DataFrame
             Rows whose `site` is null are the internal curve.
         """
-        return self._curves(lambda weighted: curves.calibration_curve(weighted).drop("lower", "upper"), site, model)
+        return self._curves(
+            lambda weighted: curves.calibration_curve(weighted).drop("lower", "upper"), site, model, risks=True
+        )
 
     def decision_curve(
         self, site: str | None = None, model: str | None = None, *, thresholds: Thresholds | None = None
@@ -243,7 +248,41 @@ class Estimate(Result, EstimatePlots):
             Rows whose `site` is null are the internal curve.
         """
         cuts = None if thresholds is None else np.array(check_thresholds(thresholds))
-        return self._curves(lambda weighted: curves.decision_curve(weighted, cuts), site, model)
+        return self._curves(lambda weighted: curves.decision_curve(weighted, cuts), site, model, risks=True)
+
+    def risk_by_score(self, site: str | None = None, model: str | None = None) -> pl.DataFrame:
+        """The risk to expect at each score of a points score.
+
+        Parameters
+        ----------
+        site, model : str, optional
+            The default is all sites and all points scores.
+
+        Returns
+        -------
+        polars.DataFrame
+            Each internal `score`, its `share` of the site's patients, and their `observed` risk from `lower` to
+            `upper`. Rows whose `site` is null are internal.
+        """
+        if not self.cohort.points or model not in (None, *self.cohort.points):
+            raise UsageError("The risk by score is for a points score. Name one with points= (--points).")
+        level, rows = self.confidence_level, list[dict[str, object]]()
+        for name in self.cohort.points if model is None else [model]:
+            internal = risk_by_score(self._internal(name), level)
+            if len(internal) > MOST_SCORES:
+                raise LimitError(f"{name!r} has over {MOST_SCORES:,} different scores. Round them or band them first.")
+            rows += ({"site": None, "model": name} | row for row in internal.iter_rows(named=True))
+            metrics = [risk_at_score(score) for score in internal["score"]]
+            for found in self._weights(self._answered(site, name)):
+                measured = [metric.measure(found.weighted) for metric in metrics]
+                limits = intervals(found, metrics, measured, level)[1]
+                rows += (
+                    {"site": found.site.target.site, "model": name, "score": score, "share": each.share}
+                    | {"observed": each.value, "lower": lower, "upper": upper}
+                    for score, each, (lower, upper) in zip(internal["score"], measured, limits[:, :2], strict=True)
+                    if each.value is not None
+                )
+        return table_of(rows, {"site": str, "model": str} | floats("score", "share", "observed", "lower", "upper"))
 
     def differences(self, site: str | None = None) -> pl.DataFrame:
         """Each model's metrics less each other's at the same site.
@@ -262,7 +301,9 @@ class Estimate(Result, EstimatePlots):
         errors = self._errors(estimates, metrics)
         for _, group in groupby(estimates, key=lambda each: each.target.site):
             at_site = list(group)
-            rows += comparison.differences(at_site, [next(errors) for _ in at_site], metrics, self.confidence_level)
+            rows += comparison.differences(
+                at_site, [next(errors) for _ in at_site], metrics, self.cohort.scales, self.confidence_level
+            )
         numbers = floats("difference", "lower", "upper", "p_value", "standard_error", "threshold")
         return table_of(rows, {"site": str, "model": str, "versus": str, "metric": str} | numbers)
 
@@ -304,7 +345,8 @@ class Estimate(Result, EstimatePlots):
         if only.ideal is None:
             raise UsageError(f"{metric} describes a site and ranks no model. Choose a measure of performance.")
         sites = [each.target.site for each in estimates]
-        estimates = [each for each in estimates if sites.count(each.target.site) == len(self.cohort.predictions)]
+        models = sum(map(only.suits, self.cohort.scales.values()))
+        estimates = [each for each in estimates if sites.count(each.target.site) == models]
         errors = self._errors(estimates, [only])
         rows = comparison.ranking(estimates, errors, only, self.confidence_level) if estimates else ()
         figures = {"model": str, **floats("mean", "lower", "upper", "worst"), "worst_site": str, "sites": int}
@@ -438,7 +480,7 @@ class Estimate(Result, EstimatePlots):
 
     def _internal(self, model: str, subgroup: str | None = None) -> Weighted:
         cohort = self.cohorts[subgroup]
-        return Sample(cohort.outcome, cohort.predictions[model]).weighted(cohort.weights)
+        return Sample(cohort.outcome, cohort.predictions[model], cohort.scales[model]).weighted(cohort.weights)
 
     @cached_property
     def _internal_values(self) -> dict[tuple[str | None, str], Floats]:
@@ -461,7 +503,7 @@ class Estimate(Result, EstimatePlots):
 
     def _of_metric(self, name: str, site: str | None, model: str | None) -> tuple[Metric, list[SiteEstimate]]:
         """That metric, and the estimates that have a value of it, as if it were their only one."""
-        key, keys = select_metrics(name)[0].key, [metric.key for metric in self.settings.metrics]
+        key, keys = metric_named(name).key, [metric.key for metric in self.settings.metrics]
         check_choice("metric of this estimate", key, keys)
         at = keys.index(key)
         valued = (each for each in self._answered(site, model) if not np.isnan(each.values[at]))
@@ -512,12 +554,18 @@ class Estimate(Result, EstimatePlots):
         )
         return table_of(labelled, {"site": str, "model": str, "metric": str, "estimate": float} | columns)
 
-    def _curves(self, curve: Callable[[Weighted], pl.DataFrame], site: str | None, model: str | None) -> pl.DataFrame:
+    def _curves(
+        self, curve: Callable[[Weighted], pl.DataFrame], site: str | None, model: str | None, *, risks: bool = False
+    ) -> pl.DataFrame:
+        """A curve that needs `risks` leaves out points scores, and is an error if there is nothing else."""
+
         def labelled(site: str | None, model: str, weighted: Weighted) -> pl.DataFrame:
             keys = pl.DataFrame({"site": [site], "model": [model]}, {"site": str, "model": str})
             return keys.join(curve(weighted), how="cross", maintain_order="right")
 
-        weighed = self._weights(self._answered(site, model))
-        estimated = [labelled(each.site.target.site, each.model.name, each.weighted) for each in weighed]
         models = [name for name in self.cohort.predictions if model in (None, name)]
+        if risks:
+            models = [name for name in models if name not in self.cohort.points] or models
+        weighed = self._weights(each for each in self._answered(site, model) if each.model in models)
+        estimated = [labelled(each.site.target.site, each.model.name, each.weighted) for each in weighed]
         return pl.concat([*(labelled(None, name, self._internal(name)) for name in models), *estimated])

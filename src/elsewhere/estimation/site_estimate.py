@@ -47,6 +47,14 @@ class SiteEstimate:
     classes: list[ClassWeights]
     traces: dict[Among, tuple[float, ...]]
     findings: tuple[Finding, ...]
+    slips: tuple[Finding, ...]  # Those of the findings that doubt the site's coding or its model.
+
+    def with_slips_of(self, whole: "SiteEstimate") -> "SiteEstimate":
+        """A slip in the whole site's rows is in each subgroup's too, though it may not show there."""
+        if whole is self:
+            return self
+        inherited = (replace(finding, subgroup=self.target.subgroup) for finding in whole.slips)
+        return replace(self, findings=tuple(dict.fromkeys([*self.findings, *inherited])))
 
     @property
     def verdict(self) -> str:
@@ -72,18 +80,20 @@ def estimate_site(target: Target, found: SiteWeights, settings: EstimateSettings
     # Where the models' scores may decide it, even a refusal on sight is one model's alone.
     whose = model if settings.method.by_model and (found.solutions or target.scores) else None
     findings = [replace(finding, model=whose) for finding in found.findings]
+    slipped: list[Finding] = []
     if not found.is_refused:
         findings += (replace(finding, model=whose) for finding in check_weights(target, classes, balance))
         measured = [metric.measure(found.weighted) for metric in metrics]
         values = np.array([each.value for each in measured], dtype=float)
         resampled, failures = _resampled_variance(found, settings)
         variance, limits = intervals(found, metrics, measured, settings.confidence_level, resampled)
-        noticed = *failures, *slips(found), *doubts(found, metrics, measured, variance)
+        slipped = [replace(each, site=target.site, subgroup=target.subgroup, model=model) for each in slips(found)]
+        noticed = *failures, *slipped, *doubts(found, metrics, measured, variance)
         findings += (replace(finding, model=model) for finding in noticed)
 
     traces = {solution.problem.plan.among: solution.tilt.trace for solution in found.solutions}
     placed = found.site.target.noting(*findings).findings
-    return SiteEstimate(target, model, values, variance, limits, balance, classes, traces, placed)
+    return SiteEstimate(target, model, values, variance, limits, balance, classes, traces, placed, tuple(slipped))
 
 
 def _resampled_variance(found: SiteWeights, settings: EstimateSettings) -> tuple[Floats | None, list[Finding]]:

@@ -7,6 +7,7 @@ from itertools import accumulate
 
 import numpy as np
 
+from elsewhere import constants
 from elsewhere.arrays import Floats
 from elsewhere.estimation.designs import Problem
 from elsewhere.estimation.internal_model import InternalModel
@@ -49,6 +50,14 @@ class SiteWeights:
     solutions: Sequence[Solution]
     sample: Sample | None
     findings: Sequence[Finding] = ()
+
+    @property
+    def has_faithful_score(self) -> bool:
+        """Whether the statistics hold the distribution of a score that follows the model closely."""
+        copy, statistics = self.model.copy, self.site.target.statistics
+        if copy is None or copy.fidelity < constants.FAITHFUL:
+            return False
+        return any(copy.name in s.term.scores and not (s.term.columns or s.hidden) for s in statistics)
 
     @property
     def is_refused(self) -> bool:

@@ -9,7 +9,7 @@ import polars as pl
 from elsewhere.arrays import Floats
 from elsewhere.estimation.designs import ranges
 from elsewhere.estimation.site_estimate import SiteEstimate
-from elsewhere.metrics.registry import Metric
+from elsewhere.metrics.registry import Metric, Models
 
 KEYS = {"site": str, "model": str, "subgroup": str}
 SOURCES = ("internal_sample", "site_sample", "unseen_shift", "statistics")
@@ -29,7 +29,10 @@ def keys(estimate: SiteEstimate) -> dict[str, object]:
 
 
 def estimates_table(
-    estimates: Iterable[SiteEstimate], metrics: Sequence[Metric], internal: Mapping[tuple[str | None, str], Floats]
+    estimates: Iterable[SiteEstimate],
+    metrics: Sequence[Metric],
+    models: Models,
+    internal: Mapping[tuple[str | None, str], Floats],
 ) -> pl.DataFrame:
     """`internal` has each model's own figures, by subgroup and model."""
     rows = (
@@ -46,6 +49,7 @@ def estimates_table(
         }
         for each in estimates
         for at, metric in enumerate(metrics)
+        if metric.suits(models[each.model])
     )
     first = {
         "site": str,
@@ -96,10 +100,11 @@ def trace_table(estimates: Iterable[SiteEstimate]) -> pl.DataFrame:
     return table_of(rows, KEYS | {"among": str, "iteration": int, "residual": float})
 
 
-def uncertainty_table(estimates: Iterable[SiteEstimate], metrics: Sequence[Metric]) -> pl.DataFrame:
+def uncertainty_table(estimates: Iterable[SiteEstimate], metrics: Sequence[Metric], models: Models) -> pl.DataFrame:
     rows = (
         keys(each) | {"metric": metric.key} | {name: getattr(each.variance, name)[at] ** 0.5 for name in SOURCES}
         for each in estimates
         for at, metric in enumerate(metrics)
+        if metric.suits(models[each.model])
     )
     return table_of(rows, KEYS | {"metric": str} | floats(*SOURCES))

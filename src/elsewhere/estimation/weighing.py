@@ -56,7 +56,7 @@ def weigh_sites(
     """Site by site, and model by model. The matrix must have the targets' terms."""
     models = [InternalModel(matrix, name) for name in names]
     for found in _weigh(matrix, (_check(matrix, target, method) for target in targets), models, method):
-        if method.by_model and found.is_refused and found.model.has_faithful_score(found.site.target):
+        if method.by_model and found.is_refused and found.has_faithful_score:
             yield _on_scores_alone(found, method)
         else:
             yield found
@@ -72,7 +72,7 @@ def _weigh(
         regressions = [_regressions(matrix, plan, models) for plan in plans]
         rows = np.concatenate([each[0].design.rows for each in regressions])
         is_case = np.concatenate([each[0].design.is_case for each in regressions])
-        samples = [Sample(is_case, model.predictions[rows]) for model in models]
+        samples = [Sample(is_case, model.predictions[rows], matrix.cohort.scales[model.name]) for model in models]
         for site in alike:
             by_problem = map(method.weigh, site.problems, regressions)
             for model, sample, solutions in zip(models, samples, zip(*by_problem, strict=True), strict=True):

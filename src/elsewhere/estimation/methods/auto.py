@@ -29,8 +29,10 @@ def weigh(problem: Problem, models: Sequence[InfluenceRegression]) -> Iterator[S
             findings = _check_reach(problem, regression, soft)
         found = _match_tightly(regression, soft)
         if all(statistic.among == "all" for statistic in problem.statistics) and problem.plan.among == "all":
-            found = _keep_discrimination(regression, found)
-        yield Solution(problem, regression, found, findings)
+            kept = _keep_discrimination(regression, found)
+            yield Solution(problem, regression, kept, findings, as_matched=found.weights)
+        else:
+            yield Solution(problem, regression, found, findings)
 
 
 def _match_softly(problem: Problem, regression: InfluenceRegression) -> Tilt:

@@ -20,13 +20,15 @@ MOST_NAMED = 5
 @dataclass(frozen=True, eq=False)
 class Solution:
     """A method whose intervals come from resampling gives `resample`. From a number of resamples and a seed, it yields
-    each one's weights, or None where they could not be matched."""
+    each one's weights, or None where they could not be matched. One that takes back part of what matching did
+    gives the weights `as_matched`."""
 
     problem: Problem
     regression: InfluenceRegression
     tilt: Tilt
     findings: list[Finding]
     resample: Callable[[int, int], Iterator[Floats | None]] | None = None
+    as_matched: Floats | None = None
 
     @cached_property
     def means(self) -> Floats:
