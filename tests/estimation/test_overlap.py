@@ -95,7 +95,8 @@ def test_children_never_get_a_confident_wrong_answer(risk_in_children):
 
 @pytest.mark.parametrize("method", ["exact", "paper"])
 def test_methods_that_match_no_score_still_refuse(method):
-    assert figure(run(patients(6000, 1, children=0.15), method=method))["verdict"] == "refused"
+    result = run(patients(6000, 1, children=0.15), method=method)
+    assert (figure(result)["verdict"], "no_overlap" in codes(result)) == ("refused", True)
 
 
 def test_scores_beyond_the_internal_ones_widen_the_interval():

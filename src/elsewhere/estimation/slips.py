@@ -76,9 +76,9 @@ def suspect_columns(matrix: TermMatrix, target: Target) -> list[Suspect]:
     larger: Among = "cases" if target.rate > 0.5 else "non_cases"
     groups = [Comparison.of(matrix, target, [*by_group[among].values()], among) for among in (larger, "all")]
     return [
+        *(suspect for group in groups for suspect in _other_unit(matrix, target, group)),
         *(suspect for group in groups for suspect in _unfilled(group)),
         *_reversed(matrix, target, by_group, groups),
-        *(suspect for group in groups for suspect in _other_unit(matrix, target, group)),
         *(suspect for group in groups for suspect in _stray(matrix, target, group)),
     ]
 
