@@ -24,7 +24,7 @@ from elsewhere.weighting.logistic import logit
 
 
 @dataclass(frozen=True)
-class Comparison:
+class SideBySide:
     """Statistics of one group beside the internal figures. All arrays are (statistics,).
 
     `there` is the point of the site's range nearest to the internal mean `here`, and `sd` is over all internal rows.
@@ -38,7 +38,7 @@ class Comparison:
     noise: Floats
 
     @classmethod
-    def of(cls, matrix: TermMatrix, target: Target, statistics: list[Statistic], among: Among) -> "Comparison":
+    def of(cls, matrix: TermMatrix, target: Target, statistics: list[Statistic], among: Among) -> "SideBySide":
         group, at = matrix.groups[among], [matrix.position[statistic.term] for statistic in statistics]
         people = np.array([target.effective_people(s) or constants.ASSUMED_IN_CLASS for s in statistics], dtype=float)
         here, sd = group.mean[at], matrix.groups["all"].sd[at]
@@ -74,7 +74,7 @@ def suspect_columns(matrix: TermMatrix, target: Target) -> list[Suspect]:
         if len(statistic.term.columns) == 1 and not statistic.term.scores:
             by_group[statistic.among][statistic.term] = statistic
     larger: Among = "cases" if target.rate > 0.5 else "non_cases"
-    groups = [Comparison.of(matrix, target, [*by_group[among].values()], among) for among in (larger, "all")]
+    groups = [SideBySide.of(matrix, target, [*by_group[among].values()], among) for among in (larger, "all")]
     return [
         *(suspect for group in groups for suspect in _other_unit(matrix, target, group)),
         *(suspect for group in groups for suspect in _unfilled(group)),
@@ -83,7 +83,7 @@ def suspect_columns(matrix: TermMatrix, target: Target) -> list[Suspect]:
     ]
 
 
-def _unfilled(group: Comparison) -> Iterator[Suspect]:
+def _unfilled(group: SideBySide) -> Iterator[Suspect]:
     """Nearly nobody has a flag, a level or any value, or nearly everyone has one and the same."""
     none = group.there < constants.NEARLY_NONE * group.here
     everyone = 1 - group.there < constants.NEARLY_NONE * (1 - group.here)
@@ -94,7 +94,7 @@ def _unfilled(group: Comparison) -> Iterator[Suspect]:
 
 
 def _reversed(
-    matrix: TermMatrix, target: Target, by_group: dict[Among, dict[Term, Statistic]], groups: Sequence[Comparison]
+    matrix: TermMatrix, target: Target, by_group: dict[Among, dict[Term, Statistic]], groups: Sequence[SideBySide]
 ) -> Iterator[Suspect]:
     """Weighs two accounts of each term: the site is like us, or like us with the term turned round. A flag's share
     bears on that, and so does any term's contrast between cases and non-cases."""
@@ -106,7 +106,7 @@ def _reversed(
             evidence[group.statistics[at].term] = -2 * here[at] * there[at] / variance[at]
     split = (term for term in by_group["cases"] if term in by_group["non_cases"])
     terms: list[Term] = [term for term in split if isinstance(term, Flag | Level | Value | Band)]
-    cases, others = (Comparison.of(matrix, target, [by_group[a][t] for t in terms], a) for a in ("cases", "non_cases"))
+    cases, others = (SideBySide.of(matrix, target, [by_group[a][t] for t in terms], a) for a in ("cases", "non_cases"))
     here, there = cases.here - others.here, cases.middle - others.middle
     widths = np.diff(ranges(cases.statistics), axis=0)[0] + np.diff(ranges(others.statistics), axis=0)[0]
     variance = cases.noise + others.noise + widths**2 / 12 + (constants.CONTRAST_SPREAD * here) ** 2
@@ -121,7 +121,7 @@ def _reversed(
             yield Suspect(column, 2.0, entries.REVERSED_COLUMN(column=column, statistic=column))
 
 
-def _other_unit(matrix: TermMatrix, target: Target, group: Comparison) -> Iterator[Suspect]:
+def _other_unit(matrix: TermMatrix, target: Target, group: SideBySide) -> Iterator[Suspect]:
     """Another unit multiplies the mean and the spread alike. A mean that is very far off is doubted anyway."""
     variances = _variances(group)
     for at in np.flatnonzero(group.differs & group.is_of(Value)):
@@ -138,7 +138,7 @@ def _other_unit(matrix: TermMatrix, target: Target, group: Comparison) -> Iterat
             yield Suspect(column, distance, entries.OTHER_UNIT(statistic=statistic.name, **figures))
 
 
-def _stray(matrix: TermMatrix, target: Target, group: Comparison) -> Iterator[Suspect]:
+def _stray(matrix: TermMatrix, target: Target, group: SideBySide) -> Iterator[Suspect]:
     """A code for missing may lie so far out that even a few people with it matter."""
     for at in np.flatnonzero(group.is_of(Band) & (group.sd == 0) & (group.here == 0) & (group.there > 0)):
         statistic = group.statistics[at]
@@ -147,7 +147,7 @@ def _stray(matrix: TermMatrix, target: Target, group: Comparison) -> Iterator[Su
             yield Suspect(statistic.term.columns[0], 1.0, finding)
 
 
-def _variances(group: Comparison) -> dict[str, tuple[float, float]]:
+def _variances(group: SideBySide) -> dict[str, tuple[float, float]]:
     """For each column whose mean and square are given, its variance here and the most that it can be at the site."""
     means = {s.term.column: at for at, s in enumerate(group.statistics) if isinstance(s.term, Value)}
     found = {}
