@@ -28,8 +28,8 @@ class Format(Generic[Content]):
     version: int
     steps: Mapping[int, Callable[[Content], Content]] = field(default_factory=dict)
 
-    def upgraded(self, content: Content, stated: object, source: PathLike) -> Content:
-        """`content` as the current version has it. `stated` is the file's version as a number or text, or None."""
+    def checked(self, stated: object, source: PathLike) -> int:
+        """A version that this release can read. `stated` is the file's, as a number or text, or None."""
         current = f"This release writes and reads version {self.version} of the {self.name}."
         if stated is None:
             raise FileError(f"{source} states no version. {current} Add the version, or ask for the file again.")
@@ -44,6 +44,11 @@ class Format(Generic[Content]):
                 f"{source} is of version {version}, so it was written by a later release of Elsewhere. {current} "
                 "Upgrade Elsewhere."
             )
+        return version
+
+    def upgraded(self, content: Content, stated: object, source: PathLike) -> Content:
+        """`content` as the current version has it."""
+        version = self.checked(stated, source)
         try:
             for earlier in range(version, self.version):
                 content = self.steps[earlier](content)
@@ -64,11 +69,11 @@ def _summary_from_version_1(content: Keys) -> Keys:
     return content
 
 
-REQUEST: Format[Keys] = Format("request", 1)
+REQUEST: Format[Keys] = Format("request", 2, {1: dict})  # Version 2 only adds kinds of term and optional keys.
 SUMMARY: Format[Keys] = Format("summary", 2, {1: _summary_from_version_1})
 PLAIN_TABLE: Format[CellRows] = Format("plain table", 1)
 MAPPING: Format[CellRows] = Format("mapping", 1)
-QUERY_RESULT: Format[pl.DataFrame] = Format("query result", 1)
+QUERY_RESULT: Format[pl.DataFrame] = Format("query result", 2)  # Version 1 needs its request, and has its own reader.
 OMOP_STUDY: Format[Keys] = Format("OMOP study file", 1)
 EXTRACT: Format[Keys] = Format("extract", 1)
 BENCHMARK_STUDY: Format[Keys] = Format("benchmark's study file", 1)

@@ -5,7 +5,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from elsewhere.answering.hiding import released_query
+from elsewhere.answering.released import released_query
 from elsewhere.answering.rows import RowsSql, table_rows
 from elsewhere.answering.study_rows import study_rows
 from elsewhere.answering.tallies import fetch_tallies, tally_step
@@ -18,8 +18,7 @@ from elsewhere.database.sql import DIALECTS, name_parts
 from elsewhere.errors import DatabaseError, UsageError, check_choice
 from elsewhere.files import PathLike
 from elsewhere.summaries.assembly import summary_from_tallies
-from elsewhere.summaries.disclosure import DEFAULT_MIN_CELL, check_min_cell
-from elsewhere.summaries.plan import plan_cells
+from elsewhere.summaries.policies import policy_of
 from elsewhere.summaries.request import Request, as_request
 from elsewhere.summaries.summary import Summary
 
@@ -103,7 +102,8 @@ def summarize_database(
     request: Request | PathLike,
     rows: TableRows | StudyRows,
     *,
-    min_cell: int = DEFAULT_MIN_CELL,
+    policy: str | None = None,
+    min_cell: int | None = None,
     site: str | None = None,
     memory_gb: float | None = None,
 ) -> Summary:
@@ -117,8 +117,8 @@ def summarize_database(
         What the evaluator asks for.
     rows : TableRows or StudyRows
         Where the patients are.
-    min_cell : int
-        No count from 1 to `min_cell - 1` is released, nor anything from which one follows. 0 hides nothing.
+    policy, min_cell : optional
+        The rules for what may leave the site, as in `summarize`.
     site : str, optional
         The site's name in the summary. The default is the folder's or file's name, and "site" for a server.
     memory_gb : float, optional
@@ -134,16 +134,14 @@ def summarize_database(
     >>> summarize_database(".", "request.json", TableRows("site"), site="Leeds").site
     'Leeds'
     """
-    check_min_cell(min_cell)
-    asked = as_request(request)
-    plan = plan_cells(asked)
+    rules, asked = policy_of(policy, min_cell), as_request(request)
     with connect(source, memory_gb) as engine:
         found, run = _rows(engine, rows, asked)
-        tallies = fetch_tallies(engine, found, asked, plan)
+        tallies = fetch_tallies(engine, found, asked, rules)
         findings = run.findings(engine) if run else []
     # A server's address is not the site's to send out by default.
     name = site or (Path(str(source)).resolve().stem if engine.dialect == "duckdb" else "site")
-    summary = summary_from_tallies(asked, plan, tallies, min_cell=min_cell, site=name)
+    summary = summary_from_tallies(asked, tallies, rules, name)
     return replace(summary, findings=(*summary.findings, *findings))
 
 
@@ -153,22 +151,23 @@ def summary_query(
     *,
     dialect: str | None = None,
     source: DatabaseSource | None = None,
-    min_cell: int = DEFAULT_MIN_CELL,
+    policy: str | None = None,
+    min_cell: int | None = None,
 ) -> str:
     """One SELECT that answers a request and hides small cells itself. `read_sql_result` reads what it gives.
 
     Parameters
     ----------
     request : Request or path
-        What the evaluator asks for. It may have no subgroups.
+        What the evaluator asks for.
     rows : TableRows or StudyRows
-        Where the patients are. They may have no survey weights.
+        Where the patients are.
     dialect : {"duckdb", "postgres", "spark"}, optional
         The site's SQL. Give this or `source`.
     source : path, str or SparkSession, optional
         The site's database, whose names and types the query then follows.
-    min_cell : int
-        No count from 1 to `min_cell - 1` is in the result, nor anything from which one follows. 0 hides nothing.
+    policy, min_cell : optional
+        The rules for what may leave the site, as in `summarize`.
 
     Returns
     -------
@@ -180,28 +179,22 @@ def summary_query(
     >>> from elsewhere.database import TableRows, summary_query
     >>> query = summary_query("request.json", TableRows("patients"), dialect="postgres")
     >>> print(query.splitlines()[0])
-    -- Elsewhere's query for postgres. It only reads. Save all of its result as CSV. No count from 1 to 9 is in it.
+    -- Elsewhere's query for postgres. It only reads. Save all of its result as CSV. No count from 1 to 10 is in it.
     """
-    check_min_cell(min_cell)
-    asked = as_request(request)
-    if asked.subgroups or (isinstance(rows, TableRows) and rows.weights):
-        raise UsageError(
-            "A printed query cannot hide small cells across subgroups or under survey weights. Leave those out, or "
-            "let the site run `elsewhere summarize` on its database."
-        )
+    rules, asked = policy_of(policy, min_cell), as_request(request)
     if (dialect is None) == (source is None):
         raise UsageError(f"Give either the database or its --dialect ({', '.join(DIALECTS)}), and not both.")
     if dialect is not None:
         check_choice("dialect", dialect, DIALECTS)
-    plan = plan_cells(asked)
     with nullcontext(Script(str(dialect))) if source is None else connect(source) as script:
         if isinstance(script, Engine):
             script.keeps = False
         found, _ = _rows(script, rows, asked)
         if found.outcome is None:
             raise UsageError(f"A printed query needs the outcome {asked.outcome!r}. Name the column with --outcome.")
-        last = released_query(script, tally_step(script, found, asked, plan), asked, plan, min_cell)
+        tallied = tally_step(script, found, asked, rules)
+        last = released_query(script, tallied, asked, rules, weighted=found.weight is not None)
         statements = [*set_statements(script.dialect, one_query=True), script.whole(last, pretty=True)]
-    hides = f"No count from 1 to {min_cell - 1} is in it." if min_cell > 1 else "Small counts are NOT hidden."
+    hides = "Small counts are NOT hidden." if rules.is_exact else f"No count from 1 to {rules.min_cell - 1} is in it."
     head = f"-- Elsewhere's query for {script.dialect}. It only reads. Save all of its result as CSV. {hides}"
     return "\n".join([head, *(f"{statement};" for statement in statements), ""])

@@ -6,9 +6,9 @@ from collections.abc import Callable, Mapping
 from elsewhere.answering.rows import ColumnSql
 from elsewhere.database.sql import bounded_exp, chained, real, text
 from elsewhere.summaries.expressions import Operation, interpret
-from elsewhere.summaries.terms import Factor, Not, Score, Term, factors_of, is_indicator
+from elsewhere.summaries.terms import Factor, Not, Score, Term, caseless, factors_of, is_indicator
 
-NEVER = "FALSE"
+NEVER, ALWAYS = "FALSE", "TRUE"
 _PLAIN_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,14})([.][0-9]+)?")
 _EDGE = 1e-12  # Nearer than this to 0 or 1, a probability's log odds are past the limit.
 
@@ -30,6 +30,11 @@ SQL: Mapping[Operation, Callable[..., str]] = {
     "logit": _logit,
     "at_least": "GREATEST({}, {})".format,
     "at_most": "LEAST({}, {})".format,
+    "floor": "CAST(FLOOR({}) AS DOUBLE)".format,  # Spark's would be a whole number.
+    "ceiling": "CAST(CEIL({}) AS DOUBLE)".format,
+    "sqrt": "SQRT({})".format,
+    "power": "POWER({}, {})".format,
+    "where": "CASE WHEN {} THEN {} ELSE {} END".format,
     "=": "{} = {}".format,
     "<": "{} < {}".format,
     "<=": "{} <= {}".format,
@@ -42,18 +47,15 @@ SQL: Mapping[Operation, Callable[..., str]] = {
 
 
 def has_level(column: ColumnSql, level: str) -> str:
-    folded = level.strip().lower()
-    numeric = _PLAIN_NUMBER.fullmatch(folded)
+    label = caseless(level)
+    numeric = _PLAIN_NUMBER.fullmatch(label)
     if column.label is None:
-        return f"{column.number} = {real(float(folded))}" if numeric else NEVER
+        return f"{column.number} = {real(float(label))}" if numeric else NEVER
     if numeric:
-        zeros = "0*" if "." in folded else "([.]0*)?"
-        boolean = {"1": "|true", "0": "|false"}.get(folded, "")
-        return f"REGEXP_MATCHES({column.label}, '^({folded.replace('.', '[.]')}{zeros}{boolean})$')"
-    # In PostgreSQL's C locale, LOWER leaves letters outside ASCII as they are.
-    letters = "".join(sorted({c for c in folded if not c.isascii() and len(c.upper()) == 1 and c.upper() != c}))
-    label = f"TRANSLATE({column.label}, {text(letters.upper())}, {text(letters)})" if letters else column.label
-    return f"{label} = {text(folded)}"
+        zeros = "0*" if "." in label else "([.]0*)?"
+        boolean = {"1": "|true", "0": "|false"}.get(label, "")
+        return f"REGEXP_MATCHES({column.label}, '^({label.replace('.', '[.]')}{zeros}{boolean})$')"
+    return f"{column.label} = {text(label)}"
 
 
 def _can_be_null(factor: Factor) -> bool:
@@ -76,13 +78,24 @@ class TermSql:
         tests += [interpret(factor.expression, self) for factor in factors_of(term) if isinstance(factor, Not)]
         if NEVER in tests:
             return NEVER
-        return chained("AND", tests) if tests else "TRUE"
+        return chained("AND", tests) if tests else ALWAYS
 
     def value(self, term: Term, *times: str) -> str:
         """The term, multiplied by `times`."""
         amounts = [self._amount(factor) for factor in factors_of(term) if not is_indicator(factor)]
         product, condition = chained("*", [*times, *amounts] or ["1"]), self.condition(term)
-        return product if condition == "TRUE" else f"CASE WHEN {condition} THEN {product} ELSE 0 END"
+        return product if condition == ALWAYS else f"CASE WHEN {condition} THEN {product} ELSE 0 END"
+
+    def is_defined(self, term: Term) -> str:
+        columns = (self._columns[name] for name in term.undefined_without)
+        tests = [f"{column.number or column.label} IS NOT NULL" for column in columns if not column.complete]
+        return chained("AND", tests) if tests else ALWAYS
+
+    def where_defined(self, term: Term) -> str:
+        """The term as a double, and NULL where it is undefined."""
+        value, defined = f"CAST({self.value(term)} AS DOUBLE)", self.is_defined(term)
+        is_null_anyway = defined == ALWAYS or self.condition(term) == ALWAYS
+        return value if is_null_anyway else f"CASE WHEN {defined} THEN {value} END"
 
     def total(self, score: Score) -> str:
         """The score's intercept plus its parts."""

@@ -13,9 +13,10 @@ if TYPE_CHECKING:
     from elsewhere.summaries.summary import Summary
 
 # The options that each kind of source can honour. Any other is refused, never ignored.
-_TABLE = {"table", "outcome", "event", "weights", "min_cell"}
-_STUDY = {"study", "outcome", "features", "models", "schema", "vocabulary_schema", "min_cell"}
-_FILE = {"outcome", "event", "weights", "long_features", "min_cell", "site"}
+_RULES = ("policy", "min_cell")
+_TABLE = {"table", "outcome", "event", "weights", *_RULES}
+_STUDY = {"study", "outcome", "features", "models", "schema", "vocabulary_schema", *_RULES}
+_FILE = {"outcome", "event", "weights", "long_features", "site", *_RULES}
 _RUN, _PRINT = {"site", "memory"}, {"show_sql", "dialect"}
 
 
@@ -28,7 +29,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--request", required=True, metavar="FILE", help="the evaluator's request")
     parser.add_argument("--out", "-o", metavar="FILE", help="where to save the summary; without it, only print")
-    parser.add_argument("--min-cell", type=int, metavar="N", help="hide counts from 1 to N - 1 (default: 10; 0: none)")
+    parser.add_argument("--policy", metavar="NAME", help="cms (the default), all-of-us, opensafely or acro")
+    parser.add_argument("--min-cell", type=int, metavar="N", help="hide counts from 1 to N - 1 (default: 11; 0: none)")
     parser.add_argument("--site", metavar="NAME", help="the site's name in the summary (default: the file's)")
     parser.add_argument("--outcome", metavar="NAME", help="the outcome's column, if not the request's; or a study's")
     add_row_details(parser)
@@ -59,7 +61,7 @@ def _database_rows(args: argparse.Namespace) -> "TableRows | StudyRows":
     return StudyRows(args.study, args.outcome, args.features, args.models, args.schema, args.vocabulary_schema)
 
 
-def _summary(args: argparse.Namespace, min_cell: int) -> "Summary":
+def _summary(args: argparse.Namespace) -> "Summary":
     from elsewhere.summaries.query_result import is_sql_result, read_sql_result
     from elsewhere.summaries.summarize import summarize
 
@@ -70,7 +72,13 @@ def _summary(args: argparse.Namespace, min_cell: int) -> "Summary":
 
         rows = _database_rows(args)
         return summarize_database(
-            args.source, args.request, rows, min_cell=min_cell, site=args.site, memory_gb=args.memory
+            args.source,
+            args.request,
+            rows,
+            policy=args.policy,
+            min_cell=args.min_cell,
+            site=args.site,
+            memory_gb=args.memory,
         )
     if "://" in args.source or "password=" in args.source or args.source.endswith(".duckdb") or args.source == "spark":
         raise UsageError("The source is a database. Say which rows to summarize, with --table or --study.")
@@ -78,16 +86,13 @@ def _summary(args: argparse.Namespace, min_cell: int) -> "Summary":
         _allow(args, {"site"}, "a query's result")
         return read_sql_result(args.source, args.request, site=args.site)
     _allow(args, _FILE, "a file of rows")
-    details = {name: getattr(args, name) for name in _FILE - {"min_cell"}}
-    return summarize(args.source, args.request, min_cell=min_cell, **details)
+    return summarize(args.source, args.request, **{name: getattr(args, name) for name in _FILE})
 
 
 def run(args: argparse.Namespace) -> int:
     from elsewhere.cli.output import emit
     from elsewhere.files import write_text
-    from elsewhere.summaries.disclosure import DEFAULT_MIN_CELL
 
-    min_cell = DEFAULT_MIN_CELL if args.min_cell is None else args.min_cell
     if args.show_sql:
         from elsewhere.database import summary_query
 
@@ -96,13 +101,15 @@ def run(args: argparse.Namespace) -> int:
         if args.format != "text":
             raise UsageError("--format does not apply to --show-sql. Leave it out.")
         rows = _database_rows(args)
-        query = summary_query(args.request, rows, dialect=args.dialect, source=args.source, min_cell=min_cell)
+        query = summary_query(
+            args.request, rows, dialect=args.dialect, source=args.source, policy=args.policy, min_cell=args.min_cell
+        )
         if args.out:
             write_text(args.out, query)
         else:
             print(query, end="")
         return 0
-    summary = _summary(args, min_cell)
+    summary = _summary(args)
     if args.out:
         summary.save(args.out)
     status = emit(args.format, summary, summary.table(), summary.findings)

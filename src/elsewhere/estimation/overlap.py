@@ -18,9 +18,8 @@ from elsewhere.findings import Finding
 from elsewhere.findings import estimation as entries
 from elsewhere.findings.finding import Entry
 from elsewhere.outcomes import Among
-from elsewhere.summaries.plan import are_disjoint
 from elsewhere.summaries.summary import Range, Statistic
-from elsewhere.summaries.terms import Band, Level, Missing, Square, Term, Value, has_risk
+from elsewhere.summaries.terms import Band, Level, Missing, Square, Term, Value, are_disjoint, has_risk
 
 MOST_FINDINGS = 4
 

@@ -5,6 +5,7 @@ from elsewhere.findings.finding import Entry
 MEANINGS = {
     "hidden": "Some statistics are given as ranges or left out, so as not to show a small group",
     "subgroup_withheld": "A subgroup is left out, because it is empty or would show a small group",
+    "unequal_weights": "A few of a site's survey weights dwarf the others, so most figures are withheld",
 }
 
 NOT_SPLIT = Entry(
@@ -24,4 +25,10 @@ SUBGROUP_WITHHELD = Entry(
     "note",
     "The subgroup {condition} is left out: it is empty, or would show fewer than {min_cell} people.",
     "Ask for wider subgroups, or by one variable only.",
+)
+UNEQUAL_WEIGHTS = Entry(
+    "unequal_weights",
+    "caution",
+    "A few survey weights dwarf the others, so most figures would show those patients, and are withheld.",
+    "Cap the largest weights, and answer again.",
 )

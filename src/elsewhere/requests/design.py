@@ -18,7 +18,6 @@ from elsewhere.precision import widen
 from elsewhere.requests.choice import TermChooser
 from elsewhere.requests.exclusive import exclusive_sets
 from elsewhere.requests.features import named_features
-from elsewhere.summaries.plan import plan_cells
 from elsewhere.summaries.request import Condition, Request
 from elsewhere.summaries.term_values import TermCalculator
 from elsewhere.summaries.terms import Band, Flag, Level, Term
@@ -121,7 +120,7 @@ def request(
         chosen += chooser.unseen_flags()
     chosen = list(dict.fromkeys([*chosen, *terms]))
     missing = chooser.missing_terms(chosen)
-    asked = Request(
+    return Request(
         cohort.outcome_name,
         tuple(dict.fromkeys([*chosen, *missing])),
         design,
@@ -132,9 +131,6 @@ def request(
         findings=(*chooser.findings, *cohort.findings),
         scores=chooser.scores,
     )
-    if terms:
-        plan_cells(asked)  # Refuses here what the site would have to refuse.
-    return asked
 
 
 def _importance(given: Mapping[str, float] | PathLike | None) -> dict[str, float] | None:

@@ -1,53 +1,287 @@
-"""What may leave a site. A summary is worked out from the releases alone, so it cannot hold more than they do."""
+"""What may leave a site: the one rule for every figure, as a list of named formulas.
+
+The formulas read the sums that `summaries.sums` names, for one figure in one group, and end with those in `RELEASED`.
+NumPy works them out for a file or a database, and a printed query holds them as SQL. A summary is made from the
+released values alone, so it cannot hold more than they do.
+
+A mean leaves as a cell of a grid. The grid follows from the policy, from released numbers of patients, and roughly from
+the spread of the population's values and weights. A request has no say in it, or it could put a boundary beside a
+patient. The spread is that of both classes together, so that it does not show which class an unusual patient is in.
+"""
 
 from dataclasses import dataclass
+from math import log
 
 import numpy as np
 
 from elsewhere.arrays import Bools, Floats, Indices
-from elsewhere.errors import UsageError
-from elsewhere.summaries.plan import Plan
+from elsewhere.summaries import expressions as ex
+from elsewhere.summaries.expressions import Expression, at_least, at_most, ceiling, floor, number, where
+from elsewhere.summaries.formulas import Formulas
+from elsewhere.summaries.policies import DEFAULT_POLICY, Policy
+from elsewhere.summaries.policies import check_min_cell as check_min_cell
+from elsewhere.summaries.sums import NEGLIGIBLE, Kind
 
-DEFAULT_MIN_CELL = 10
-RISK_DECIMALS = 2  # Of the sum of a term that `is_rounded`, such as a risk.
-RISK_ROUNDING = 0.5 * 10.0**-RISK_DECIMALS
+DEFAULT_MIN_CELL = DEFAULT_POLICY.min_cell
+CELL = 5  # OpenSAFELY's. How many patients wide a count's cell is.
+POOLED_CELLS = 3  # Theory: ACRO's two largest under 90% takes over 2.2. A number's cells that are pooled at each end.
+FEWEST_CARRIERS = 2.25  # The same. A term needs the variation of this many patients like its most extreme one.
+DEVIATIONS = 10  # Judgement. A number's cell is at least this many standard deviations of one patient's value.
+FEW_SCORE_VALUES = 24  # Theory. With no more values than this, the means of a score's steps could be solved for counts.
+ON_SLOPE = 0.2  # Judgement. A term is a count unless those between its ends are this share of those at the rarer end.
+# Theory. With a range under these shares of the values' size, second and fourth moments have lost their digits.
+FINEST_RANGE, FINEST_SHAPE = 1e-4, 1e-2
+LARGEST_TERM = 1e60  # Its fourth power is still a number.
+TIE = 1e-9  # So that a value on a boundary falls in the same cell whatever the order of addition.
+
+# If `shown`, the mean lies from `low` to `high`, and `pooled` marks the cell at either end. It is over `fewest` to
+# `most` patients. `design_effect` is Kish's, beside the outcome rate under survey weights. What is withheld is 0.
+RELEASED = ("shown", "pooled", "low", "high", "fewest", "most", "design_effect")
+
+_IS_OUTCOME, _IS_STEP = (number("kind").equals(kind.value) for kind in (Kind.OUTCOME, Kind.STEP))
+_HAS_SPREAD = number("kind") >= Kind.NUMBER.value
+_IS_CLASS_SHARE = _IS_OUTCOME & number("split").equals(1)
+_IS_WHOLE_GROUP = number("population").equals(0) & number("can_be_undefined").equals(0)
 
 
 @dataclass(frozen=True)
-class Release:
-    """One group of people. Each cell's count lies in [low, high]; `sums` follows `Plan.means`, NaN where withheld.
+class _Grid:
+    """For a share of `size` patients: cells at least `width` patients wide, and at each end one that is `edge` wide.
 
-    With survey weights, `total`, the cells and the sums are weighted. Without them, `total` equals `people`.
+    The share is really of `counted` patients, who are known to be at least `fewest`. The ends are `below` patients
+    above 0 and `above` patients under `size`, for a number whose values do not reach the ends of its scale.
     """
 
-    people: int
-    total: float
-    low: Floats
-    high: Floats
-    sums: Floats
-    rounding: float = 0.0  # How far a rounded sum may be from the true one.
-
-    def __add__(self, other: "Release") -> "Release":
-        cells = self.low + other.low, self.high + other.high
-        return Release(
-            self.people + other.people,
-            self.total + other.total,
-            *cells,
-            self.sums + other.sums,
-            self.rounding + other.rounding,
-        )
+    size: Expression
+    counted: Expression
+    fewest: Expression
+    edge: Expression | float
+    width: Expression | float = CELL
+    below: Expression | None = None
+    above: Expression | None = None
 
 
-def check_min_cell(min_cell: int) -> None:
-    if not isinstance(min_cell, int | np.integer) or min_cell < 0 or min_cell == 2:
-        raise UsageError(
-            f"min_cell is {min_cell!r}. Give a whole number, 3 or more (at 2, a hidden count could only be 1), or 0 to "
-            "hide nothing."
-        )
+@dataclass(frozen=True)
+class _Cell:
+    """`low` and `high` are shares. A grid may be too small to have cells, and then none `exists`."""
+
+    low: Expression
+    high: Expression
+    is_lowest: Expression
+    is_highest: Expression
+    exists: Expression
+
+
+@dataclass(frozen=True)
+class _Scale:
+    """A term's values lie from `origin` to `span` above it, and its cells are `width` patients wide."""
+
+    origin: Expression
+    span: Expression
+    width: Expression
+    is_count: Expression
+    has_carriers: Expression
 
 
 def is_small(counts: Floats, min_cell: int) -> Bools:
     return (counts > 0) & (counts < min_cell)
+
+
+def pooled_up_to(policy: Policy) -> int:
+    """The greatest count in the lowest cell.
+
+    The cells of a variable's levels add up to the size of the group, and so can now and then show that a count is at
+    the very end of its cell. Unless that size is rounded, the end must therefore not be a small count.
+    """
+    return policy.min_cell - 1 if policy.rounds_totals else policy.min_cell
+
+
+def rule_for(policy: Policy, *, weighted: bool) -> Formulas:
+    """Besides the sums, the formulas read `population`, `split`, and the figure's `kind` and `can_be_undefined`."""
+    rule = Formulas()
+    class_share = _ratio(number("weight"), number("all_weight"))
+    mean = rule.let("mean", where(_IS_CLASS_SHARE, class_share, _ratio(number("total"), number("defined_weight"))))
+    if policy.is_exact:
+        effect = _design_effect("") if weighted else 0
+        rule |= {"shown": where(number("defined") > 0, 1, 0), "pooled": 0 * mean, "low": mean, "high": mean}
+        rule |= {"fewest": number("defined"), "most": number("defined"), "design_effect": where(_IS_OUTCOME, effect, 0)}
+        return rule
+
+    size, fewest = _patients(rule, policy)
+    scale = _scale(rule, policy)
+    cell, is_safe = _mean_cell(rule, policy, mean, scale, size, fewest, weighted=weighted)
+    low, high = (scale.origin + scale.span * end for end in (cell.low, cell.high))
+
+    # The outcome rate needs no cell where it follows from the sizes of the classes, and those may be released.
+    if weighted:
+        has_rate, rate_low, rate_high = _weighted_rate(rule, policy, mean)
+        own_way = _IS_CLASS_SHARE
+    else:
+        cases = number("nonzero")
+        has_rate, rate_low, rate_high = ~_IS_CLASS_SHARE, mean, mean
+        is_exact = _IS_OUTCOME & _IS_WHOLE_GROUP & (at_most(cases, number("defined") - cases) >= policy.min_cell)
+        own_way = rule.test("own_way", _IS_CLASS_SHARE if policy.rounds_totals else _IS_CLASS_SHARE | is_exact)
+    shown = rule.test("shown", (fewest > 0) & ((own_way & has_rate) | (~own_way & is_safe)))
+    rule.test("pooled", shown & ~own_way & (cell.is_lowest | cell.is_highest))
+    rule.let("low", where(shown, where(own_way, rate_low, low), 0))
+    rule.let("high", where(shown, where(own_way, rate_high, high), 0))
+    rule.let("design_effect", where(_IS_OUTCOME & (fewest > 0), number("rounded_effect") if weighted else 0, 0))
+    return rule
+
+
+def _ratio(x: Expression, y: Expression) -> Expression:
+    """A database stops at a division by zero, even where the result is not used."""
+    return x / at_least(y, NEGLIGIBLE)
+
+
+def _rounded_up(x: Expression, steps: int = 1) -> Expression:
+    """To a power of 2, or with `steps` to each doubling."""
+    return 2 ** (ceiling(ex.log(at_least(x, NEGLIGIBLE)) * (steps / log(2)) - TIE) / steps)
+
+
+def _design_effect(prefix: str) -> Expression:
+    patients, weight, squares = (number(prefix + name) for name in ("patients", "weight", "squared_weight"))
+    return _ratio(patients * _ratio(squares, weight), weight)
+
+
+def _cell(rule: Formulas, name: str, share: Expression, grid: _Grid) -> _Cell:
+    """The grid is the same from both ends, so that a count's complement says nothing more."""
+    size, edge = grid.size, grid.edge
+    place = rule.let(f"{name}_place", share * size)
+    inner = size - 2 * edge
+    cells = rule.let(f"{name}_cells", floor(inner / grid.width + TIE))
+    width = rule.let(f"{name}_width", at_least(inner / at_least(cells, 1), 1))
+    from_end = floor((at_most(place, size - place) - edge) / width + TIE)
+    nearer = rule.let(f"{name}_nearer", edge + width * at_most(from_end, ceiling(cells / 2) - 1))
+    start = rule.let(f"{name}_start", where(place <= size / 2 + TIE, nearer, size - nearer - width))
+
+    real, reach = at_most(_ratio(grid.counted, size), 1), _ratio(edge * size, grid.fewest)
+    bottom, top = (0 * size if gap is None else gap for gap in (grid.below, grid.above))
+    over_bottom = place if grid.below is None else place - bottom
+    under_top = size - place if grid.above is None else size - top - place
+    lowest = rule.test(f"{name}_lowest", over_bottom * real < edge - TIE)
+    highest = rule.test(f"{name}_highest", under_top * real < edge - TIE)
+    low = where(lowest, at_least(bottom - 0.5, 0), where(highest, at_least(size - top - reach, 0), start))
+    high = where(lowest, at_most(bottom + reach, size), where(highest, size - at_least(top - 0.5, 0), start + width))
+    shares = rule.let(f"{name}_low", _ratio(low, size)), rule.let(f"{name}_high", _ratio(high, size))
+    return _Cell(*shares, lowest, highest, cells >= 1)
+
+
+def _patients(rule: Formulas, policy: Policy) -> tuple[Expression, Expression]:
+    """The size of the mean's grid, and the fewest patients that it can be over, which is 0 if they may be too few.
+
+    Those in a subgroup, or with a value, are a count like any other: of the group at the whole site.
+    """
+    everyone = number("site_patients")
+    size = least = most = everyone
+    if policy.rounds_totals:
+        size = rule.let("stated", floor(everyone / CELL + 0.5) * CELL)
+        least, most = size - CELL // 2, size + CELL // 2
+    grid = _Grid(size, everyone, least, pooled_up_to(policy) + 0.5)
+    cell = _cell(rule, "base", _ratio(number("defined"), everyone), grid)
+    enough = rule.test("enough", cell.exists & ~cell.is_lowest)
+    fewest = rule.let("fewest", where(_IS_WHOLE_GROUP, least, where(enough, ceiling(cell.low * least - TIE), 0)))
+    most = rule.let("most", where(_IS_WHOLE_GROUP, most, where(enough, floor(cell.high * most + TIE), 0)))
+    return most - CELL // 2 if policy.rounds_totals else most, fewest
+
+
+def _scale(rule: Formulas, policy: Policy) -> _Scale:
+    """From the population's values, each taken as its place `u` between the least, 0, and the greatest, 1."""
+    patients, least, greatest = number("all_defined"), number("all_least"), number("all_greatest")
+    largest = rule.let("largest", at_least(abs(least), abs(greatest)))
+    extent = rule.let("extent", at_least(greatest - least, at_least(largest * FINEST_RANGE, NEGLIGIBLE)))
+    a = rule.let("shift", least / extent)
+    t1, t2, t3, t4 = (rule.let(f"t{n}", number(f"all_power_{n}") / extent**n) for n in (1, 2, 3, 4))
+    u1 = rule.let("u1", t1 - a * patients)
+    u2 = rule.let("u2", t2 - a * (2 * t1 - a * patients))
+    u3 = t3 - a * (3 * t2 - a * (3 * t1 - a * patients))
+    u4 = t4 - a * (4 * t3 - a * (6 * t2 - a * (4 * t1 - a * patients)))
+
+    middle = rule.let("middle", _ratio(u1, patients))
+    variation = rule.let("variation", at_least(u2 - u1 * middle, 0))
+    carriers = rule.let("carriers", variation / at_least(middle, 1 - middle) ** 2)
+    # By Cauchy's inequality, at least so many patients are off the least value, and off the greatest.
+    off_the_ends = at_most(_ratio(u1 * u1, u2), _ratio((patients - u1) ** 2, patients - 2 * u1 + u2))
+    has_carriers = rule.test(
+        "has_carriers",
+        (carriers >= FEWEST_CARRIERS + TIE)
+        & (off_the_ends >= policy.min_cell - 0.5)
+        & (greatest - least >= extent)
+        & (largest < LARGEST_TERM),
+    )
+    on_slope = rule.let("on_slope", 16 * (u2 - 2 * u3 + u4))  # A patient half way counts as 1, and at an end as 0.
+    is_count = rule.test(
+        "is_count",
+        ~_HAS_SPREAD
+        | (on_slope < at_least(ON_SLOPE * at_most(u1, patients - u1), POOLED_CELLS))
+        | (extent < largest * FINEST_SHAPE)
+        | (number("all_score_values") <= FEW_SCORE_VALUES)
+        | (number("nonzero") < policy.min_cell),
+    )
+
+    # The ends of the scale are round numbers, which do not give away the least or the greatest value.
+    half = rule.let("half", _rounded_up(extent) / 2)
+    origin = rule.let("origin", where(_HAS_SPREAD, floor(least / half) * half, 0))
+    span = rule.let("span", where(_HAS_SPREAD, at_least(ceiling(greatest / half) * half - origin, half), 1))
+    typical = where(_IS_STEP, 0, DEVIATIONS * ex.sqrt(_ratio(variation, patients)))
+    needed = at_least(typical, policy.min_cell / at_least(carriers, 1)) * extent / span
+    width = rule.let("width", where(is_count, CELL, at_most(at_least(ceiling(needed - TIE), 1), CELL)))
+    return _Scale(origin, span, width, is_count, ~_HAS_SPREAD | has_carriers)
+
+
+def _mean_cell(
+    rule: Formulas,
+    policy: Policy,
+    mean: Expression,
+    scale: _Scale,
+    size: Expression,
+    fewest: Expression,
+    *,
+    weighted: bool,
+) -> tuple[_Cell, Expression]:
+    """The mean's cell on its scale, and the test that it may be released."""
+    counted, pooled_cells = number("defined"), POOLED_CELLS * scale.width
+    if weighted:
+        # So many average patients make one patient of the grid, and the heaviest fits in a count's cell.
+        effect = rule.let("all_effect", _design_effect("all_"))
+        heaviest = rule.let("heavy", _ratio(number("all_heaviest") * number("all_patients"), number("all_weight")))
+        unit = rule.let("unit", _rounded_up(at_least(at_least(effect, heaviest / CELL), 1), 4))
+        size, counted, fewest = size / unit, counted / unit, fewest / unit
+        pooled_cells = where(unit > 1, at_least(pooled_cells, CELL + 1), pooled_cells)
+    size = rule.let("grid_size", size)
+    edge = rule.let("edge", where(scale.is_count, pooled_up_to(policy) + 0.5, pooled_cells - 0.5))
+    below, above = (
+        rule.let(name, where(_HAS_SPREAD, floor(gap / scale.span * size + 0.5 + TIE), 0))
+        for name, gap in (
+            ("below", number("all_least") - scale.origin),
+            ("above", scale.origin + scale.span - number("all_greatest")),
+        )
+    )
+    grid = _Grid(size, counted, fewest, edge, scale.width, below, above)
+    cell = _cell(rule, "mean", (mean - scale.origin) / scale.span, grid)
+
+    # A few patients can make a large sum if they have large weights or values.
+    nonzero, zero = number("nonzero"), number("defined") - number("nonzero")
+    is_safe = cell.exists & scale.has_carriers & ((nonzero >= policy.min_cell) | cell.is_lowest)
+    if weighted:
+        is_safe &= (_HAS_SPREAD | (zero >= policy.min_cell) | cell.is_lowest | cell.is_highest) & (
+            _ratio(number("patients"), _design_effect("")) >= policy.min_cell - TIE
+        )
+    return cell, rule.test("is_safe", is_safe)
+
+
+def _weighted_rate(rule: Formulas, policy: Policy, share: Expression) -> tuple[Expression, Expression, Expression]:
+    """Whether a class's share of the weight is released, and its cell, which is on the scale of log odds."""
+    heaviest, effect, unit = number("heavy"), number("all_effect"), number("unit")
+    stands_out = rule.test("stands_out", heaviest > CELL * effect)
+    rule.let("rounded_effect", _rounded_up(where(stands_out, effect, _design_effect("")), 16))
+    counted = CELL * unit if policy.rounds_totals else where(_IS_WHOLE_GROUP, unit, CELL * unit)
+    patients = where(stands_out, at_least(2 * heaviest, counted), counted)
+    width = rule.let("rate_width", _rounded_up(_ratio(patients, number("smallest_group"))))
+    log_odds = ex.log(at_least(share, NEGLIGIBLE) / at_least(1 - share, NEGLIGIBLE))
+    start = rule.let("rate_start", floor(log_odds / width + TIE) * width)
+    has_rate = (width <= 1) & (number("smallest_group") >= policy.min_cell)
+    return has_rate, ex.expit(start), ex.expit(start + width)
 
 
 def hide_cells(counts: Floats, family: Indices, people: int, min_cell: int) -> tuple[Floats, Floats]:
@@ -77,30 +311,3 @@ def hide_cells(counts: Floats, family: Indices, people: int, min_cell: int) -> t
     low = np.select([withheld | small | early, partner], [0, least], counts)
     high = np.select([withheld, small, early, partner], [people, min_cell - 1, 2 * min_cell, pooled], counts)
     return low, high
-
-
-def release_counts(
-    counts: Floats, weighted: Floats | None, family: Indices, people: int, total: float, min_cell: int
-) -> tuple[Floats, Floats]:
-    """`hide_cells`; or with weights, which no range of people can bound, families whole or not at all."""
-    if weighted is None:
-        return hide_cells(counts, family, people, min_cell)
-    withheld = np.bincount(family, is_small(counts, min_cell))[family] > 0
-    exact = np.where(counts == 0, 0, weighted)
-    return np.where(withheld, 0, exact), np.where(withheld, total, exact)
-
-
-def release(plan: Plan, tallies: Floats, weighted: Floats | None, min_cell: int) -> Release:
-    """What may be said of a group with these tallies, and with these `weighted` ones if it has survey weights."""
-    counts, cells = plan.counts @ tallies, len(plan.family)
-    totals = tallies if weighted is None else weighted
-    people, total = round(tallies[0]), float(totals[0])
-    weighted_cells = None if weighted is None else (plan.counts @ weighted)[:cells]
-    low, high = release_counts(counts[:cells], weighted_cells, plan.family, people, total, min_cell)
-    small = is_small(counts, min_cell)
-    sums = np.array([np.nan if small[list(mean.guards)].any() else totals[mean.tally] for mean in plan.means])
-    if min_cell <= 1 or not people:
-        return Release(people, total, low, high, sums)
-    rounded, person = np.array([mean.term.is_rounded for mean in plan.means], dtype=bool), total / people
-    sums[rounded] = np.round(sums[rounded] / person, RISK_DECIMALS) * person
-    return Release(people, total, low, high, sums, RISK_ROUNDING * person)

@@ -15,7 +15,7 @@ from typing import Literal, Protocol, TypeAlias, TypeVar
 Reading: TypeAlias = Literal["number", "has_level", "is_missing", "score"]
 Operation: TypeAlias = Literal[
     "+", "-", "*", "/", "abs", "square", "log", "expit", "logit", "at_least", "at_most",
-    "=", "<", "<=", ">", ">=", "and", "or", "not",
+    "floor", "ceiling", "sqrt", "power", "where", "=", "<", "<=", ">", ">=", "and", "or", "not",
 ]  # fmt: skip
 Result_co = TypeVar("Result_co", covariant=True)
 
@@ -41,8 +41,17 @@ class Expression:
 
     __radd__, __rmul__ = __add__, __mul__
 
-    def __truediv__(self, divisor: float) -> "Expression":
+    def __truediv__(self, divisor: "Expression | float") -> "Expression":
         return Expression("/", (self, divisor))
+
+    def __rtruediv__(self, dividend: float) -> "Expression":
+        return Expression("/", (dividend, self))
+
+    def __pow__(self, exponent: float) -> "Expression":
+        return Expression("power", (self, exponent))
+
+    def __rpow__(self, base: float) -> "Expression":
+        return Expression("power", (base, self))
 
     def __abs__(self) -> "Expression":
         return Expression("abs", (self,))
@@ -50,16 +59,16 @@ class Expression:
     def equals(self, value: float) -> "Expression":
         return Expression("=", (self, value))
 
-    def __lt__(self, value: float) -> "Expression":
+    def __lt__(self, value: "Expression | float") -> "Expression":
         return Expression("<", (self, value))
 
-    def __le__(self, value: float) -> "Expression":
+    def __le__(self, value: "Expression | float") -> "Expression":
         return Expression("<=", (self, value))
 
-    def __gt__(self, value: float) -> "Expression":
+    def __gt__(self, value: "Expression | float") -> "Expression":
         return Expression(">", (self, value))
 
-    def __ge__(self, value: float) -> "Expression":
+    def __ge__(self, value: "Expression | float") -> "Expression":
         return Expression(">=", (self, value))
 
     def __and__(self, other: "Expression") -> "Expression":
@@ -110,16 +119,35 @@ def logit(probability: Expression, limit: float) -> Expression:
     return Expression("logit", (probability, limit))
 
 
-def at_least(x: Expression, floor: float) -> Expression:
-    return Expression("at_least", (x, floor))
+def at_least(x: Expression, least: Expression | float) -> Expression:
+    return Expression("at_least", (x, least))
 
 
-def at_most(x: Expression, ceiling: float) -> Expression:
-    return Expression("at_most", (x, ceiling))
+def at_most(x: Expression, most: Expression | float) -> Expression:
+    return Expression("at_most", (x, most))
+
+
+def floor(x: Expression) -> Expression:
+    return Expression("floor", (x,))
+
+
+def ceiling(x: Expression) -> Expression:
+    return Expression("ceiling", (x,))
+
+
+def sqrt(x: Expression) -> Expression:
+    return Expression("sqrt", (x,))
+
+
+def where(test: Expression, then: Expression | float, otherwise: Expression | float) -> Expression:
+    return Expression("where", (test, then, otherwise))
 
 
 class Language(Protocol[Result_co]):
-    """How to read a row, write a constant and apply each operation. The result is an array, or code."""
+    """How to read a row, write a constant and apply each operation. The result is an array, or code.
+
+    A language for terms also has a method for each other `Reading`.
+    """
 
     @property
     def operations(self) -> Mapping[Operation, Callable[..., Result_co]]: ...
@@ -127,12 +155,6 @@ class Language(Protocol[Result_co]):
     def constant(self, value: float) -> Result_co: ...
 
     def number(self, column: str) -> Result_co: ...
-
-    def has_level(self, column: str, level: str) -> Result_co: ...
-
-    def is_missing(self, column: str) -> Result_co: ...
-
-    def score(self, name: str) -> Result_co: ...
 
 
 def interpret(expression: Expression, language: Language[Result_co]) -> Result_co:

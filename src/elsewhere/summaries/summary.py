@@ -33,8 +33,9 @@ class Range:
 class Statistic:
     """The mean of `term`, among the cases, the non-cases or all people, lies between `low` and `high`.
 
-    `people` is how many the mean was taken over, where that is not the whole group. `hidden` marks a range that
-    stands for a figure that was withheld. `label` is the row's name in the file that it was read from.
+    `people` is about how many the mean was taken over, where that is not the whole group. `hidden` marks a range that
+    stands for a figure that was withheld, or for all the counts that are too small to tell apart. `label` is the row's
+    name in the file that it was read from.
     """
 
     term: Term
@@ -99,13 +100,15 @@ class Summary:
         The figures of a published table or an export, under their printed labels. `estimate` matches them to columns.
     effective_size : EffectiveSize or None
         Kish's effective numbers of patients, where the site has survey weights.
+    policy : str or None
+        The name of the published rules that the site followed.
 
     Examples
     --------
     >>> import elsewhere as ew
     >>> summary = ew.Summary.load("site.json")
     >>> summary.size, summary.outcome, summary.min_cell
-    (20000, 'y', 10)
+    (20000, 'y', 11)
     >>> summary.table().columns
     ['statistic', 'among', 'low', 'high', 'hidden', 'subgroup']
     """
@@ -121,6 +124,7 @@ class Summary:
     scores: dict[str, Score] = field(default_factory=dict)
     printed: Printed | None = None
     effective_size: EffectiveSize | None = None
+    policy: str | None = None
 
     def save(self, path: PathLike) -> None:
         """Writes the summary as JSON that a person can read.

@@ -15,7 +15,17 @@ from elsewhere.data.cohort import Cohort
 from elsewhere.data.column import Nonzeros
 from elsewhere.errors import DataError
 from elsewhere.summaries.expressions import Operation, interpret
-from elsewhere.summaries.terms import ColumnTerm, Factor, Indicator, Part, Scores, Term, factors_of, is_indicator
+from elsewhere.summaries.terms import (
+    ColumnTerm,
+    Factor,
+    Indicator,
+    Part,
+    Scores,
+    Term,
+    caseless,
+    factors_of,
+    is_indicator,
+)
 from elsewhere.weighting.columns import Block, Columns
 from elsewhere.weighting.logistic import expit, logit
 
@@ -32,6 +42,11 @@ NUMPY: Mapping[Operation, Callable[..., Any]] = {
     "logit": logit,
     "at_least": np.maximum,
     "at_most": np.minimum,
+    "floor": np.floor,
+    "ceiling": np.ceil,
+    "sqrt": np.sqrt,
+    "power": np.float_power,
+    "where": np.where,
     "=": np.equal,
     "<": np.less,
     "<=": np.less_equal,
@@ -130,7 +145,7 @@ class TermCalculator:
 
     def has_level(self, column: str, level: str) -> Bools:
         codes, rows = self._codes(column)
-        return np.equal(rows, codes.get(level.strip().lower(), -2))
+        return np.equal(rows, codes.get(caseless(level), -2))
 
     def is_missing(self, column: str) -> Bools:
         gaps = self._gaps(column)
@@ -224,8 +239,8 @@ class TermCalculator:
         if name not in self._levels:
             labels = self.cohort.labels(name)
             spellings = labels.unique().drop_nulls().to_list()
-            codes = {level: at for at, level in enumerate({spelling.lower() for spelling in spellings})}
-            rows = labels.replace_strict({s: codes[s.lower()] for s in spellings}, default=-1, return_dtype=pl.Int32)
+            codes = {level: at for at, level in enumerate({caseless(spelling) for spelling in spellings})}
+            rows = labels.replace_strict({s: codes[caseless(s)] for s in spellings}, default=-1, return_dtype=pl.Int32)
             self._levels[name] = codes, rows.to_numpy()
         return self._levels[name]
 

@@ -8,10 +8,9 @@ A new kind of term is one class in this file, above `KINDS`: a frozen dataclass 
 `Indicator` and gives its `support`. `BaseTerm` lists what else a kind can say of itself.
 """
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import reduce
-from itertools import pairwise
 from math import inf, isfinite
 from operator import and_, or_
 from typing import TYPE_CHECKING, ClassVar, Literal, Self, TypeAlias
@@ -28,7 +27,7 @@ End: TypeAlias = tuple[float, bool]  # A place on the number line: a number, and
 
 
 class BaseTerm:
-    """All that the package asks of a kind of term: its arithmetic, what it reads, and what guards its sum.
+    """All that the package asks of a kind of term: its arithmetic, and what it reads.
 
     Attributes
     ----------
@@ -43,19 +42,11 @@ class BaseTerm:
     is_whole_column : bool
         Whether the term is its column as it stands, so that many can be read as one matrix.
     support : tuple of Flag, Level, Band or Missing
-        A guard. The term is 0 for everyone who is in none of these categories; with no categories, it can be anything
-        for anyone. Its sum is withheld if the column that they divide has a small cell.
-    guarded_values : tuple of float
-        A guard. The sum is withheld if all but a few people have these values in the column, because it would then
-        give away a count or those few people's values.
-    is_rounded : bool
-        A guard. The sum is rounded, so that its last digits cannot be unpicked into the counts that made it.
+        The term is 0 for everyone who is in none of these categories. With none, it can be anything for anyone.
     """
 
     kind: str
     needs: ClassVar[Needs] = "number"
-    guarded_values: ClassVar[tuple[float, ...]] = ()
-    is_rounded: ClassVar[bool] = False
 
     @property
     def expression(self) -> Expression:
@@ -89,10 +80,9 @@ class BaseTerm:
 
 @dataclass(frozen=True)
 class ColumnTerm(BaseTerm):
-    """A function of one column. Unless a kind says otherwise, it is guarded against a column of zeros and ones."""
+    """A function of one column."""
 
     column: str
-    guarded_values: ClassVar[tuple[float, ...]] = (0.0, 1.0)
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -100,9 +90,7 @@ class ColumnTerm(BaseTerm):
 
 
 class Indicator(ColumnTerm):
-    """1 for the people in any category of its `support`, else 0. Its mean is a share, and is made from their cells."""
-
-    guarded_values = ()
+    """1 for the people in any category of its `support`, else 0. Its mean is a share."""
 
     @property
     def expression(self) -> Expression:
@@ -110,20 +98,11 @@ class Indicator(ColumnTerm):
 
 
 class Category(Indicator):
-    """An indicator that divides a column into cells: a flag, a level or a band."""
+    """An indicator of some of a column's values: a flag, a level or a band."""
 
     @property
     def support(self) -> tuple[Self]:
         return (self,)
-
-    @classmethod
-    def cells(cls, categories: Sequence[Self]) -> list[Self]:
-        """Disjoint categories from which, with the rest of the known values, each of `categories` can be made."""
-        raise NotImplementedError
-
-    def covers(self, cell: "Category | None") -> bool:
-        """Whether the people in one of those cells are in this category. None stands for the rest."""
-        raise NotImplementedError
 
 
 @dataclass(frozen=True)
@@ -158,14 +137,6 @@ class Flag(Category):
     def is_whole_column(self) -> bool:
         return not self.negated
 
-    @classmethod
-    def cells(cls, categories: Sequence[Self]) -> list[Self]:
-        return [cls(column) for column in dict.fromkeys(flag.column for flag in categories)]
-
-    def covers(self, cell: Category | None) -> bool:
-        says_yes = cell is not None and cell.column == self.column
-        return not says_yes if self.negated else says_yes
-
     def __str__(self) -> str:
         return f"not {self.column}" if self.negated else self.column
 
@@ -197,13 +168,6 @@ class Level(Category):
     @property
     def expression(self) -> Expression:
         return ex.has_level(self.column, self.level)
-
-    @classmethod
-    def cells(cls, categories: Sequence[Self]) -> list[Self]:
-        return list(dict.fromkeys(cls(each.column, each.level.strip().lower()) for each in categories))
-
-    def covers(self, cell: Category | None) -> bool:
-        return isinstance(cell, Level) and cell.level == self.level.strip().lower() and cell.column == self.column
 
     def __str__(self) -> str:
         return f"{self.column} = {self.level}"
@@ -259,22 +223,6 @@ class Band(Category):
         if self.high is not None:
             sides.append(x <= self.high if self.holds_high else x < self.high)
         return reduce(and_, sides)
-
-    @classmethod
-    def cells(cls, categories: Sequence[Self]) -> list[Self]:
-        """The bands between neighbouring ends, over the whole line."""
-        places = sorted({(-inf, False), (inf, False), *(end for band in categories for end in band.ends)})
-        column, cells = categories[0].column, []
-        for (low, after_low), (high, after_high) in pairwise(places):
-            closed: Closed = ("right" if after_high else "none") if after_low else ("both" if after_high else "left")
-            cells.append(cls(column, None if low == -inf else low, None if high == inf else high, closed))
-        return cells
-
-    def covers(self, cell: Category | None) -> bool:
-        if not isinstance(cell, Band):
-            return False
-        (low, high), (cell_low, cell_high) = self.ends, cell.ends
-        return low <= cell_low and cell_high <= high
 
     def check(self) -> None:
         if self.low is None and self.high is None:
@@ -479,8 +427,6 @@ class Hinge(ColumnTerm):
     knot: float
     kind: Literal["hinge"] = "hinge"
 
-    guarded_values = ()
-
     @property
     def expression(self) -> Expression:
         return ex.at_least(ex.number(self.column) - self.knot, 0)
@@ -589,7 +535,6 @@ class Logit(ColumnTerm):
     kind: Literal["logit"] = "logit"
 
     needs = "probability"
-    guarded_values = ()
 
     @property
     def expression(self) -> Expression:
@@ -624,8 +569,6 @@ class Risk(BaseTerm):
     slope: float = 1.0
     kind: Literal["risk"] = "risk"
 
-    is_rounded = True
-
     @property
     def expression(self) -> Expression:
         return ex.expit(self.slope * (ex.score(self.score) - self.centre))
@@ -649,7 +592,7 @@ else:
 
 @dataclass(frozen=True)
 class Product:
-    """Its factors multiplied. It is undefined where any of them is, and has the guards of them all.
+    """Its factors multiplied. It is undefined where any of them is.
 
     Parameters
     ----------
@@ -679,10 +622,6 @@ class Product:
     @property
     def undefined_without(self) -> tuple[str, ...]:
         return _distinct(factor.undefined_without for factor in self.factors)
-
-    @property
-    def is_rounded(self) -> bool:
-        return any(factor.is_rounded for factor in self.factors)
 
     def __str__(self) -> str:
         return " * ".join(f"[{factor}]" if " " in str(factor) else str(factor) for factor in self.factors)
@@ -730,6 +669,20 @@ def factors_of(term: Term) -> tuple[Factor, ...]:
 def is_indicator(term: Term) -> bool:
     """Whether the term is always 0 or 1, so that its mean is a share of people."""
     return all(isinstance(factor, Indicator | Not) for factor in factors_of(term))
+
+
+def caseless(label: str) -> str:
+    """A label without its letter case and outer spaces. Each letter is taken alone, as a database can do it too."""
+    return "".join(map(caseless_letter, label.strip()))
+
+
+def caseless_letter(letter: str) -> str:
+    """Lower case depends on a letter's place only for the Greek sigma, and adds a second sign only to a dotted I."""
+    return letter.lower()[0].replace("\N{GREEK SMALL LETTER FINAL SIGMA}", "\N{GREEK SMALL LETTER SIGMA}")
+
+
+def are_disjoint(first: Band, second: Band) -> bool:
+    return first.ends[1] <= second.ends[0] or second.ends[1] <= first.ends[0]
 
 
 def has_risk(term: Term) -> bool:

@@ -1,0 +1,57 @@
+"""Named formulas that are worked out in order, on a table with a column for each name."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from elsewhere.arrays import Floats
+from elsewhere.summaries.expressions import Expression, interpret, number, where
+from elsewhere.summaries.term_values import NUMPY
+
+
+class Formulas(dict[str, Expression]):
+    """Each reads the table's columns, and the formulas before it, with `number`."""
+
+    def let(self, name: str, formula: Expression) -> Expression:
+        self[name] = formula
+        return number(name)
+
+    def test(self, name: str, test: Expression) -> Expression:
+        """Its column holds 1 or 0."""
+        return self.let(name, where(test, 1, 0)).equals(1)
+
+    def worked_out(self, table: Mapping[str, Floats]) -> dict[str, Floats]:
+        values = _Arrays(dict(table))
+        with np.errstate(all="ignore"):
+            for name, formula in self.items():
+                values.columns[name] = interpret(formula, values)
+        return values.columns
+
+    def rounds(self) -> list[dict[str, Expression]]:
+        """The formulas in as few sets as can be, of which each reads only the sets before it."""
+        depths: dict[str, int] = {}
+        for name, formula in self.items():
+            depths[name] = 1 + max((depths.get(read, 0) for read in _names(formula)), default=0)
+        return [{name: self[name] for name in self if depths[name] == depth} for depth in sorted(set(depths.values()))]
+
+
+def _names(formula: Expression) -> Iterator[str]:
+    for operand in formula.operands:
+        if isinstance(operand, Expression):
+            yield from _names(operand)
+        elif isinstance(operand, str):
+            yield operand
+
+
+@dataclass(frozen=True)
+class _Arrays:
+    columns: dict[str, Any]
+    operations = NUMPY
+
+    def constant(self, value: float) -> Any:
+        return float(value)
+
+    def number(self, column: str) -> Any:
+        return self.columns[column]
