@@ -89,6 +89,7 @@ def cdm(people):
             "concept_id concept_name domain_id vocabulary_id concept_class_id standard_concept concept_code",
             [(concept, *details) for concept, details in CONCEPTS.items()],
         ),
+        "concept_relationship": ("concept_id_1 concept_id_2 relationship_id", [(ASTHMA, ASTHMA, "Maps to")]),
         "concept_ancestor": (
             "ancestor_concept_id descendant_concept_id min_levels_of_separation",
             pairs + [(concept, concept, 0) for concept in CONCEPTS],
@@ -97,6 +98,12 @@ def cdm(people):
     tables |= {name: pl.DataFrame(rows, columns.split(), orient="row") for name, (columns, rows) in listed.items()}
     tables["concept"] = tables["concept"].with_columns(invalid_reason=pl.lit(None, pl.String))
     return tables
+
+
+def extended(tables, table, columns, rows):
+    """`tables` with more rows in one of them, which may be new."""
+    added = pl.DataFrame(rows, columns.split(), orient="row")
+    return tables | {table: pl.concat([tables.get(table, added.clear()), added], how="diagonal_relaxed")}
 
 
 def outcomes_of(folder):

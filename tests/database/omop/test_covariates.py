@@ -1,10 +1,14 @@
 from dataclasses import replace
 
+import duckdb
 import polars as pl
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import elsewhere as ew
 from elsewhere.database import StudyRows, extract, summarize_database
+from elsewhere.database.omop.analyses import pair_key, pair_key_sql
 from elsewhere.summaries.terms import Flag, Value
 from tests.database.cases import answered_in_sql, assert_same
 from tests.database.omop import handmade as h
@@ -32,6 +36,76 @@ def test_windows_groups_and_names(server, tmp_path):
     assert names["21604686410"] == (
         "drug_era group (DrugGroupEraLongTerm) during day -365 through -1 days relative to index: ANTIDEPRESSANTS"
     )
+
+
+def assert_answered_alike(server, study, schema, folder):
+    """A request for every covariate of the extract in `folder` gets the same answer from a printed query."""
+    names = pl.read_parquet(folder / "covariates.parquet")["feature"]
+    request = ew.Request("y", tuple((Value if name[-3] == "9" else Flag)(name) for name in names))
+    found = answered_in_sql(server, request, StudyRows(study, schema=schema), folder, min_cell=0, blind=True)
+    assert_same(found, ew.summarize(folder, request, min_cell=0))
+
+
+def test_ranges_and_value_concepts(server, tmp_path):
+    """The ids of the first two pairs are those in FeatureExtraction's own tests. The last two pairs share an id."""
+    measured = [
+        (0, 3000963, h.day(-30), 1.9, 2.0, 4.0, 4083207),
+        (0, 3000963, h.day(-1), 2.0, 2.0, 4.0, 4083207),
+        (0, 3000963, h.day(-31), 9.0, 2.0, 4.0, 4084765),
+        (1, 3000963, h.day(-5), None, 2.0, 4.0, 4084765),
+        (1, h.ASTHMA, h.day(-5), 4.1, 2.0, 4.0, 0),
+        (1, h.DIABETES, h.day(-5), 9.0, None, 4.0, None),
+    ]
+    observed = [(0, 40483078, h.day(-5), 4069590), (1, 3048564, h.day(-5), 4069590), (0, h.ASTHMA, h.day(-5), 8527)]
+    tables = h.cdm([person(*TREATED, condition(h.DIARRHEA, 5)), person(*TREATED)])
+    columns = "person_id measurement_concept_id measurement_date value_as_number range_low range_high"
+    tables = h.extended(tables, "measurement", f"{columns} value_as_concept_id", measured)
+    columns = "person_id observation_concept_id observation_date value_as_concept_id"
+    schema = server.load(h.extended(tables, "observation", columns, observed))
+    study = h.study_file(tmp_path, "analyses = [712, 716, 806]")
+    extract(study, server.source, tmp_path, schema=schema)
+    white_asthma, shared = pair_key(h.ASTHMA, 8527) * 1000 + 806, pair_key(40483078, 4069590) * 1000 + 806
+    assert {who: set(found) for who, found in h.features_of(tmp_path).items()} == {
+        0: {30009631712, 30009632712, 583329995308716, white_asthma},
+        1: {30009632712, 3170093712, 583329563103716, shared},
+    }
+    names = dict(pl.read_parquet(tmp_path / "covariates.parquet").rows())
+    assert names["3170093712"] == (
+        "measurement above normal range during day -30 through -1 days relative to index: Asthma"
+    )
+    assert names[str(white_asthma)] == "observation during day -365 through -1 days relative to index: Asthma = White"
+    assert_answered_alike(server, study, schema, tmp_path)
+
+
+@given(st.integers(1, 2**31 - 1), st.integers(1, 2**31 - 1))
+def test_a_pairs_key_is_the_same_in_sql(concept, value):
+    assert duckdb.sql(f"SELECT {pair_key_sql(str(concept), str(value))}").fetchall() == [(pair_key(concept, value),)]
+
+
+def test_scores(server, tmp_path):
+    mild, severe, unmapped, stroke, renal_hypertension, bleeding = 2001, 2002, 2003, 2004, 2005, 437312
+    people = [
+        person(*TREATED, condition(h.DIARRHEA, 5), era(h.DIABETES, 0), born=1951, sex=8507),
+        person(*TREATED, era(mild, -9), era(severe, -900), era(stroke, -1), era(stroke, -99), born=1940),
+        person(*TREATED, era(mild, -9), era(unmapped, -9), era(renal_hypertension, -9), era(bleeding, -9), born=1950),
+    ]
+    mapped = {mild: "362.1", severe: "369.01", unmapped: "250.41", stroke: "434.9"}
+    concepts = [(concept, "SNOMED", "") for concept in (*mapped, bleeding)]
+    concepts += [(concept + 100, "ICD9CM", code) for concept, code in mapped.items()]
+    links = [(concept + 100, concept, "Maps to") for concept in mapped]
+    tree = [(above, stroke) for above in (381591, 434056, 373503)] + [(201313, renal_hypertension)]
+    tree += [(197930, renal_hypertension), (316866, renal_hypertension)]
+    tables = h.extended(h.cdm(people), "concept", "concept_id vocabulary_id concept_code", concepts)
+    tables = h.extended(tables, "concept_relationship", "concept_id_1 concept_id_2 relationship_id", links)
+    schema = server.load(h.extended(tables, "concept_ancestor", "ancestor_concept_id descendant_concept_id", tree))
+    study = h.study_file(tmp_path, "analyses = [901, 902, 903, 904]")
+    extract(study, server.source, tmp_path, schema=schema)
+    assert h.features_of(tmp_path) == {
+        0: {1903: 0, 1904: 0},
+        1: {1901: 1, 1902: 2 + 2, 1903: 1 + 2, 1904: 2 + 1 + 2},
+        2: {1902: 1, 1903: 1, 1904: 1 + 1 + 1},
+    }
+    assert_answered_alike(server, study, schema, tmp_path)
 
 
 @pytest.fixture(scope="session")

@@ -3,6 +3,7 @@
 import polars as pl
 import pytest
 
+import elsewhere as ew
 from elsewhere.database import extract
 from tests.database.omop import handmade as h
 from tests.database.omop.handmade import TREATED, condition, drug, person, visit
@@ -75,6 +76,45 @@ def test_attrition_and_lacking_concepts(depression):
     assert table["patients"].to_list() == [35, 34, 32, 31, 29, 28, 27, 26, 24, 24]
     assert table.row(-2) == ("No diarrhea before day 1", 24, 4)
     assert any("cohort 'mania': 436665, 437249, 4333677" in finding.message for finding in depression.findings)
+
+
+PLP = 'defaults = "PatientLevelPrediction"'
+FOLLOWED = [
+    person(DEPRESSED, observed=[(-9, 365)]),
+    person(DEPRESSED, observed=[(-9, 364)]),
+    person(DEPRESSED, condition(h.DIARRHEA, 5), observed=[(-9, 30)]),
+    person(DEPRESSED, condition(h.DIARRHEA, -10), observed=[(-9, 400)]),
+    person(DEPRESSED, condition(h.DIARRHEA, -9), observed=[(-9, 400)]),
+]
+
+
+@pytest.mark.parametrize(
+    ("population", "expected"),
+    [
+        ("", {0: 0, 1: 0, 2: 1}),
+        (PLP, {0: 0, 2: 1, 3: 0}),
+        (f"{PLP}\nkeep_all_cases = false", {0: 0, 3: 0}),
+        (f"{PLP}\ntime_at_risk = {{ to_day = 364 }}", {0: 0, 1: 0, 2: 1, 3: 0}),
+        ("min_days_at_risk = 365\nprior_outcomes_from_day = -9", {0: 0, 2: 1, 3: 0}),
+    ],
+)
+def test_short_follow_up_and_prior_outcomes(server, tmp_path, population, expected):
+    extract(h.study_file(tmp_path, population=population), server.source, tmp_path, schema=server.load(h.cdm(FOLLOWED)))
+    assert h.outcomes_of(tmp_path) == expected
+
+
+@pytest.mark.parametrize(
+    ("population", "message"),
+    [
+        ("min_days_at_risk = 366", "must be from 1 to 365"),
+        ("prior_outcomes_from_day = 365", "must be before the time at risk"),
+        ('defaults = "plp"', "population.defaults: Input should be 'PatientLevelPrediction'"),
+        (f"{PLP}\ntime_at_risk = 5", "population.time_at_risk"),
+    ],
+)
+def test_rules_that_cannot_be_meant(tmp_path, population, message):
+    with pytest.raises(ew.ElsewhereError, match=message):
+        extract(h.study_file(tmp_path, population=population), h.EXAMPLES / "omop/cdm", tmp_path)
 
 
 def test_a_cohort_table_with_every_entry(server, tmp_path):

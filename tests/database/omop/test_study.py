@@ -24,7 +24,7 @@ def test_a_file_saved_on_windows(tmp_path):
         ("[192671]", '["-192671"]', "includes nothing"),
         ("[192671]", "[192671]\nid = 3", "give table and concepts, or"),
         ("from_day = 1,", "from_day = 400,", "is after to_day"),
-        ("901]", "902]", "analysis 902 is not one"),
+        ("901]", "926]", "analysis 926 is not one"),
         ('["gi_bleed"]', '["../gi_bleed"]', "at outcomes.0"),
     ],
 )

@@ -8,6 +8,7 @@ from elsewhere.database.sql import identifier, name_parts
 from elsewhere.errors import DatabaseError
 
 VOCABULARY = ("concept", "concept_ancestor", "concept_relationship")
+ANCESTRY = "ancestor_concept_id descendant_concept_id"
 # For each table of events: its concept, first day and last day. They are the same in CDM 5.3 and 5.4.
 EVENTS = {
     "condition_occurrence": ("condition_concept_id", "condition_start_date", "condition_end_date"),
@@ -21,7 +22,7 @@ EVENTS = {
     "visit_occurrence": ("visit_concept_id", "visit_start_date", "visit_end_date"),
 }
 _TEXT_IDS = ("domain_id", "vocabulary_id", "concept_class_id", "relationship_id", "unique_device_id", "production_id")
-_WHOLE = ("_id", "_of_birth", "_of_separation", "_count", "gap_days", "days_supply", "refills")
+_WHOLE = ("_id", "_id_1", "_id_2", "_of_birth", "_of_separation", "_count", "gap_days", "days_supply", "refills")
 _REAL = ("value_as_number", "range_low", "range_high", "quantity", "dose_value")
 
 
@@ -78,13 +79,14 @@ class Cdm:
         """A subquery for a CDM table's `columns`, which are given with spaces between them."""
         return selected(self.need(name, purpose), columns.split())
 
-    def events(self, name: str, purpose: str) -> str:
-        """A subquery of (person_id, concept_id, start_date, end_date). An event without an end lasts its first day."""
+    def events(self, name: str, purpose: str, more: Iterable[str] = ()) -> str:
+        """A subquery of (person_id, concept_id, start_date, end_date) and `more`. No end means the first day."""
         table = self.need(name, purpose)
         person, concept, start, end = (_typed(table, column) for column in ("person_id", *EVENTS[name]))
+        others = "".join(f", {_typed(table, column)} AS {column}" for column in more)
         return (
             f"(SELECT {person} AS person_id, {concept} AS concept_id, {start} AS start_date, "
-            f"COALESCE({end}, {start}) AS end_date FROM {table.reference})"
+            f"COALESCE({end}, {start}) AS end_date{others} FROM {table.reference})"
         )
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from elsewhere.database.engines.base import Engine
 from elsewhere.database.omop.atlas import atlas_concepts, atlas_step, read_atlas
-from elsewhere.database.omop.cdm import Cdm, selected
+from elsewhere.database.omop.cdm import ANCESTRY, Cdm, selected
 from elsewhere.database.omop.study import Concepts, Definition
 from elsewhere.database.sql import integers, name_parts, rows_of
 from elsewhere.errors import DatabaseError, FileError
@@ -68,8 +68,7 @@ class Cohorts:
             chosen = [concept for concept in concepts if concept.excluded == excluded]
             query = rows_of(["concept_id"], [[concept.id] for concept in chosen])
             if roots := [concept.id for concept in chosen if concept.descendants]:
-                columns = "ancestor_concept_id descendant_concept_id"
-                tree = self._cdm.read("concept_ancestor", columns, f"the descendants in {purpose}")
+                tree = self._cdm.read("concept_ancestor", ANCESTRY, f"the descendants in {purpose}")
                 query += f" UNION SELECT descendant_concept_id FROM {tree} AS tree"
                 query += f" WHERE ancestor_concept_id IN {integers(roots)}"
             return query

@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 
 import polars as pl
 
-from elsewhere.data.extract import FEATURES, NAMES, ROWS, SETTINGS
+from elsewhere.data.extract import ANALYSES, FEATURES, NAMES, ROWS, SETTINGS
 from elsewhere.database.engines.base import Engine, Schema
 from elsewhere.database.engines.connect import DatabaseSource, connect
 from elsewhere.database.omop.analyses import Analysis, CohortFeature
@@ -206,19 +206,24 @@ def _present(features: Path) -> list[str]:
 
 def _names(engine: Engine, run: StudyRun, present: list[str]) -> pl.DataFrame:
     """Each covariate with its name. A cohort feature is listed even if nobody has it."""
-    ids = sorted({*map(int, present), *run.features.cohorts})
-    concepts = dict(SEXES)
-    if run.cdm.find("concept"):
-        keys = rows_of(["code"], [[key] for key in {covariate // 1000 for covariate in ids}])
-        table = run.cdm.read("concept", "concept_id concept_name", "the names of features")
-        concepts |= engine.rows(
-            f"SELECT concept_id, concept_name FROM {table} AS c JOIN ({keys}) AS k ON code = concept_id"
-        )
+    labels = {key: feature.label() for key, feature in run.features.cohorts.items()}
+    keys: dict[Analysis, list[int]] = {}
+    for key, number in (divmod(int(covariate), ANALYSES) for covariate in present if int(covariate) not in labels):
+        keys.setdefault(run.features.analyses[number], []).append(key)
+    concepts = {analysis: run.covariates.concepts(engine, analysis, keys[analysis]) for analysis in keys}
+    names = _concept_names(engine, run.cdm, {c for found in concepts.values() for ids in found.values() for c in ids})
+    for analysis, found in concepts.items():
+        for key, ids in found.items():
+            concept = " = ".join(names.get(each) or "Unknown concept" for each in ids)
+            labels[key * ANALYSES + analysis.id] = analysis.label(key, concept)
+    rows = [(str(covariate), labels[covariate]) for covariate in sorted(labels)]
+    return pl.DataFrame(rows, {"feature": pl.String, "name": pl.String}, orient="row")
 
-    def name(covariate: int) -> str:
-        if covariate in run.features.cohorts:
-            return run.features.cohorts[covariate].label()
-        key, analysis = divmod(covariate, 1000)
-        return run.features.analyses[analysis].label(key, concepts.get(key) or "Unknown concept")
 
-    return pl.DataFrame([(str(key), name(key)) for key in ids], {"feature": pl.String, "name": pl.String}, orient="row")
+def _concept_names(engine: Engine, cdm: Cdm, concepts: set[int]) -> dict[int, str]:
+    if not cdm.find("concept"):
+        return SEXES
+    wanted = rows_of(["code"], [[concept] for concept in concepts])
+    table = cdm.read("concept", "concept_id concept_name", "the names of features")
+    query = f"SELECT concept_id, concept_name FROM {table} AS c JOIN ({wanted}) AS k ON code = concept_id"
+    return SEXES | dict(engine.rows(query))

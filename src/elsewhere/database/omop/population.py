@@ -70,6 +70,26 @@ def _entries(cdm: Cdm, index: str, first_only: bool) -> str:
     return cdm.script.keep("entries", query)
 
 
+def _prior_outcome(population: PopulationRules) -> tuple[str, str]:
+    """When an outcome is a prior one: in words, and as a test of `event`."""
+    first_day, start = population.prior_outcomes_from_day, population.time_at_risk.from_day
+    label = f"before day {start}" if first_day is None else f"on days {first_day} to {start - 1}"
+    test = within(first_day, start - 1)
+    if population.prior_outcomes_observed_only:
+        return f"{label}, while observed", f"{test} AND event.start_date >= entry.index_date - entry.days_before"
+    return label, test
+
+
+def _time_at_risk(population: PopulationRules, case: str) -> Stage:
+    days = population.min_days_at_risk
+    followed = f"days_after >= {population.time_at_risk.from_day + days - 1}"
+    if days == 1:
+        return "At least a day at risk", followed
+    if population.keep_all_cases:
+        return f"A case, or at least {days} days at risk", f"({case} OR {followed})"
+    return f"At least {days} days at risk", followed
+
+
 def find_patients(cdm: Cdm, cohorts: Cohorts, population: PopulationRules, outcomes: Sequence[str]) -> StudyPopulation:
     entries = _entries(cdm, cohorts.step(population.index), population.first_only)
     stages = [
@@ -93,9 +113,10 @@ def find_patients(cdm: Cdm, cohorts: Cohorts, population: PopulationRules, outco
         flags[f"y_{at}"] = outcome, f"{within(risk.from_day, risk.to_day)} AND {observed}"
         by_outcome[outcome] = [*stages]
         if population.remove_prior_outcomes:
-            flags[f"prior_{at}"] = outcome, within(None, risk.from_day - 1)
-            by_outcome[outcome].append((f"No {outcome} before day {risk.from_day}", f"prior_{at} = 0"))
-        by_outcome[outcome].append(("At least a day at risk", f"days_after >= {risk.from_day}"))
+            label, test = _prior_outcome(population)
+            flags[f"prior_{at}"] = outcome, test
+            by_outcome[outcome].append((f"No {outcome} {label}", f"prior_{at} = 0"))
+        by_outcome[outcome].append(_time_at_risk(population, case=f"y_{at} = 1"))
 
     used = list(dict.fromkeys(cohort for cohort, _ in flags.values()))
     events = " UNION ALL ".join(

@@ -85,11 +85,13 @@ class StudyRun:
         return f" JOIN {step} AS {alias} ON {alias}.row_id = entry.row_id"
 
     def findings(self, engine: Engine) -> list[Finding]:
-        found = self.cohorts.findings(engine)
+        found = self.cohorts.findings(engine) + self.covariates.findings(engine)
         ends = [s.to_day for f in (self.features, *self._model_features.values()) for s in f.sources]
         first_day = self.study.population.time_at_risk.from_day
         if any(end is not None and end >= first_day for end in ends):
             found.append(FEATURES_AFTER_INDEX(first_day=first_day))
+        for name, model in self.models.items():
+            found += model.population.findings(name, self.study.population)
         return found
 
 

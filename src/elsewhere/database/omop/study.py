@@ -1,7 +1,7 @@
 """The study file: who is studied, which outcomes follow, and which features describe them."""
 
 import tomllib
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
@@ -84,16 +84,37 @@ class TimeAtRisk(Window):
     from_day: Day = 1
     to_day: Day = 365
 
+    @property
+    def days(self) -> int:
+        return self.to_day - self.from_day + 1
+
 
 class PopulationRules(Section):
+    """`defaults` changes what three later keys are when the file leaves them out."""
+
     index: str
-    first_only: bool = True
+    defaults: Literal["PatientLevelPrediction"] | None = None
+    time_at_risk: TimeAtRisk = TimeAtRisk()
+    first_only: bool = Field(default_factory=lambda given: not given["defaults"])
     washout_days: Days = 0
     follow_up_days: Days = 0
     require: tuple[Rule, ...] = ()
     exclude: tuple[Rule, ...] = ()
     remove_prior_outcomes: bool = True
-    time_at_risk: TimeAtRisk = TimeAtRisk()
+    prior_outcomes_from_day: Day | None = None
+    prior_outcomes_observed_only: bool = Field(default_factory=lambda given: bool(given["defaults"]))
+    min_days_at_risk: Days = Field(default_factory=lambda given: given["time_at_risk"].days if given["defaults"] else 1)
+    keep_all_cases: bool = True
+
+    @model_validator(mode="after")
+    def _attainable(self) -> Self:
+        if not 1 <= self.min_days_at_risk <= self.time_at_risk.days:
+            raise ValueError(f"min_days_at_risk must be from 1 to {self.time_at_risk.days}, the whole time at risk")
+        if self.prior_outcomes_from_day is not None and self.prior_outcomes_from_day >= self.time_at_risk.from_day:
+            raise ValueError(
+                "prior_outcomes_from_day must be before the time at risk; days before the index are negative"
+            )
+        return self
 
 
 class FeatureSet(Section):
