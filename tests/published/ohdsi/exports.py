@@ -76,3 +76,36 @@ def characterization(groups, covariates, database="a"):
         tables["covariates_continuous"] += scores
         tables["cohort_counts"].append(keys | {"row_count": members.sum(), "min_prior_observation": observed})
     return tables
+
+
+def risk_factors(outcome, covariates, *, mode="CohortIncidence", min_smd=0, min_count=0, at_risk=None, **ids):
+    """Characterization 3's tables. Only those `at_risk` can be non-cases. `ids` replace those of the analysis."""
+    ids = {"database": "a", "run": "f00d", "cohort": 1, "outcome_id": 3, "case": 1} | ids
+    run = {"database_id": ids["database"], "setting_id": ids["run"]}
+    target, case = run | {"characterization_target_id": 10 * ids["cohort"]}, {"characterization_case_id": ids["case"]}
+    everyone = np.ones_like(outcome)
+    compared = everyone if mode == "Efficient" else ~outcome & (everyone if at_risk is None else at_risk)
+    counts, scores = {}, {}
+    for group, members in (("case", outcome), ("non_case", compared)):
+        for found, rows in zip((counts, scores), aggregate(covariates, members, {}), strict=True):
+            for row in rows:
+                covariate = row.pop("covariate_id")
+                found.setdefault(covariate, {}).update({f"{group}_{name}": value for name, value in row.items()})
+
+    def shown(covariate):
+        first, second = covariates[covariate][outcome], covariates[covariate][compared]
+        differs = abs(first.mean() - second.mean()) >= min_smd * np.sqrt((first.var() + second.var()) / 2)
+        return differs and first.sum() + second.sum() >= min_count
+
+    zeros = {f"{group}_{name}_value": 0 for group in ("case", "non_case") for name in ("sum", "average")}
+    whole = aggregate(covariates, everyone, target)
+    limits = {"min_characterization_mean": 0.01, "min_covariate_count": min_count, "min_smd": min_smd}
+    return {
+        "c_risk_factor_covariates": [run | case | {"covariate_id": c} | zeros | counts[c] for c in counts if shown(c)],
+        "c_risk_factor_covariates_continuous": [run | case | {"covariate_id": SCORE} | scores[SCORE]],
+        "c_target_covariates": whole[0],
+        "c_target_covariates_continuous": whole[1],
+        "c_case_settings": [target | case | {"outcome_id": ids["outcome_id"], "outcome_washout_days": ids["case"]}],
+        "c_target_settings": [target | {"target_id": ids["cohort"], "min_prior_observation": 365}],
+        "c_execution_settings": [run | {"mode": mode} | limits],
+    }

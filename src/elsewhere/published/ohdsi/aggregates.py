@@ -16,6 +16,9 @@ from elsewhere.published.reasons import MEASURED_ONLY
 QUANTILES = {"p10value": 0.1, "p25value": 0.25, "medianvalue": 0.5, "p75value": 0.75, "p90value": 0.9}
 # The measurement and observation values of FeatureExtraction's list of analyses.
 VALUE_ANALYSES = (705, 706, 707, 708, 809, 810, 811, 812)
+# For CHADS2VASc and the counts of concepts and visits, FeatureExtraction's SQL takes a cohort's percentiles from the
+# values of every cohort that it was run on. An export does not show which those were.
+MIXED_QUANTILE_ANALYSES = range(904, 923)
 # By default, Characterization and CohortDiagnostics write no row for a yes/no covariate under this share.
 DEFAULT_FLOOR = 0.01
 
@@ -35,16 +38,40 @@ class Aggregates:
     @classmethod
     def read(cls, export: Export, counts: str, scores: str, mean: str, sd: str, keys: tuple[str, ...]) -> "Aggregates":
         """The tables of those names, either of which may be missing. Both have the columns `keys`."""
+        return cls.read_groups(export, counts, scores, mean, sd, keys, ("",))[0]
+
+    @classmethod
+    def read_groups(
+        cls,
+        export: Export,
+        counts: str,
+        scores: str,
+        mean: str,
+        sd: str,
+        keys: tuple[str, ...],
+        groups: tuple[str, ...],
+    ) -> list["Aggregates"]:
+        """From tables that have several `groups` side by side, each with its name before those of its columns."""
         tables = []
         for name, columns in ((counts, ("sumvalue", mean)), (scores, ("countvalue", mean, sd))):
-            table = export.table(name, ("covariateid", *columns), keys)
-            if table is None:
-                table = pl.DataFrame(schema=dict.fromkeys(("covariateid", *columns, *keys), pl.Float64))
-            tables.append(table.rename({mean: "mean", sd: "sd"}, strict=False))
-        return cls(tables[0], tables[1], export.path)
+            numbers = ("covariateid", *(group + column for group in groups for column in columns))
+            table = export.table(name, numbers, keys)
+            tables.append(pl.DataFrame(schema=dict.fromkeys((*numbers, *keys), pl.Float64)) if table is None else table)
+        plain = {"sumvalue": "sumvalue", "countvalue": "countvalue", mean: "mean", sd: "sd"} | {q: q for q in QUANTILES}
+
+        def of(group: str, table: pl.DataFrame) -> pl.DataFrame:
+            return table.rename({group + column: name for column, name in plain.items()}, strict=False)
+
+        return [cls(of(group, tables[0]), of(group, tables[1]), export.path) for group in groups]
 
     def where(self, **values: str) -> "Aggregates":
         return replace(self, counts=where(self.counts, **values), scores=where(self.scores, **values))
+
+    def without(self, other: "Aggregates") -> "Aggregates":
+        """The covariates for which `other` has no row."""
+        counts = self.counts.join(other.counts, "covariateid", "anti", maintain_order="left")
+        scores = self.scores.join(other.scores, "covariateid", "anti", maintain_order="left")
+        return replace(self, counts=counts, scores=scores)
 
     def named(self, names: pl.DataFrame | None) -> "Aggregates":
         """With the first `covariatename` that `names` gives each id."""
@@ -102,7 +129,8 @@ class Aggregates:
         self, among: Among, size: int, floor: float | None, counts: pl.DataFrame, moments: pl.DataFrame
     ) -> ExportGroup:
         low, high = pl.col("low"), pl.col("high")
-        partial = (pl.col("covariateid") % ANALYSES).cast(pl.Int64).is_in(self.measured)
+        analysis = (pl.col("covariateid") % ANALYSES).cast(pl.Int64)
+        partial = analysis.is_in(self.measured)
         scores = moments.filter(~partial)
         # All that is known of a hidden score is that few people have one, so that nearly everyone's is 0.
         few = scores.filter(low.is_null(), pl.col("countvalue") < 0)
@@ -120,10 +148,11 @@ class Aggregates:
                 hidden=pl.lit(True),
             ),
         ]
+        ranked = scores.filter(~analysis.is_in(list(MIXED_QUANTILE_ANALYSES)))
         for name, share in QUANTILES.items():
             if name in scores:
                 value = pl.col(name).cast(pl.Float64, strict=False)
-                parts.append(figure(scores, "quantile", value, value, at=pl.lit(share)))
+                parts.append(figure(ranked, "quantile", value, value, at=pl.lit(share)))
         return ExportGroup(among, size, parts, floor)
 
 

@@ -10,6 +10,7 @@ from elsewhere.published.ohdsi.characterization import read_characterization
 from elsewhere.published.ohdsi.export import Export, plain
 from elsewhere.published.ohdsi.export_selection import ExportSelection
 from elsewhere.published.ohdsi.patient_level_prediction import read_patient_level_prediction
+from elsewhere.published.ohdsi.risk_factors import CASE, TARGET, read_risk_factors
 from elsewhere.published.ohdsi.sites import ExportSite, summary_of
 from elsewhere.published.ohdsi.whole_cohorts import read_cohort_diagnostics, read_feature_extraction
 from elsewhere.summaries.summary import Summary
@@ -28,6 +29,10 @@ FORMATS = (
     ExportFormat("covariatesummary", ("withoutcomecovariatemean",), read_patient_level_prediction),
     ExportFormat("covariates", ("cohorttype", "sumvalue"), read_characterization),
     ExportFormat("covariatescontinuous", ("cohorttype", "countvalue"), read_characterization),
+    ExportFormat("riskfactorcovariates", (CASE, "noncasesumvalue"), read_risk_factors),
+    ExportFormat("riskfactorcovariatescontinuous", (CASE, "noncasecountvalue"), read_risk_factors),
+    ExportFormat("targetcovariates", (TARGET, "sumvalue"), read_risk_factors),
+    ExportFormat("targetcovariatescontinuous", (TARGET, "countvalue"), read_risk_factors),
     ExportFormat("temporalcovariatevalue", ("cohortid", "sumvalue", "mean"), read_cohort_diagnostics),
     ExportFormat("temporalcovariatevaluedist", ("cohortid", "countvalue", "mean"), read_cohort_diagnostics),
     ExportFormat("covariates", ("sumvalue", "averagevalue"), read_feature_extraction),

@@ -17,6 +17,9 @@ from elsewhere.summaries.summary import Range, Summary
 # Observation time after the index, and time in the cohort.
 LATER_IDS = (1009, 1010)
 LATER_NAME = r"through [1-9][0-9]* days|(and|through) cohort end"
+# The analyses of a concept with the concept of its value. Their ids are hashes that differ between database engines,
+# so a covariate with no row under its id may have one under another.
+HASHED_ANALYSES = (713, 714, 715, 716, 805, 806, 807, 808)
 # A figure with this many digits was not rounded for print.
 FULL_DIGITS = 13
 
@@ -130,5 +133,6 @@ def _absent(rows: pl.DataFrame, groups: Iterable[ExportGroup]) -> Iterable[Absen
         if group.floor is not None:
             shares = (pl.col("measure") == "share") & (pl.col("among") == group.among)
             analyses = rows.select((pl.col("covariateid").filter(shares) % ANALYSES).unique().sort()).to_series()
+            analyses = analyses.filter(~analyses.is_in(HASHED_ANALYSES))
             if len(analyses):
                 yield Absent(rf"^\d+(?:{'|'.join(f'{id:03}' for id in analyses)})$", group.among, min(group.floor, 1))
