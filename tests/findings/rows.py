@@ -26,7 +26,7 @@ def table1(patients=PATIENTS, features=("age", "smoker"), **options):
 # Reading rows
 
 
-@gives("mixed_column", "caution", "mostly numbers, but also text, as in row 4", faulty="3+", clean="3")
+@gives("mixed_column", "caution", "mostly numbers, but also text, so each", faulty="3+", clean="3")
 def a_graded_scale(folder, highest):
     return table1(PATIENTS.with_columns(grade=pl.Series(["0", "1", "2", highest] * 375)), ["grade"])
 
@@ -57,7 +57,7 @@ def a_long_file_that_spells_a_feature_otherwise(folder, name):
     return ew.evaluate(patients, outcome="y", predictions="p", metrics="auroc", by="smoker", long_features=lines)
 
 
-@gives("unknown_rows", "note", "2 patients of the long features are not in", faulty=[9000, 9001], clean=[])
+@gives("unknown_rows", "note", "patients of the long features are not among", faulty=[9000, 9001], clean=[])
 def a_long_file_with_other_patients(folder, strangers):
     lines = smokers_as_lines()
     lines = pl.concat([lines, lines.head(len(strangers)).with_columns(row=pl.Series(strangers, dtype=pl.UInt32))])
@@ -75,11 +75,6 @@ def a_model_that_its_features_explain(folder, site_lacks_model):
 @gives("fidelity", "caution", "of the model's log odds", faulty="lab", clean=None, model="p")
 def a_model_whose_main_feature_is_absent(folder, absent):
     return request(PATIENTS.drop(absent))
-
-
-@gives("no_score", "note", "so few different predictions", faulty=0.1 + pl.col("smoker") / 5, clean="p", model="p")
-def a_model_of_one_flag(folder, predictions):
-    return request(PATIENTS.with_columns(p=predictions))
 
 
 @gives("left_out", "note", "'patient_id'", statistic="patient_id")

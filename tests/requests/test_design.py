@@ -65,17 +65,10 @@ def test_missing_values_are_counted_and_learnt():
     assert fidelity(request, data, "p") > 0.9999
 
 
-def test_a_model_of_few_values_sends_no_score():
+def test_a_model_of_few_values_gets_a_step_between_each():
     request = ask(rows().with_columns(p=0.1 + 0.1 * pl.col("smoker") + 0.05 * pl.col("female")))
-    assert not any(map(has_risk, request.terms))
+    assert sum(map(has_risk, request.terms)) == 3
     assert set(request.columns) == {"smoker", "female"}
-
-
-def test_levels_of_one_variable_are_found():
-    data = rows().to_dummies("stage").drop("stage_I")
-    assert ask(data, design="table1", features=["stage_II", "stage_III", "smoker"]).exclusive == (
-        ("stage_II", "stage_III"),
-    )
 
 
 def test_the_budget_holds_and_the_order_of_rows_and_columns_does_not_matter():

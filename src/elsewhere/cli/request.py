@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from elsewhere.cli.options import add_rows, row_options
+from elsewhere.cli.options import add_points, add_rows, row_options
 
 
 def _subgroup(text: str) -> tuple[str, list[float] | None]:
@@ -16,6 +16,7 @@ def _subgroup(text: str) -> tuple[str, list[float] | None]:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_rows(parser)
+    add_points(parser)
     parser.add_argument(
         "--design",
         choices=["tailored", "table1"],
@@ -27,10 +28,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         nargs="+",
         dest="features",
         metavar="COLUMN",
-        help="features to ask about; by default, those that matter to the models",
+        help="for a Table 1, the columns to describe; otherwise, those to choose the models' features from",
+    )
+    parser.add_argument(
+        "--later-feature",
+        action="extend",
+        nargs="+",
+        dest="later_features",
+        default=[],
+        metavar="COLUMN",
+        help="columns to describe even if these models do not use them, for later models",
     )
     parser.add_argument("--importance", metavar="FILE", help="two columns: features, and their coefficients or gains")
-    parser.add_argument("--budget", type=int, metavar="TERMS", help="the most terms to choose; default: 150")
+    parser.add_argument(
+        "--budget", type=int, metavar="TERMS", help="the most terms to choose; default: 150, or what the models need"
+    )
     parser.add_argument(
         "--subgroup",
         action="append",
@@ -56,7 +68,9 @@ def run(args: argparse.Namespace) -> int:
     asked = request(
         args.data,
         **row_options(args),
+        points=args.points,
         features=args.features,
+        later_features=args.later_features,
         design=args.design or ("table1" if by_hand else "tailored"),
         by_outcome=not args.not_by_outcome,
         importance=args.importance,

@@ -4,7 +4,6 @@ from elsewhere.findings.finding import Entry
 
 MEANINGS = {
     "fidelity": "How much of a model's log odds its score explains",
-    "no_score": "A model gives too few different predictions to be asked about through a score",
     "left_out": "A column is not used as a feature",
     "rare_levels": "A feature's rarest levels are counted together",
     "over_budget": "The budget does not cover every feature that matters",
@@ -17,12 +16,6 @@ LOW_FIDELITY = Entry(
     "caution",
     _EXPLAINED,
     "Check that all its features are in the data, or ask the site to run the model.",
-)
-NO_SCORE = Entry(
-    "no_score",
-    "note",
-    "The model gives so few different predictions that their shape would show small counts.",
-    "Its features stand in.",
 )
 # `reason` is a phrase such as "looks like an identifier".
 LEFT_OUT = Entry(

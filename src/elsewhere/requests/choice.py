@@ -1,22 +1,33 @@
 """Chooses the features and terms of a request, within its budget."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from math import inf
 
 import numpy as np
 
 from elsewhere import constants
+from elsewhere.arrays import Floats
 from elsewhere.data.cohort import Cohort
 from elsewhere.errors import UsageError
 from elsewhere.findings import Finding
-from elsewhere.findings.requests import FIDELITY, LEFT_OUT, LOW_FIDELITY, NO_SCORE, OVER_BUDGET, RARE_LEVELS
+from elsewhere.findings.requests import FIDELITY, LEFT_OUT, LOW_FIDELITY, OVER_BUDGET, RARE_LEVELS
 from elsewhere.requests import tailoring
-from elsewhere.requests.features import MANY_COLUMNS, Feature, default_features, named_features
-from elsewhere.requests.surrogates.learning import Surrogate, SurrogateFitter
+from elsewhere.requests.features import (
+    LIKE_IDENTIFIER,
+    LIKE_PREDICTION,
+    MANY_COLUMNS,
+    Feature,
+    default_features,
+    named_features,
+)
+from elsewhere.requests.surrogates.learning import Surrogate, SurrogateFitter, log_odds_of
 from elsewhere.summaries.term_values import TermCalculator
-from elsewhere.summaries.terms import Flag, Logit, Missing, Part, Score, Term, columns_of
+from elsewhere.summaries.terms import Flag, Logit, Missing, Part, Score, Term, Value, columns_of
 from elsewhere.weighting.sampling import evenly, fingerprints, ordered
 
 SAMPLE_ROWS, SAMPLE_ROWS_PER_FEATURE = 16_000, 40
+MOST_TABLE_TERMS = 600  # Judgement. Where no budget is given, the most terms that describe the features that matter.
 
 
 class TermChooser:
@@ -42,13 +53,25 @@ class TermChooser:
         risk = np.sum([cohort.predictions[name] for name in sorted(cohort.predictions)], axis=0)
         order = ordered(risk, lambda: fingerprints(TermCalculator(cohort, {}).values(linear).values))
         sample = cohort.take(evenly(order, size))
-        learner = SurrogateFitter(sample, [feature.name for feature in self.pool])
-        if not self.named and self.given is None and (suspects := learner.predictions_in_disguise()):
-            self.left_out |= dict.fromkeys(suspects, "looks like a prediction")
-            self.pool = [feature for feature in self.pool if feature.name not in suspects]
-            learner = SurrogateFitter(sample, [feature.name for feature in self.pool])
+        if not self.named and self.given is None:
+            self._screen(sample)
         self.findings += (LEFT_OUT(statistic=name, reason=reason) for name, reason in self.left_out.items())
-        return learner
+        return SurrogateFitter(sample, [feature.name for feature in self.pool], cohort)
+
+    def _screen(self, sample: Cohort) -> None:
+        """Leaves out the columns that look like predictions. One that looks like a prediction or an identifier is a
+        feature after all if a model is an exact regression on it and others."""
+        names = [feature.name for feature in self.pool]
+        self.left_out |= dict.fromkeys(SurrogateFitter(sample, names).predictions_in_disguise(), LIKE_PREDICTION)
+        suspects = {name for name, reason in self.left_out.items() if reason in (LIKE_IDENTIFIER, LIKE_PREDICTION)}
+        if suspects:
+            fitter = SurrogateFitter(sample, sorted({*names, *suspects}))
+            for score in (fitter.linear(model).score for model in sample.predictions):
+                used = set(columns_of((part.term for part in score.parts), {}))
+                if (score.fidelity or 0) >= 1 - constants.UNEXPLAINED_SHARE and used - suspects:
+                    self.left_out = {name: reason for name, reason in self.left_out.items() if name not in used}
+        pool = [*self.pool, *(Feature(self.cohort, name) for name in suspects.difference(names))]
+        self.pool = sorted((f for f in pool if f.name not in self.left_out), key=lambda feature: feature.name)
 
     def important(self, surrogates: Sequence[Surrogate] | None = None) -> list[Feature]:
         """The features that matter, the most important first."""
@@ -68,8 +91,9 @@ class TermChooser:
         ranked = sorted(self.pool, key=lambda feature: -round(sizes.get(feature.name, 0), 6))
         return [feature for feature in ranked if sizes.get(feature.name, 0) >= least] or ranked[:1]
 
-    def table(self, features: Sequence[Feature], budget: int | None) -> list[Term]:
-        terms, count = _within((feature.table_terms() for feature in features), budget)
+    def table(self, features: Sequence[Feature], budget: int | None, count_missing: bool = False) -> list[Term]:
+        groups = ([*feature.table_terms(), *[Missing(feature.name)] * count_missing] for feature in features)
+        terms, count = _within(groups, budget)
         if count < len(features):
             self.findings.append(OVER_BUDGET(covered=count, features=len(features)))
         for feature in features[:count]:
@@ -77,30 +101,45 @@ class TermChooser:
                 self.findings.append(RARE_LEVELS(statistic=feature.name))
         return terms
 
-    def tailored(self, budget: int, site_runs_model: bool) -> list[Term]:
-        """The scores' distributions, a Table 1 of what matters, what later models need, and then the other features."""
+    def table1(self, budget: int | None, later: Sequence[Feature]) -> list[Term]:
+        """The named features, or those that matter. Where they exceed the budget, the more important ones."""
+        if not self.named:
+            features, budget = self.important(), budget or default_budget(self.cohort)
+        elif budget is not None and sum(len(feature.table_terms()) for feature in self.pool) > budget:
+            features = [*self.important(), *self.pool]
+        else:
+            features = self.pool
+        terms = self.table(list({feature.name: feature for feature in (*later, *features)}.values()), budget)
+        if not terms:
+            raise UsageError(f"The first feature alone takes more terms than the budget. Raise it from {budget}.")
+        return terms
+
+    def tailored(self, budget: int | None, site_runs_model: bool, later: Sequence[Feature]) -> list[Term]:
+        """The scores' distributions, a Table 1 of what matters, what later models need, and then the scores' other
+        features. Without a budget, that Table 1 is whole, since it is what shows a column coded in another way."""
         learner = self.learner()
-        models = sorted(self.cohort.predictions)
-        surrogates = [learner.linear(model) if site_runs_model else learner.surrogate(model) for model in models]
-        values = {}
-        for model, surrogate in zip(models, surrogates, strict=True):
-            if site_runs_model:
-                score = Score(0.0, (Part(1.0, Logit(model)),))
+        surrogates, values, terms = list[Surrogate](), dict[str, Floats](), list[Term]()
+        for model in sorted(self.cohort.predictions):
+            surrogates.append(learner.linear(model) if site_runs_model else self._copy(learner, model))
+            score = _own_column(self.cohort, model) if site_runs_model else surrogates[-1].score
+            found, own = score.intercept + learner.calculator.total(score.parts), log_odds_of(self.cohort, model)
+            asked = tailoring.distribution_terms(model, found)
+            room = inf if budget is None else max(len(asked), budget / 2 / len(self.cohort.predictions))
+            if tailoring.has_few_values(own) and len(by_value := tailoring.value_terms(model, own)) <= room:
+                asked = by_value
             else:
-                entry = FIDELITY if surrogate.fidelity >= constants.MIN_FIDELITY else LOW_FIDELITY
-                self.findings.append(entry(parts=len(surrogate.score.parts), internal=surrogate.fidelity, model=model))
-                score = learner.with_mean_imputation(surrogate.score)
-            found = score.intercept + learner.calculator.total(score.parts)
-            if tailoring.has_many_values(found):
-                self.scores[model], values[model] = score, found
-            else:
-                self.findings.append(NO_SCORE(model=model))
-        terms = [term for model, found in values.items() for term in tailoring.distribution_terms(model, found)]
-        if len(terms) > budget:
+                values[model] = found
+            if asked:
+                self.scores[model] = score
+                terms += asked
+        if budget is not None and len(terms) > budget:
             raise UsageError(f"These models' scores alone take {len(terms)} terms. Raise the budget from {budget}.")
-        important, used = self.important(surrogates), set(columns_of(terms, self.scores))
-        table = self.table(important, int((budget - len(terms)) * constants.TABLE_SHARE))
-        terms, described = terms + table, set(columns_of(table, {}))
+        important = list({feature.name: feature for feature in (*self.important(surrogates), *later)}.values())
+        left = max(budget or default_budget(self.cohort), len(terms)) - len(terms)
+        share = int(left * constants.TABLE_SHARE)
+        table = self.table(important, share if budget else MOST_TABLE_TERMS, count_missing=True)
+        left -= min(len(table), share)
+        described = set(columns_of(table, {}))
         widest = max(values, key=lambda model: values[model].std(), default=None)
         interactions = (
             None if widest is None else tailoring.ScoreInteractions(widest, values[widest], learner.calculator)
@@ -109,10 +148,18 @@ class TermChooser:
         def for_later_models(feature: Feature) -> list[Term]:
             return (interactions.terms(feature) if interactions else []) + tailoring.quartile_terms(feature)
 
-        terms += _within((for_later_models(f) for f in important if f.name in described), budget - len(terms))[0]
-        others = {f.name: f for f in (*important, *(f for f in self.pool if self.named or f.name in used))}
+        extra = _within((for_later_models(f) for f in important if f.name in described), left)[0]
+        used = set(columns_of(terms, self.scores))
+        others = {f.name: f for f in (*important, *(f for f in self.pool if f.name in used))}
         spare = (feature.table_terms() for name, feature in others.items() if name not in described)
-        return terms + _within(spare, budget - len(terms))[0]
+        return terms + table + extra + _within(spare, left - len(extra))[0]
+
+    def _copy(self, learner: SurrogateFitter, model: str) -> Surrogate:
+        found = learner.surrogate(model)
+        fidelity = found.score.fidelity or 0.0
+        entry = FIDELITY if fidelity >= constants.MIN_FIDELITY else LOW_FIDELITY
+        self.findings.append(entry(parts=len(found.score.parts), internal=fidelity, model=model))
+        return replace(found, score=learner.with_mean_imputation(found.score))
 
     def unseen_flags(self) -> list[Term]:
         """Flags that no internal row has. No prediction shows that they matter, but a site with many such people is
@@ -129,6 +176,17 @@ class TermChooser:
         heads = [term for found in first for term in found]
         absent = TermCalculator(self.cohort, {}).values(heads).undefined.sums(np.ones(self.cohort.size))
         return [Missing(name) for name, count in zip(columns_of(heads, {}), absent, strict=True) if count]
+
+
+def default_budget(cohort: Cohort) -> int:
+    return max(constants.DEFAULT_BUDGET, constants.BUDGET_PER_MODEL * len(cohort.predictions))
+
+
+def _own_column(cohort: Cohort, model: str) -> Score:
+    """The log odds of the site's own predictions or points."""
+    if (scale := cohort.scales.get(model)) is None:
+        return Score(0.0, (Part(1.0, Logit(model)),), fidelity=1.0, error_beyond=0.0)
+    return Score(scale.intercept, (Part(scale.slope, Value(model)),), fidelity=1.0, error_beyond=0.0)
 
 
 def _within(groups: Iterable[list[Term]], budget: int | None) -> tuple[list[Term], int]:

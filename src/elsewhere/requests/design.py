@@ -8,18 +8,16 @@ from typing import Literal
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from elsewhere import constants
 from elsewhere.data.cohort import Cohort
 from elsewhere.data.load import PatientRows, as_cohort, read_frame
 from elsewhere.errors import DataError, UsageError, check_choice
 from elsewhere.files import PathLike
+from elsewhere.findings.catalogue import discreet
 from elsewhere.inputs import Event, Frame, Predictions, Role
 from elsewhere.precision import widen
 from elsewhere.requests.choice import TermChooser
-from elsewhere.requests.exclusive import exclusive_sets
-from elsewhere.requests.features import named_features
+from elsewhere.requests.features import FEWEST_PATIENTS, named_features
 from elsewhere.summaries.request import Condition, Request
-from elsewhere.summaries.term_values import TermCalculator
 from elsewhere.summaries.terms import Band, Flag, Level, Term
 
 MAX_SUBGROUPS = 40
@@ -30,7 +28,9 @@ def request(
     *,
     outcome: Role | None = None,
     predictions: Predictions | None = None,
+    points: Predictions | None = None,
     features: Iterable[str] | None = None,
+    later_features: Iterable[str] = (),
     design: Literal["tailored", "table1"] = "tailored",
     by_outcome: bool = True,
     importance: Mapping[str, float] | PathLike | None = None,
@@ -52,9 +52,14 @@ def request(
         The outcome's column, or its values. A cohort or an OMOP extract has its own.
     predictions : str, list of str, mapping, array or data frame, optional
         Each model's predicted risks. The tailored design needs them.
+    points : str, list of str, mapping, array or data frame, optional
+        Each points score's values, which rank patients and are not risks.
     features : list of str, optional
-        For a Table 1, the columns to describe. For the tailored design, the columns to choose from. By default they
-        are chosen, by their importance, from all columns but identifiers, dates, free text and predictions.
+        For a Table 1, the columns to describe. For the tailored design, the columns to choose from: only those that
+        a model uses are asked for. By default they are chosen, by their importance, from all columns but identifiers,
+        dates, free text and predictions.
+    later_features : list of str
+        Columns to describe even if these models do not use them, for models that will be trained later.
     design : {"tailored", "table1"}
         A Table 1 asks for each feature's share, levels, or mean and variance. The tailored design also asks for the
         distribution of a score that copies each model.
@@ -64,7 +69,8 @@ def request(
         Each feature's coefficient or gain, or a file of those two columns. A coefficient counts from 0.1 in size.
         By default importance is learnt from the predictions.
     budget : int, optional
-        The most terms to choose. The default is 150, or 30 for each model if that is more.
+        The most terms to choose. The default is 150, or 30 for each model if that is more, and grows as far as it takes
+        to describe the features that are named or that a score leans on.
     subgroups : list of str, or mapping
         Columns within whose levels the site should answer too. Map a numeric one to the cuts between its bands.
     terms : list of terms
@@ -97,15 +103,19 @@ def request(
     if budget is not None and budget < 1:
         raise UsageError(f"The budget is {budget}. Allow at least one term.")
     cohort = as_cohort(
-        data, outcome=outcome, predictions=predictions, weights=weights, event=event, long_features=long_features
+        data,
+        outcome=outcome,
+        predictions=predictions,
+        points=points,
+        weights=weights,
+        event=event,
+        long_features=long_features,
     )
     if cohort.outcome.all() or not cohort.outcome.any():
         raise DataError(f"The outcome in {cohort.source} has one class only. Give rows with cases and non-cases.")
-    if isinstance(features, str):
-        features = [features]
-    names = None if features is None else list(features)
+    names = None if features is None else _listed(features)
+    later = named_features(cohort, _listed(later_features))
     chooser = TermChooser(cohort, names, _importance(importance))
-    budget = budget or max(constants.DEFAULT_BUDGET, constants.BUDGET_PER_MODEL * len(cohort.predictions))
     if not chooser.pool and not terms:
         raise DataError(f"No column of {cohort.source} can be asked about. Add the model's features to it.")
     if not chooser.pool:
@@ -113,9 +123,9 @@ def request(
     elif design == "tailored":
         # A greedy choice of rules would turn the rounding of threaded sums into another request.
         with threadpool_limits(1, "blas"):
-            chosen = chooser.tailored(budget, site_runs_model)
+            chosen = chooser.tailored(budget, site_runs_model, later)
     else:
-        chosen = chooser.table(chooser.important(), budget) if names is None else chooser.table(chooser.pool, None)
+        chosen = chooser.table1(budget, later)
     if chosen:
         chosen += chooser.unseen_flags()
     chosen = list(dict.fromkeys([*chosen, *terms]))
@@ -126,11 +136,14 @@ def request(
         design,
         by_outcome,
         event=None if event is None else str(event),
-        exclusive=_exclusive(cohort, chosen),
         subgroups=_conditions(cohort, subgroups),
-        findings=(*chooser.findings, *cohort.findings),
+        findings=(*chooser.findings, *(discreet(finding, FEWEST_PATIENTS) for finding in cohort.findings)),
         scores=chooser.scores,
     )
+
+
+def _listed(names: Iterable[str]) -> list[str]:
+    return [names] if isinstance(names, str) else list(names)
 
 
 def _importance(given: Mapping[str, float] | PathLike | None) -> dict[str, float] | None:
@@ -142,12 +155,6 @@ def _importance(given: Mapping[str, float] | PathLike | None) -> dict[str, float
     except (AttributeError, TypeError, ValueError):
         raise UsageError("Give importance as a mapping from features to numbers, or a file of two columns.") from None
     return {name: size for name, size in sizes.items() if size > 0 and name.casefold().strip("()") != "intercept"}
-
-
-def _exclusive(cohort: Cohort, terms: Sequence[Term]) -> tuple[tuple[str, ...], ...]:
-    flags = sorted((term for term in terms if isinstance(term, Flag) and not term.negated), key=str)
-    positions = {flag.column: at for at, flag in enumerate(flags)}
-    return tuple(exclusive_sets(TermCalculator(cohort, {}).values(flags).values, positions))
 
 
 def _conditions(cohort: Cohort, wanted: Iterable[str] | Mapping[str, Sequence[float] | None]) -> tuple[Condition, ...]:

@@ -2,21 +2,26 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from elsewhere import constants
-from elsewhere.arrays import Floats
+from elsewhere.arrays import Bools, Floats, Indices
 from elsewhere.data.cohort import Cohort
 from elsewhere.errors import DataError
-from elsewhere.summaries.disclosure import DEFAULT_MIN_CELL
 from elsewhere.summaries.terms import LOGIT_LIMIT, Band, Flag, Level, Square, Term, Value
 from elsewhere.weighting.logistic import logit
 
+FEWEST_PATIENTS = 11  # Source: the CMS cell size policy. A request names no value or level that fewer patients have.
+OUTER_DISTANCE = 0.02  # Judgement. In standard deviations: how far a cut keeps from each of the outermost few values.
+NEARNESS = 5e-4 * 3.0 ** np.arange(8)  # Judgement. In standard deviations: how far a model's limit may be moved.
+EVENLY_SPREAD = 0.99  # Theory. Evenly spread values correlate with their ranks more than this. Normal ones reach 0.977.
+MISSING_CODES = (-999.0, -99.0, -9.0, -1.0, 0.0, 99.0, 999.0, 9999.0)
+LIKE_IDENTIFIER, LIKE_PREDICTION = "looks like an identifier", "looks like a prediction"
 MAX_LEVELS = 200  # Text with more different values than this is free text.
 MANY_COLUMNS = 100  # Among more columns than this, an empty or constant one is only a rare code.
 IDENTIFIER = re.compile(
@@ -26,15 +31,6 @@ IDENTIFIER = re.compile(
 PREDICTION = re.compile(
     r"^(p|lp|y_?hat|p_?hat|logit)($|[\W_\d])|(^|[\W_])(pred(icted|iction)?s?|prob(a|ability)?)($|[\W_\d])"
 )
-
-
-def short_number(low: float, high: float) -> float:
-    """The number with the fewest digits that is above `low` and at most `high`."""
-    if low < 0 <= high:
-        return 0.0
-    start = -int(np.floor(np.log10(max(abs(low), abs(high))))) - 1
-    rounded = (round(float(low + high) / 2, digits) for digits in range(start, start + 17))
-    return next((number for number in rounded if low < number <= high), float(high))
 
 
 @dataclass(frozen=True)
@@ -71,7 +67,7 @@ class Feature:
     @property
     def levels(self) -> list[str]:
         """Those that a request may name. A rarer one could be one patient's own text."""
-        return [level for level, count in self.level_counts.items() if count >= DEFAULT_MIN_CELL]
+        return [level for level, count in self.level_counts.items() if count >= FEWEST_PATIENTS]
 
     @property
     def unusable(self) -> str | None:
@@ -86,14 +82,17 @@ class Feature:
         return None if len(self.sorted_values) else "is empty"
 
     @property
-    def is_identifier(self) -> bool:
-        if self.kind == "binary":
+    def is_continuous(self) -> bool:
+        return self.kind == "numeric" and len(self.distinct) > constants.FEW_VALUES
+
+    @property
+    def is_serial_number(self) -> bool:
+        """Whole numbers, nearly all distinct, and spread evenly as no measurement is."""
+        if self.kind != "numeric" or len(values := self.sorted_values) < constants.IDENTIFIER_ROWS:
             return False
-        if IDENTIFIER.search(re.sub(r"(?<=[a-z])(?=[A-Z])", "_", self.name).casefold()):
-            return True
-        if self.kind != "numeric" or len(self.sorted_values) < constants.IDENTIFIER_ROWS:
+        if len(self.distinct) <= constants.IDENTIFIER_SHARE * len(values) or not self.holds_whole_numbers:
             return False
-        return len(self.distinct) > constants.IDENTIFIER_SHARE * len(self.sorted_values) and self.holds_whole_numbers
+        return bool(np.corrcoef(values, np.arange(len(values)))[0, 1] > EVENLY_SPREAD)
 
     @property
     def holds_whole_numbers(self) -> bool:
@@ -109,22 +108,40 @@ class Feature:
         """What a Table 1 would say of the column."""
         if self.kind != "numeric":
             return self.linear_terms()
-        if len(self.distinct) <= constants.FEW_VALUES:
-            steps = [Band(self.name, short_number(*pair)) for pair in pairwise(self.distinct)]
-            return [*steps, *self.beyond_range()]
-        mean, deviation = self.sorted_values.mean(), self.sorted_values.std()
-        centre = short_number(mean - deviation / 4, mean + deviation / 4)
-        return [Value(self.name), Square(self.name, centre), *self.beyond_range()]
+        if not self.is_continuous:
+            common = self.distinct[self._count(self.distinct) >= FEWEST_PATIENTS]
+            if len(common) > 1 or len(self.distinct) == 1:
+                steps = self.round_numbers(common[:-1], common[1:])
+                return [*(Band(self.name, step) for step in steps[~np.isnan(steps)].tolist()), *self.beyond_range()]
+        return [Value(self.name), Square(self.name, self.centre), *self.beyond_range()]
 
-    def beyond_range(self) -> Iterator[Term]:
-        """The shares of people beyond the internal range, whom a mean and a variance would not reveal. The limits are
-        round numbers a little outside it, so they are no patient's values."""
-        least, greatest = self.sorted_values[0], self.sorted_values[-1]
-        gaps = np.diff(self.distinct)
-        margin = max(self.sorted_values.std() / 8, gaps.min() / 2 if len(gaps) else abs(least) / 100 or 0.5)
-        if least != 0:
-            yield Band(self.name, high=short_number(least - margin, least - margin / 4))
-        yield Band(self.name, low=short_number(greatest + margin / 4, greatest + margin))
+    @property
+    def centre(self) -> float:
+        mean, deviation = self.sorted_values.mean(), self.sorted_values.std()
+        return float(np.nan_to_num(self.round_numbers(mean - deviation / 4, mean + deviation / 4)[0]))
+
+    def beyond_range(self) -> tuple[Band, Band]:
+        """The shares of people below and above the internal range, whom a mean and a variance would not reveal.
+
+        Each limit is a round number outside the range, by a margin as wide as the spread of the outermost patients, so
+        that it does not tell the most extreme value. It stops short where that catches a usual code for missing.
+        """
+        values, gaps = self.sorted_values, np.diff(self.distinct)
+        least, greatest = values[0], values[-1]
+        margin = max(values.std() / 8, gaps.min() / 2 if len(gaps) else abs(least) / 100 or 0.5)
+        if len(values) < FEWEST_PATIENTS:
+            below = above = max(margin, 2 * abs(least), 2 * abs(greatest))
+        else:
+            below = max(margin, values[FEWEST_PATIENTS - 1] - least)
+            above = max(margin, greatest - values[-FEWEST_PATIENTS])
+        low, high = _round_numbers(
+            np.r_[least - below, greatest + above / 4], np.r_[least - below / 4, greatest + above]
+        )
+        high = min([high, *(code for code in MISSING_CODES if 0 < code > greatest)])
+        code = max((code for code in MISSING_CODES if low <= code < least and code <= 0), default=None)
+        if least == 0 or code is None:
+            return Band(self.name, high=float(low) if least else 0.0), Band(self.name, float(high))
+        return Band(self.name, high=code, closed="right"), Band(self.name, float(high))
 
     def cuts(self, shares: Floats) -> list[float]:
         """Round numbers that part the values near each of these quantiles."""
@@ -134,9 +151,52 @@ class Feature:
             for side in (-constants.CUT_TOLERANCE, constants.CUT_TOLERANCE)
         )
         after = self.distinct[np.minimum(np.searchsorted(self.distinct, below, "right"), len(self.distinct) - 1)]
-        return sorted(
-            {short_number(low, high) for low, high in zip(below, np.maximum(above, after), strict=True) if low < high}
-        )
+        found = self.round_numbers(below, np.maximum(above, after))
+        return np.unique(found[~np.isnan(found)]).tolist()  # type: ignore[no-any-return]
+
+    def round_numbers(self, low: ArrayLike, high: ArrayLike) -> Floats:
+        """A number of few digits above each `low` and at most its `high`, that gives no patient's value away. NaN where
+        there is none. Every cut, knot and centre in a request comes from here."""
+        return _round_numbers(np.atleast_1d(low), np.atleast_1d(high), self.gives_away)
+
+    def number_near(self, number: float) -> float | None:
+        """The nearest round number that gives no patient's value away, if one is near."""
+        tolerances = self.sorted_values.std() * NEARNESS
+        found = self.round_numbers(number - tolerances, number + tolerances)
+        return next(iter(found[~np.isnan(found)].tolist()), None)
+
+    def gives_away(self, numbers: Floats) -> Bools:
+        """Whether each is a value that only a few patients have, or is close to one of the outermost few. Zero is
+        the first choice wherever it will do, so it tells nothing."""
+        values, counts = self.sorted_values, self._count(numbers)
+        inner = min(FEWEST_PATIENTS, len(values)) - 1
+        is_outer = (numbers < values[inner]) | (numbers > values[-1 - inner])
+        nearby = self._count(numbers, OUTER_DISTANCE * values.std())
+        is_close: Bools = (counts > 0) | (is_outer & (nearby > 0) & (nearby < FEWEST_PATIENTS))
+        return np.where(numbers == 0, False, is_close & (counts < FEWEST_PATIENTS))
+
+    def _count(self, numbers: Floats, distance: float = 0.0) -> Indices:
+        """How many values lie within `distance` of each number."""
+        values = self.sorted_values
+        return np.searchsorted(values, numbers + distance, "right") - np.searchsorted(values, numbers - distance)
+
+
+def _round_numbers(low: Floats, high: Floats, is_barred: Callable[[Floats], Bools] | None = None) -> Floats:
+    """The middle of each range, rounded to as few digits as keep it above `low`, at most `high`, and not barred."""
+    found, open_places = np.full(len(low), np.nan), np.flatnonzero(low < high)
+    start = -int(np.log10(np.abs(np.r_[low, high, 1e-200]).max())) - 2
+    for digits in range(start, start + 30):
+        if not len(open_places):
+            break
+        lows, highs, unit = low[open_places], high[open_places], 10.0 ** abs(digits)
+        middle = (lows + highs) / 2
+        numbers = np.floor(middle * unit + 0.5) / unit if digits > 0 else np.floor(middle / unit + 0.5) * unit
+        fits = (lows < numbers) & (numbers <= highs)
+        if is_barred and fits.any():
+            fits &= ~is_barred(numbers)
+        found[open_places[fits]] = numbers[fits]
+        open_places = open_places[~fits]
+    return found
 
 
 def named_features(cohort: Cohort, names: Sequence[str]) -> list[Feature]:
@@ -153,12 +213,17 @@ def named_features(cohort: Cohort, names: Sequence[str]) -> list[Feature]:
 
 
 def default_features(cohort: Cohort) -> tuple[list[Feature], dict[str, str]]:
-    """The columns that look like features, and the reason for leaving out each of the others."""
+    """The columns that look like features, and the reason for leaving out each of the others.
+
+    Predictions show which columns a model uses. Only without them does a name count, and then not on its own.
+    """
     kept, left_out = [], {}
     for feature in (Feature(cohort, name) for name in sorted(cohort.names)):
-        reason = "looks like an identifier" if feature.is_identifier else feature.unusable
-        if not reason and feature.kind == "numeric" and PREDICTION.search(feature.name.casefold()):
-            reason = "looks like a prediction" if _could_be_prediction(feature) else None
+        reason = feature.unusable
+        if not reason and feature.is_serial_number:
+            reason = LIKE_IDENTIFIER
+        if not reason and feature.kind == "numeric" and not cohort.predictions:
+            reason = _named_as_no_feature(feature)
         if reason:
             left_out[feature.name] = reason
         else:
@@ -166,8 +231,13 @@ def default_features(cohort: Cohort) -> tuple[list[Feature], dict[str, str]]:
     return kept, left_out
 
 
-def _could_be_prediction(feature: Feature) -> bool:
-    return not feature.holds_whole_numbers and np.abs(feature.distinct).max() <= 2 * LOGIT_LIMIT
+def _named_as_no_feature(feature: Feature) -> str | None:
+    words, values = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", feature.name).casefold(), feature.sorted_values
+    if feature.holds_whole_numbers:
+        is_sparse = len(feature.distinct) > len(values) / FEWEST_PATIENTS
+        return LIKE_IDENTIFIER if is_sparse and IDENTIFIER.search(words) else None
+    like_risks, like_log_odds = values[0] >= 0 and values[-1] <= 1, -2 * LOGIT_LIMIT <= values[0] < 0
+    return LIKE_PREDICTION if (like_risks or like_log_odds) and PREDICTION.search(feature.name.casefold()) else None
 
 
 def as_log_odds(feature: Feature) -> Floats | None:

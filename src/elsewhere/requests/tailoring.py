@@ -1,18 +1,22 @@
 """The terms of a tailored request: the distribution of each model's score, and its interactions with the features.
 
 Nearly every metric depends on the rows only through the distribution of the prediction among cases and non-cases.
-Smooth thresholds on a score trace that distribution without counting anyone, so none of them has to be hidden.
+Smooth thresholds on a score trace that distribution without counting anyone, so they need little rounding.
 """
+
+from itertools import pairwise
 
 import numpy as np
 
 from elsewhere import constants
-from elsewhere.arrays import Floats
+from elsewhere.arrays import Bools, Floats
 from elsewhere.requests.features import Feature
 from elsewhere.summaries.term_values import TermCalculator
 from elsewhere.summaries.terms import Band, Product, Risk, Term, factors_of
 from elsewhere.weighting.logistic import expit
 
+FEW_PREDICTIONS = 40  # Judgement. A model with no more different predictions is asked about value by value.
+SHARPNESS = 50  # Theory. Widths of a step between two values. At either it is then within 1e-10 of 0 or 1.
 LEAST_DEVIATION = 1e-3  # Log odds.
 SCORE_LIMIT = 30  # Log odds. It keeps the risks from all being exactly 0 or 1.
 QUARTILES = np.array([0.25, 0.5, 0.75])
@@ -31,8 +35,22 @@ def _step(name: str, centre: float, width: float) -> Risk:
     return Risk(name, round(float(centre), max(1, 2 + int(np.log10(slope)))), slope)
 
 
-def has_many_values(score: Floats) -> bool:
-    return len(np.unique(score.round(3))) > constants.FEW_SCORES
+def _distinct(log_odds: Floats) -> Floats:
+    """Values that differ only by rounding errors are one."""
+    ordered = np.sort(log_odds)
+    is_new: Bools = np.diff(ordered, prepend=-np.inf) > 1e-6 * (ordered[-1] - ordered[0])
+    return ordered[is_new]
+
+
+def has_few_values(log_odds: Floats) -> bool:
+    """In a small sample any model has few values, but not tied ones."""
+    return len(_distinct(log_odds)) <= min(FEW_PREDICTIONS, len(log_odds) / 2)
+
+
+def value_terms(name: str, log_odds: Floats) -> list[Term]:
+    """For a model with few values, a sharp step between each and the next. Together they count the people at each."""
+    values = _distinct(log_odds)
+    return [_step(name, (low + high) / 2, (high - low) / SHARPNESS) for low, high in pairwise(values)]
 
 
 def distribution_terms(name: str, score: Floats) -> list[Term]:
@@ -47,7 +65,7 @@ def distribution_terms(name: str, score: Floats) -> list[Term]:
 
 def quartile_terms(feature: Feature) -> list[Term]:
     """Thresholds, for later models that use the feature in another shape."""
-    if feature.kind != "numeric" or len(feature.distinct) <= constants.FEW_VALUES:
+    if not feature.is_continuous:
         return []
     return [Band(feature.name, cut) for cut in feature.cuts(QUARTILES)]
 

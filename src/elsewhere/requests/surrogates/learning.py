@@ -1,65 +1,67 @@
-"""Learns from a model's predictions alone which features it uses, and a score in plain arithmetic that copies it."""
+"""Learns from a model's predictions which features it uses, and a score in plain arithmetic that copies it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import combinations
 
 import numpy as np
 
 from elsewhere import constants
-from elsewhere.arrays import Floats, Indices
+from elsewhere.arrays import Bools, Floats
 from elsewhere.data.cohort import Cohort
-from elsewhere.requests.features import Feature, as_log_odds, short_number
-from elsewhere.requests.surrogates.rules import fit_rules
+from elsewhere.requests.features import Feature, as_log_odds
+from elsewhere.requests.surrogates.curves import flat_ended_terms, open_ended_terms
+from elsewhere.requests.surrogates.rules import Effort, Smooth, fit_rules
+from elsewhere.requests.surrogates.search import SplitSearch
+from elsewhere.requests.surrogates.shapes import Shape, ShapeSearch
+from elsewhere.requests.surrogates.splits import BinnedRows, Bins, LevelBins, NumberBins, rule_term
+from elsewhere.requests.tailoring import has_few_values
 from elsewhere.summaries.term_values import TermCalculator
-from elsewhere.summaries.terms import (
-    Band,
-    Factor,
-    Flag,
-    Hinge,
-    Missing,
-    Part,
-    Product,
-    Score,
-    Square,
-    Term,
-    Value,
-    columns_of,
-)
+from elsewhere.summaries.terms import Flag, Missing, Part, Score, Term, Value, columns_of, is_indicator
 from elsewhere.weighting.columns import Columns
 from elsewhere.weighting.covariance import Covariance, moments, scale_of
 from elsewhere.weighting.logistic import expit, logit
 
-RULE_ROWS = 16_000
-RULE_FEATURES = 80
-RULE_BINS = 512
-DIGITS = 5
+FROM_PREDICTIONS = Effort(parts=1200, rounds=15)  # Fitted. More rounds still help the largest models, but slowly.
+ROWS_PER_PART = 2  # Fitted. A score has at least so many rows for each part.
+RULES_IN_A_REGRESSION = 60  # Judgement. With more, a model is not taken for a regression with some thresholds.
+REGRESSION_ADVANTAGE = 2.0  # Judgement. How many times smaller its squared error must be, for lines to run on.
+FEW_VALUES_DEPTH = 8  # Judgement. A table of risks by points is an interaction of all the items.
+EXACT_SHARE = 1e-6  # Judgement. A copy that leaves this share of the variance unexplained is exact.
+LINEAR_GAIN = 12.0  # Theory. In mean squared residuals. A useless column gains as much once in 2,000 tries.
+SHAPE_PROGRESS = 0.7  # Judgement. Shapes are sought while each pass leaves less than this share of the squared error.
+MOST_WEIGHT = 8  # Judgement. The most that a likely case counts for, beside a likely non-case.
+RAMP_DEVIATION = 1 / 3  # Fitted. That of a smooth term under the ridge, which is about that of a rule.
+RULE_ROWS, RULE_FEATURES, RULE_BINS = 40_000, 300, 2048
+DIGITS = 7
 
 
 @dataclass(frozen=True)
 class Surrogate:
-    """A score that copies a model's log odds.
-
-    `importance` is each feature's standard deviation in the log odds, and `fidelity` the share of their variance
-    that the score is expected to explain in new rows.
-    """
+    """A score that copies a model's log odds. `importance` is each feature's standard deviation in them."""
 
     score: Score
     importance: dict[str, float]
-    fidelity: float
+
+
+def log_odds_of(cohort: Cohort, model: str) -> Floats:
+    """A points score's are a straight line in the points."""
+    if (scale := cohort.scales.get(model)) is not None:
+        return scale.intercept + scale.slope * cohort.points[model]
+    return logit(cohort.predictions[model], constants.LOG_ODDS_LIMIT)
 
 
 class SurrogateFitter:
-    """Fits scores to the predictions of one sample of the internal rows."""
+    """Fits scores to the predictions of a `sample`. The cuts and levels of `internal`, which by default is the sample
+    itself, are those that a score may name."""
 
-    def __init__(self, sample: Cohort, names: Sequence[str]) -> None:
+    def __init__(self, sample: Cohort, names: Sequence[str], internal: Cohort | None = None) -> None:
         self.sample, self.calculator = sample, TermCalculator(sample, {})
-        self.features = {name: Feature(sample, name) for name in names}
+        self.features = {name: Feature(internal or sample, name) for name in names}
         terms = [term for feature in self.features.values() for term in feature.linear_terms()]
         absent = self.calculator.values(terms).undefined.sums(np.ones(sample.size))
-        gaps = dict.fromkeys(columns_of((term for term, count in zip(terms, absent, strict=True) if count), {}))
-        self.terms: list[Term] = [*terms, *map(Missing, gaps)]
+        self._incomplete = dict.fromkeys(columns_of((t for t, count in zip(terms, absent, strict=True) if count), {}))
+        self.terms: list[Term] = [*terms, *map(Missing, self._incomplete)]
         self.column_of_term = np.array(list(columns_of(self.terms, {})))
 
     @cached_property
@@ -68,16 +70,14 @@ class SurrogateFitter:
 
     def predictions_in_disguise(self) -> list[str]:
         """Columns that follow a model's predictions closely and are themselves explained by the other features."""
-        suspects = {}
-        for name, feature in self.features.items():
+        suspects, targets = {}, [log_odds_of(self.sample, model) for model in self.sample.predictions]
+        for feature in (Feature(self.sample, name) for name in self.features):
             if feature.kind == "numeric" and len(feature.distinct) > 4 * constants.FEW_VALUES:
                 log_odds = as_log_odds(feature)
-                values = np.nan_to_num(self.sample.numbers(name)) if log_odds is None else log_odds
-                correlation = max(
-                    (abs(_correlation(values, self._target(m))) for m in self.sample.predictions), default=0
-                )
+                values = np.nan_to_num(self.sample.numbers(feature.name)) if log_odds is None else log_odds
+                correlation = max((abs(_correlation(values, target)) for target in targets), default=0)
                 if correlation > (constants.LIKE_LOG_ODDS if log_odds is None else constants.LIKE_PROBABILITIES):
-                    suspects[name] = values - values.mean()
+                    suspects[feature.name] = values - values.mean()
         others = np.flatnonzero(~np.isin(self.column_of_term, list(suspects)))
         if not suspects or not len(others):
             return []
@@ -89,141 +89,176 @@ class SurrogateFitter:
 
     def linear(self, model: str) -> Surrogate:
         """The least-squares regression of the model's log odds on the features."""
-        target, covariance = self._target(model), self._covariance
-        standard = _regress(covariance, target - target.mean())
-        standard[np.abs(standard) < constants.NEGLIGIBLE_COEFFICIENT * target.std()] = 0
-        raw = standard / covariance.scale
+        target, covariance = log_odds_of(self.sample, model), self._covariance
+        standard = _regress_sparingly(covariance, target)
         importance = dict.fromkeys(self.features, 0.0)
         # A flag that is rare here may be common at the site, so it counts as if at least RARE_FLAG of the rows had it.
         rare = np.array([isinstance(term, Flag) for term in self.terms]) & (covariance.scale**2 < constants.RARE_FLAG)
-        for name, size in zip(
-            self.column_of_term, np.where(rare, raw * np.sqrt(constants.RARE_FLAG), standard), strict=True
-        ):
+        sizes = np.where(rare, standard / covariance.scale * np.sqrt(constants.RARE_FLAG), standard)
+        for name, size in zip(self.column_of_term, sizes, strict=True):
             importance[name] = float(np.hypot(importance[name], size))
-        for name in self.column_of_term[[isinstance(term, Missing) for term in self.terms]]:
+        for name in self._incomplete:
             # A missing value counts as zero, so its indicator's coefficient may only be undoing that.
             importance[name] = float(covariance.predict(standard * (self.column_of_term == name)).std())
-        score = _score(target.mean() - covariance.mean @ raw, zip(self.terms, raw, strict=True))
-        return Surrogate(score, importance, _explained(target, covariance.predict(standard)))
+        return Surrogate(_regression_score(self.terms, covariance, standard, target), importance)
 
-    def surrogate(self, model: str) -> Surrogate:
-        """The linear score if that is all but exact, or else one with rules."""
-        linear = self.linear(model)
-        if linear.fidelity >= 1 - constants.UNEXPLAINED_SHARE or self.sample.size < constants.FEWEST_RULE_ROWS:
-            return linear
-        target, risk = self._target(model), expit(self._target(model))
-        residual = target - self.calculator.total(linear.score.parts)
-        residual -= residual.mean()
-        # A feature that acts only through curves or interactions shows in the size of the residual.
-        nonlinearity = np.hypot(
-            *(self._covariance.against(v - v.mean()) for v in (np.abs(residual), residual**3 / residual.var()))
-        )
-        priority = {
-            name: size + nonlinearity[self.column_of_term == name].sum() for name, size in linear.importance.items()
-        }
-        leading = sorted(self.features, key=lambda name: -priority[name])[:RULE_FEATURES]
-        rest = [part for part in linear.score.parts if next(columns_of([part.term], {})) not in leading]
-        # The other features keep their linear parts, unless those were mostly fitted to noise.
-        if self.calculator.total(rest).var() <= residual.var():
-            rest = []
-        rows = np.unique(np.linspace(0, self.sample.size - 1, min(RULE_ROWS, self.sample.size)).astype(np.intp))
-        smooth = list(self._smooth_terms(leading))
-        splits = [split for name in leading for split in self._splits(self.features[name], rows)]
-        # Cases and non-cases count alike in most metrics, so the rows that look like the rarer class weigh more.
-        weights = (risk / risk.mean() + (1 - risk) / (1 - risk.mean()))[rows]
-        weights = np.minimum(weights, np.quantile(weights, constants.WEIGHT_CAP))
-        found = fit_rules(
-            (target - self.calculator.total(rest))[rows],
-            weights / weights.mean(),
-            self.calculator.values(smooth).values.rows(rows).dense(),
-            [bins for bins, _ in splits],
-            {at for at, (_, above) in enumerate(splits) if not all(isinstance(f, Band | Flag) for f in above)},
-            min(constants.MOST_PARTS, len(rows) // constants.ROWS_PER_PART),
-        )
-        parts = [*((part.term, part.coefficient) for part in rest), *zip(smooth, found.smooth, strict=True)]
-        for rule, coefficient in found.rules.items():
-            factors = tuple(_above_or_below(splits[feature][1][at - 1], up) for feature, at, up in rule)
-            parts.append((factors[0] if len(factors) == 1 else Product(factors), coefficient))
-        score = replace(_score(found.intercept, iter(parts)), optimism=round(found.optimism, 2))
-        fidelity = 1 - score.optimism * (1 - _explained(target, self.calculator.total(score.parts)))
-        return Surrogate(score, self._importance(score, linear), fidelity) if fidelity > linear.fidelity else linear
+    def surrogate(self, model: str, effort: Effort = FROM_PREDICTIONS) -> Surrogate:
+        """The simplest score that is exact, or else the best: a regression, one with a few thresholds, or rules."""
+        linear, target = self.linear(model), log_odds_of(self.sample, model)
+        score = linear.score
+        if _unexplained(score) > EXACT_SHARE and self.sample.size >= constants.FEWEST_RULE_ROWS:
+            is_stepped = has_few_values(target)
+            shaped = score if is_stepped else self._with_shapes(score, target)
+            score = shaped if _unexplained(shaped) <= EXACT_SHARE else self._with_rules(linear, shaped, target, effort)
+        return self.described(score, model)
 
-    def with_mean_imputation(self, score: Score) -> Score:
-        """The score with a part that gives each column's average effect where its value is missing. Otherwise a site's
-        gaps in a column that has none here would count as zeros."""
-        effects = self._effects(score)
-        incomplete = {term.column for term in self.terms if isinstance(term, Missing)}
-        means = {name: round(mean, DIGITS) for name, (mean, _) in effects.items() if name not in incomplete}
-        extra = (Part(mean, Missing(name)) for name, mean in means.items() if abs(mean) > constants.LEAST_IMPUTED)
-        return replace(score, parts=(*score.parts, *extra))
-
-    def _target(self, model: str) -> Floats:
-        return logit(self.sample.predictions[model], constants.LOG_ODDS_LIMIT)
-
-    def _effects(self, score: Score) -> dict[str, tuple[float, float]]:
-        """For each column, the mean and standard deviation of the sum of the parts that read it."""
+    def described(self, score: Score, model: str) -> Surrogate:
+        """A feature that the score leaves out has no importance. A curve or an interaction counts beside a line."""
         used: dict[str, list[Part]] = {}
         for part in score.parts:
             for name in dict.fromkeys(columns_of([part.term], {})):
                 used.setdefault(name, []).append(part)
-        known = dict(zip(self.terms, zip(self._covariance.mean, self._covariance.scale, strict=True), strict=True))
+        linear, lines = self.linear(model).importance, set(self.terms)
+        importance = dict.fromkeys(self.features, 0.0)
+        for name, parts in used.items():
+            is_line = all(part.term in lines for part in parts)  # Saves a pass for each of thousands of features.
+            spread = 0.0 if is_line and linear[name] else float(self.calculator.total(parts).std())
+            importance[name] = max(linear[name], spread * constants.NONLINEAR_IMPORTANCE)
+        return Surrogate(score, importance)
 
-        def effect(parts: list[Part]) -> tuple[float, float]:
-            if len(parts) == 1 and parts[0].term in known:  # Saves a pass for each of thousands of linear parts.
-                mean, deviation = known[parts[0].term]
-                return float(parts[0].coefficient * mean), float(abs(parts[0].coefficient) * deviation)
-            total = self.calculator.total(parts)
-            return float(total.mean()), float(total.std())
+    def with_mean_imputation(self, score: Score) -> Score:
+        """The score with a part for a missing value in each column that has none here, which gives its smooth parts'
+        average. Otherwise a site's gaps would count as zeros. The rules have their own side for them."""
+        known, means = dict(zip(self.terms, self._covariance.mean, strict=True)), dict[str, float]()
+        for part in score.parts:
+            if part.term in known or not is_indicator(part.term):
+                mean = known[part.term] if part.term in known else self.calculator.vector(part.term).mean()
+                for name in dict.fromkeys(part.term.undefined_without):
+                    means[name] = means.get(name, 0.0) + part.coefficient * mean
+        extra = (
+            Part(round(float(mean), 3), Missing(name))
+            for name, mean in means.items()
+            if name not in self._incomplete and abs(mean) > constants.LEAST_IMPUTED
+        )
+        return replace(score, parts=(*score.parts, *extra))
 
-        return {name: effect(parts) for name, parts in used.items()}
+    def _with_shapes(self, score: Score, target: Floats) -> Score:
+        """The regression with the logarithm and the limits that suit each number, found for one after another."""
+        numbers = [name for name, feature in self.features.items() if feature.is_continuous][:RULE_FEATURES]
+        searches = {name: ShapeSearch(self.features[name], self.sample.numbers(name)) for name in numbers}
+        shapes, terms = dict.fromkeys(numbers, Shape()), {name: Value(name) for name in numbers}
+        while searches and _unexplained(score) > EXACT_SHARE / 100:
+            residual = target - score.intercept - self.calculator.total(score.parts)
+            least_gain = 2 * LINEAR_GAIN * max(residual.var(), EXACT_SHARE * target.var() / 100)
+            slopes = {part.term: part.coefficient for part in score.parts}
+            for name, search in searches.items():
+                effect = residual + slopes.get(terms[name], 0.0) * self.calculator.vector(terms[name])
+                shapes[name] = search.best(effect, shapes[name], least_gain)
+                terms[name] = search.term(shapes[name])  # type: ignore[assignment]
+                residual = _less_line(effect, self.calculator.vector(terms[name]), self.calculator.is_missing(name))
+            shaped = [terms.get(term.column, term) if isinstance(term, Value) else term for term in self.terms]
+            covariance = _standardised(self.calculator.values(shaped).values)
+            before, found = score, _regression_score(shaped, covariance, _regress_sparingly(covariance, target), target)
+            score = min(score, found, key=_unexplained)
+            if _unexplained(score) > SHAPE_PROGRESS * _unexplained(before):
+                break
+        return score
 
-    def _importance(self, score: Score, linear: Surrogate) -> dict[str, float]:
-        """A feature that the score leaves out has none; a curve or an interaction counts beside its linear effect."""
-        effects = self._effects(score)
-        return {
-            name: max(size, effects[name][1] * constants.NONLINEAR_IMPORTANCE) if name in effects else 0.0
-            for name, size in linear.importance.items()
-        }
+    def _with_rules(self, linear: Surrogate, shaped: Score, target: Floats, effort: Effort) -> Score:
+        residual = target - self.calculator.total(linear.score.parts)
+        leading = self._leading(linear.importance, residual - residual.mean())
+        names = {feature.name for feature in leading}
+        rest = [part for part in linear.score.parts if not names.issuperset(part.term.columns)]
+        # The other features keep their linear parts, unless those were mostly fitted to noise.
+        if self.calculator.total(rest).var() <= residual.var():
+            rest = []
+        fitter = _RuleScores(self.sample, leading, target, rest)
+        effort = replace(effort, parts=min(effort.parts, fitter.rows.size // ROWS_PER_PART))
+        if has_few_values(target):
+            return min(shaped, fitter.fit([], replace(effort, depth=FEW_VALUES_DEPTH)), key=_unexplained)
+        lines = [part.term for part in shaped.parts if names.issuperset(part.term.columns)]
+        brief = Effort(min(effort.parts, len(lines) + 2 * RULES_IN_A_REGRESSION), rounds=5, depth=3)
+        regression = min(shaped, fitter.fit([*lines, *open_ended_terms(leading)], brief), key=_unexplained)
+        if _unexplained(regression) <= 10 * EXACT_SHARE:
+            return regression
+        stepped = fitter.fit(flat_ended_terms(leading), effort)
+        return regression if REGRESSION_ADVANTAGE * _unexplained(regression) < _unexplained(stepped) else stepped
 
-    def _smooth_terms(self, names: Sequence[str]) -> Iterator[Term]:
-        """Linear terms, with squares, hinges and products for models that are curved but not stepped."""
-        linear = [term for term, column in zip(self.terms, self.column_of_term, strict=True) if column in names]
-        yield from linear
-        for feature in (self.features[name] for name in names):
-            if feature.kind == "numeric" and len(feature.distinct) > constants.FEW_VALUES:
-                yield Square(feature.name, next(iter(feature.cuts(np.array([0.5]))), 0.0))
-                yield from (Hinge(feature.name, knot) for knot in feature.cuts(constants.HINGE_QUANTILES))
-        leading = [t for name in names[: constants.SMOOTH_FEATURES] for t in linear if t in (Value(name), Flag(name))]
-        for pair in combinations(leading, 2):
-            if any(isinstance(term, Value) for term in pair):
-                yield Product(pair)
-
-    def _splits(self, feature: Feature, rows: Indices) -> Iterator[tuple[Indices, list[Factor]]]:
-        """Each way to split on a feature: the rows' bins, and for each bin from 1 the indicator of reaching it."""
-        gaps = self.calculator.undefined(Value(feature.name))
-        if gaps is not None:
-            yield gaps[rows].astype(np.intp), [Missing(feature.name)]
-        if feature.kind == "numeric":
-            at = np.searchsorted(
-                feature.distinct, feature.sorted_values[:: max(len(feature.sorted_values) // RULE_BINS, 1)]
-            )
-            at = np.arange(len(feature.distinct)) if len(feature.distinct) <= RULE_BINS else np.unique(at)
-            cuts = [short_number(*feature.distinct[place - 1 : place + 1]) for place in at if place]
-            values = self.sample.numbers(feature.name)[rows]
-            yield (
-                np.where(np.isnan(values), -1, np.searchsorted(cuts, values, "right")),
-                [Band(feature.name, c) for c in cuts],
-            )
-        else:
-            for term in feature.linear_terms()[:RULE_FEATURES]:
-                bins = self.calculator.vector(term).astype(np.intp) - (0 if gaps is None else gaps)
-                yield bins[rows], [term]  # type: ignore[list-item]
+    def _leading(self, importance: dict[str, float], residual: Floats) -> list[Feature]:
+        """A feature that acts only through curves or interactions shows in the size of the linear residual."""
+        signs = (np.abs(residual), residual**3 / residual.var())
+        nonlinearity = np.hypot(*(self._covariance.against(sign - sign.mean()) for sign in signs))
+        priority = {name: size + nonlinearity[self.column_of_term == name].sum() for name, size in importance.items()}
+        return sorted(self.features.values(), key=lambda feature: -priority[feature.name])[:RULE_FEATURES]
 
 
-def _above_or_below(factor: Factor, up: bool) -> Factor:
-    if up or not isinstance(factor, Band | Flag):
-        return factor
-    return Band(factor.column, high=factor.low) if isinstance(factor, Band) else Flag(factor.column, negated=True)
+class _RuleScores:
+    """Fits scores of rules and smooth terms, beside some `fixed` parts."""
+
+    def __init__(self, sample: Cohort, features: Sequence[Feature], target: Floats, fixed: Sequence[Part]) -> None:
+        chosen = np.unique(np.linspace(0, sample.size - 1, min(RULE_ROWS, sample.size)).astype(np.intp))
+        self._calculator, target = TermCalculator(sample.take(chosen), {}), target[chosen]
+        self.rows = BinnedRows([self._bins(feature) for feature in features], self._calculator)
+        self._search, self._place = SplitSearch(self.rows), {f.name: at for at, f in enumerate(features)}
+        self._fixed, self._target, self._variance = fixed, target - self._calculator.total(fixed), float(target.var())
+        # Cases and non-cases count alike in most metrics, so the rows that look like the rarer class weigh more.
+        risk = expit(target)
+        weights = risk / risk.mean() + (1 - risk) / (1 - risk.mean())
+        self._weights = np.round(2 * np.minimum(weights / weights.min(), MOST_WEIGHT))
+
+    def fit(self, candidates: Iterable[Term], effort: Effort) -> Score:
+        # Where a product is undefined, the gap in either column would have to make up for it.
+        terms = [
+            term
+            for term in dict.fromkeys(candidates)
+            if len(term.columns) == 1 or self._calculator.undefined(term) is None
+        ]
+        values, means, scales = np.empty((len(terms), self.rows.size), np.float32), list[float](), list[float]()
+        for at, term in enumerate(terms):
+            vector, gaps = self._calculator.vector(term).astype(float), self._calculator.undefined(term)
+            known = np.ones(len(vector), dtype=bool) if gaps is None else ~gaps
+            means.append(vector.sum() / max(known.sum(), 1))
+            centred = (vector - means[at]) * known
+            scales.append(centred.std() / RAMP_DEVIATION or np.inf)
+            values[at] = centred / scales[at]
+        smooth = Smooth(values, [[self._place[name] for name in term.columns] for term in terms])
+        found = fit_rules(self._target, self._weights, smooth, self._search, effort)
+        parts, intercept = [(part.term, part.coefficient) for part in self._fixed], found.intercept
+        for at, coefficient in found.smooth.items():
+            slope = coefficient / scales[at]
+            parts.append((terms[at], slope))
+            intercept -= slope * means[at]
+            if self._calculator.undefined(terms[at]) is not None:
+                parts.append((Missing(terms[at].columns[0]), slope * means[at]))
+        parts += ((rule_term(rule, self.rows.features), coefficient) for rule, coefficient in found.rules.items())
+        return as_score(intercept, parts, found.error / self._variance, found.optimism)
+
+    def _bins(self, feature: Feature) -> Bins:
+        if feature.kind == "categorical":
+            return LevelBins(feature.name, tuple(feature.levels))
+        if feature.kind == "binary":
+            return NumberBins(feature.name, np.array([0.5]), is_flag=True)
+        sampled = Feature(self._calculator.cohort, feature.name)
+        places = np.arange(1, len(sampled.distinct))
+        if len(places) > RULE_BINS:
+            spaced = sampled.sorted_values[:: len(sampled.sorted_values) // RULE_BINS]
+            places = np.setdiff1d(np.searchsorted(sampled.distinct, spaced), [0])
+        cuts = feature.round_numbers(sampled.distinct[places - 1], sampled.distinct[places])
+        return NumberBins(feature.name, cuts[~np.isnan(cuts)])
+
+
+def as_score(intercept: float, parts: Iterable[tuple[Term, float]], unexplained: float, optimism: float = 1.0) -> Score:
+    """With one part for each term, and no more digits than matter."""
+    sums: dict[Term, float] = {}
+    for term, coefficient in parts:
+        sums[term] = sums.get(term, 0.0) + coefficient
+    kept = tuple(Part(float(f"{total:.{DIGITS}g}"), term) for term, total in sums.items() if total)
+    fidelity = round(max(1 - float(unexplained), 0.0), 10)
+    return Score(round(float(intercept), DIGITS), kept, round(float(optimism), 2), fidelity)
+
+
+def _unexplained(score: Score) -> float:
+    return 1 - (score.fidelity or 0.0)
 
 
 def _standardised(columns: Columns) -> Covariance:
@@ -238,15 +273,37 @@ def _regress(covariance: Covariance, centred: Floats) -> Floats:
     )
 
 
+def _regress_sparingly(covariance: Covariance, target: Floats) -> Floats:
+    """Standardised coefficients, with 0 for each column that is negligible or that chance would explain."""
+    centred, negligible = target - target.mean(), constants.NEGLIGIBLE_COEFFICIENT * target.std()
+    standard = _regress(covariance, centred)
+    while True:
+        free = max(len(target) - np.count_nonzero(standard), 1)
+        chance = np.sqrt(LINEAR_GAIN * np.var(centred - covariance.predict(standard)) / free)
+        kept = np.abs(standard) > max(chance, negligible)
+        if chance < negligible / 10 or not kept.any() or np.count_nonzero(standard) == kept.sum():
+            return np.where(kept, standard, 0)
+        standard = np.zeros(len(kept))
+        standard[kept] = _regress(_standardised(covariance.columns.select(np.flatnonzero(kept))), centred)
+
+
+def _regression_score(terms: Sequence[Term], covariance: Covariance, standard: Floats, target: Floats) -> Score:
+    raw, rows, fitted = standard / covariance.scale, len(target), int(np.count_nonzero(standard)) + 1
+    unexplained = np.var(target - covariance.predict(standard)) / target.var() if target.var() > 1e-20 else 0.0
+    optimism = (rows + fitted) / max(rows - fitted, 1) if unexplained > EXACT_SHARE else 1.0
+    intercept = target.mean() - covariance.mean @ raw
+    return as_score(intercept, zip(terms, raw, strict=True), unexplained * optimism, optimism)
+
+
+def _less_line(effect: Floats, values: Floats, missing: Bools) -> Floats:
+    """The residual of a regression on the known `values`, with a mean of its own where they are `missing`."""
+    residual, centred = effect - effect[~missing].mean(), (values - values[~missing].mean()) * ~missing
+    if missing.any():
+        residual[missing] -= residual[missing].mean()
+    residual -= centred * (centred @ residual) / (centred @ centred + 1e-300)
+    return np.asarray(residual)
+
+
 def _correlation(first: Floats, second: Floats) -> float:
     scale = first.std() * second.std()
     return float(np.mean((first - first.mean()) * second) / scale) if scale else 0.0
-
-
-def _explained(target: Floats, fitted: Floats) -> float:
-    return float(1 - np.var(target - fitted) / target.var()) if target.var() > 1e-20 else 1.0
-
-
-def _score(intercept: float, parts: Iterator[tuple[Term, float]]) -> Score:
-    kept = tuple(Part(float(f"{coefficient:.{DIGITS + 2}g}"), term) for term, coefficient in parts if coefficient)
-    return Score(round(float(intercept), DIGITS), kept)

@@ -1,221 +1,214 @@
-"""Approximates a function of the rows, such as a tree model's log odds, by a short sum of rules.
+"""Approximates a function of the rows, such as a tree model's log odds, by a sum of rules and smooth terms.
 
-A rule is a product of thresholds. Each round tries every threshold inside the most promising of the rules so far,
-by histograms of the residual, and then keeps the best of those candidates by exact least squares. Because the target
-has no noise and all coefficients are refitted together, a few hundred rules can stand for a whole boosted ensemble.
+Each round proposes rules, adds those that pay by exact least squares, and removes those that no longer do. Because
+the target has no noise and all coefficients are refitted together, this recovers much of a boosted model's own trees.
 """
 
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import reduce
-from itertools import combinations, islice
-from typing import TypeAlias
+from itertools import combinations
 
 import numpy as np
-from numpy.typing import NDArray
-from scipy import sparse
 
-from elsewhere import constants
-from elsewhere.arrays import Bools, Floats, Indices
+from elsewhere.arrays import Floats
+from elsewhere.requests.features import FEWEST_PATIENTS
+from elsewhere.requests.surrogates.search import SplitSearch
+from elsewhere.requests.surrogates.splits import Rule
+from elsewhere.requests.surrogates.stepwise import Floats32, Stepwise
 
-# A feature, one of its bins, and whether the threshold holds from that bin up or below it.
-Threshold: TypeAlias = tuple[int, int, bool]
-Rule: TypeAlias = tuple[Threshold, ...]
-Floats32: TypeAlias = NDArray[np.float32]
+# Gains are in mean squared residuals.
+RULE_GAIN = 4.0  # Fitted. What a part must gain to be added. With the ridge, many weak parts beat a few strong ones.
+KEPT_GAIN = 0.8  # Judgement. The share of that which it must be worth to stay.
+COLUMN_GAIN = 30.0  # Fitted. What a column must be worth, since the best of thousands of useless rules gains much,
+COLUMN_GAIN_PER_PART = 5.0  # Fitted. and so much more for each part that reads it.
+RULE_RIDGE = 200.0  # Fitted. In rows: this times the share of the target's variance that is unexplained,
+MOST_RULE_RIDGE = 10.0  # Fitted. up to this.
+STALLED = 0.03  # Judgement. A round that takes a smaller share from the loss is the last.
+HELD_OUT_EVERY = 10  # Judgement. One row in so many measures the score before it has a say in it.
 
-PARENTS_PER_ROUND = 160
-CANDIDATES_PER_ROUND = 200
-MAX_ROUNDS = 16
+# The work of one round.
+PARENTS, SPLITS, RULES_MOVED, MOVES, SHORTER_RULES = 200, 150, 300, 150, 100
+
+
+@dataclass(frozen=True)
+class Effort:
+    """How far to go. A part must take `least_share` of the target's variance."""
+
+    parts: int
+    rounds: int
+    depth: int = 4
+    least_share: float = 1e-6
+
+
+@dataclass(frozen=True)
+class Smooth:
+    """Candidates other than rules: their `values` (k, rows), and the features that each reads."""
+
+    values: Floats32
+    features: Sequence[Sequence[int]]
 
 
 @dataclass(frozen=True)
 class RuleFit:
-    """target ~ `intercept` + the smooth columns @ `smooth` + the sum of each rule times its coefficient."""
+    """target ~ `intercept` + each smooth candidate, by its position, and each rule, times its coefficient."""
 
     intercept: float
-    smooth: Floats
+    smooth: dict[int, float]
     rules: dict[Rule, float]
-    optimism: float  # The squared error in rows that had no say in the choice of rules, over that in all rows.
+    error: float  # The mean squared error in rows that had no say in the fit.
+    optimism: float  # Their weighted squared error, over that of the final fit in all rows.
 
 
-class _Basis:
-    """Least squares that grows by whole batches. `vectors` (chosen, rows) spans what has been chosen, orthonormally."""
+def fit_rules(target: Floats, weights: Floats, smooth: Smooth, search: SplitSearch, effort: Effort) -> RuleFit:
+    """Fits `target` (rows,) under whole-number `weights`."""
+    held = np.arange(len(target)) % HELD_OUT_EVERY == HELD_OUT_EVERY // 2
+    fitter = _Fitter(target, weights * ~held, smooth, search, effort)
+    last_rounds = max(effort.rounds // 5, 1)
+    fitter.improve(effort.rounds - 2 * last_rounds)
+    fitter.drop_weak_features()
+    fitter.improve(last_rounds)
+    unseen = fitter.fit.residual[held] ** 2
+    fitter.fit.reweigh(weights)
+    fitter.improve(last_rounds)
+    fitter.drop_weak_features()
+    negligible = 1e-9 * target.var()
+    seen = np.average(fitter.fit.residual**2, weights=weights)
+    optimism = max((np.average(unseen, weights=weights[held]) + negligible) / (seen + negligible), 1)
+    error = max(unseen.mean(), np.mean(fitter.fit.residual**2))
+    found = zip(fitter.fit.keys, fitter.fit.coefficients.tolist(), strict=True)
+    slopes = {key: coefficient for key, coefficient in found if isinstance(key, int)}
+    return RuleFit(float(fitter.fit.coefficients[0]), slopes, fitter.rules, float(error), float(optimism))
 
-    def __init__(self, target: Floats, capacity: int) -> None:
-        self.vectors: Floats32 = np.empty((capacity, len(target)), dtype=np.float32)
-        self.size = 0
-        self.residual = target.copy()
 
-    def extend(self, candidates: Floats32, enough: float) -> list[int]:
-        """Adds the best of the `candidates` (k, rows) one at a time, while they gain enough, and says which."""
-        known = self.vectors[: self.size]
-        overlap = candidates @ known.T
-        gram = (candidates @ candidates.T).astype(float)
-        whole = np.diag(gram).copy()
-        gram -= overlap.astype(float) @ overlap.T.astype(float)
-        products = (candidates @ self.residual.astype(np.float32)).astype(float)
-        length, left = np.diag(gram).copy(), float(self.residual @ self.residual)
-        factor, chosen = np.empty((len(gram), len(gram))), list[int]()
-        while self.size + len(chosen) < len(self.vectors) and left > enough:
-            # Single precision cannot tell a candidate that is nearly spanned from one that is wholly so.
-            gains = np.divide(
-                products**2, length, out=np.zeros(len(products)), where=length > constants.LEAST_NEW * whole
-            )
-            best = int(np.argmax(np.round(gains / left, 7)))
-            if gains[best] < constants.RULE_GAIN * left / len(self.residual):
+class _Fitter:
+    """The fit so far, and where it is worth looking next."""
+
+    def __init__(self, target: Floats, weights: Floats, smooth: Smooth, search: SplitSearch, effort: Effort) -> None:
+        self.smooth, self.search, self.rows, self.effort = smooth, search, search.rows, effort
+        self.fit = Stepwise[Rule | int](target, weights, (), effort.parts + SPLITS + MOVES)
+        self._total, self._round = self.fit.loss, 0
+        self._promise: dict[Rule, float] = {(): np.inf}  # Of each rule as a place to split.
+        self._last_moved: dict[Rule, int] = {}
+        self._last_offered: dict[Rule, int] = {}
+        self._dropped: set[int] = set()
+        self._add_smooth()
+
+    @property
+    def rules(self) -> dict[Rule, float]:
+        found = zip(self.fit.keys, self.fit.coefficients.tolist(), strict=True)
+        return {key: coefficient for key, coefficient in found if key and not isinstance(key, int)}
+
+    def improve(self, rounds: int) -> None:
+        for _ in range(rounds):
+            before = self.fit.loss
+            self._step()
+            if self.fit.loss > (1 - STALLED) * before:
                 break
-            done = factor[: len(chosen)]
-            factor[len(chosen)] = column = (gram[best] - done[:, best] @ done) / np.sqrt(length[best])
-            products -= column * (products[best] / column[best])
-            length -= column**2
-            left -= gains[best]
-            chosen.append(best)
-        if chosen:
-            inverse = np.linalg.inv(factor[: len(chosen)][:, chosen].T).astype(np.float32)
-            fresh = inverse @ (candidates[chosen] - overlap[chosen] @ known)
-            self.vectors[self.size : self.size + len(chosen)] = fresh
-            self.size += len(chosen)
-            self.residual -= (fresh @ self.residual.astype(np.float32)) @ fresh
-        return chosen
 
+    def drop_weak_features(self) -> None:
+        """Takes out of every part the features that do no better than a column that the model never saw."""
+        readers: dict[int, list[int]] = {}
+        for place, key in enumerate(self.fit.keys):
+            for feature in self._features(key):
+                readers.setdefault(feature, []).append(place)
+        noise, weak = self._noise(), set[int]()
+        for feature, places in readers.items():
+            others = self._without({feature}, places)
+            cost = self.fit.cost_of_replacing(places, self._values(others))
+            if cost < max(noise * (COLUMN_GAIN + COLUMN_GAIN_PER_PART * len(places)), self._least_gain()):
+                weak.add(feature)
+        places = sorted({place for feature in weak for place in readers[feature]})
+        others = self._without(weak, places)
+        self._dropped = set(range(len(self.rows.features))) - (set(readers) - weak)
+        self._promise = {rule: gain for rule, gain in self._promise.items() if self._is_allowed(rule)}
+        self.fit.remove(places)
+        self.fit.add(others, self._values(others), self._least_gain())
 
-class _Binned:
-    """Works out rules on binned features."""
+    def _step(self) -> None:
+        self._round += 1
+        before, rules = self.fit.loss, self.rules
+        unexplained = self._noise() * np.count_nonzero(self.fit.weights) / self._total
+        self.fit.ridge = min(RULE_RIDGE * unexplained, MOST_RULE_RIDGE) * float(self.fit.weights.mean())
+        proposed = dict.fromkeys([*self._shorter(rules), *self._moves(rules), *self._splits()])
+        # A rule of several splits that few rows meet would describe those patients.
+        fresh = [
+            rule
+            for rule in sorted(proposed, key=len)
+            if rule and rule not in rules
+            if np.count_nonzero(self.rows.holds(rule)) >= (FEWEST_PATIENTS if len(rule) > 1 else 1)
+        ]
+        added = self.fit.add(fresh, self._values(fresh), self._least_gain())
+        gained = before - self.fit.loss
+        for place, rule in enumerate(fresh[at] for at in added):
+            for neighbour in self._neighbours(rule):
+                self._promise.setdefault(neighbour, gained / (place + 2))
+        if self.fit.loss < before / 4:  # What was lost in the noise may now stand out.
+            self._add_smooth()
+        self.fit.prune(KEPT_GAIN * self._least_gain(), self.effort.parts)
 
-    def __init__(self, bins: Sequence[Indices]) -> None:
-        self.bins = bins
-        self._thresholds: dict[Threshold, Bools] = {}
+    def _add_smooth(self) -> None:
+        taken = set(self.fit.keys)
+        fresh = [at for at in range(len(self.smooth.features)) if at not in taken and self._is_allowed(at)]
+        self.fit.add(fresh, self.smooth.values[fresh], self._least_gain())
 
-    def holds(self, rule: Rule) -> Bools:
-        for threshold in rule:
-            if threshold not in self._thresholds:
-                column = self.bins[threshold[0]]
-                self._thresholds[threshold] = (
-                    column >= threshold[1] if threshold[2] else (column < threshold[1]) & (column >= 0)
-                )
-        return reduce(
-            np.logical_and, (self._thresholds[threshold] for threshold in rule), np.ones(len(self.bins[0]), dtype=bool)
-        )
+    def _noise(self) -> float:
+        """What a useless column would gain."""
+        weights = self.fit.weights
+        free = max(1 - len(self.fit.keys) / np.count_nonzero(weights), 0.2)
+        return float(np.sum((weights * self.fit.residual) ** 2) / weights.sum() / free)
 
+    def _least_gain(self) -> float:
+        return max(RULE_GAIN * self._noise(), self.effort.least_share * self._total)
 
-class _Splitter(_Binned):
-    """Finds the best threshold of each feature inside given rules."""
+    def _values(self, rules: Sequence[Rule]) -> Floats32:
+        return np.array([self.rows.holds(rule) for rule in rules], dtype=np.float32).reshape(-1, self.rows.size)
 
-    def __init__(self, bins: Sequence[Indices], weights: Floats) -> None:
-        super().__init__(bins)
-        self.weights = weights.astype(np.float32)
-        self.starts = np.cumsum([0, *(max(int(column.max()), 0) for column in bins)])
-        rows = [np.flatnonzero(column > 0) for column in bins]
-        slots = [column[at] - 1 + start for column, at, start in zip(bins, rows, self.starts, strict=False)]
-        entries = np.ones(sum(map(len, rows)), dtype=np.float32), (np.concatenate(slots), np.concatenate(rows))
-        self.membership = sparse.csc_array(entries, shape=(self.starts[-1], len(weights)))
+    def _features(self, key: Rule | int) -> set[int]:
+        return set(self.smooth.features[key]) if isinstance(key, int) else {feature for feature, _ in key}
 
-    def can_split(self, rule: Rule) -> bool:
-        return bool(np.count_nonzero(self.holds(rule)) >= 2 * constants.RULE_SUPPORT)
+    def _is_allowed(self, key: Rule | int) -> bool:
+        return self._dropped.isdisjoint(self._features(key))
 
-    def gains(self, parents: Sequence[Rule], residual: Floats) -> tuple[Floats, Indices]:
-        """For each feature and parent, the most that one threshold takes from the squared residual, and its bin."""
-        inside = np.ascontiguousarray(np.array([self.holds(rule) for rule in parents]).T)
-        weighted = inside * self.weights[:, None]
-        mass, all_mass = self.membership @ weighted, weighted.sum(axis=0)
-        weighted *= residual.astype(np.float32)[:, None]
-        sums, mean = self.membership @ weighted, weighted.sum(axis=0) / all_mass
-        gains, places = np.zeros((len(self.bins), len(parents))), np.zeros((len(self.bins), len(parents)), np.intp)
-        for feature, (start, end) in enumerate(zip(self.starts, self.starts[1:], strict=False)):
-            if end > start:
-                above, sum_above = (np.cumsum(each[start:end][::-1], axis=0)[::-1] for each in (mass, sums))
-                variance = above * (all_mass - above) / all_mass
-                found = (sum_above - above * mean) ** 2 / np.where(
-                    variance > constants.RULE_SUPPORT / 4, variance, np.inf
-                )
-                gains[feature], places[feature] = found.max(axis=0), found.argmax(axis=0) + 1
-        return gains, places
+    def _without(self, features: set[int], places: Sequence[int]) -> list[Rule]:
+        """The rules at these places of the fit, without their splits of these features."""
+        rules = (key for key in map(self.fit.keys.__getitem__, places) if not isinstance(key, int))
+        shorter = (tuple(split for split in rule if split[0] not in features) for rule in rules)
+        return list(dict.fromkeys(filter(None, shorter)))
 
+    def _neighbours(self, rule: Rule) -> list[Rule]:
+        """Where a tree that holds this rule may have gone on to split: inside it, its siblings and its ancestors."""
+        siblings = [tuple(sorted((*rule[:at], self.rows.opposite(s), *rule[at + 1 :]))) for at, s in enumerate(rule)]
+        return [each for each in (rule, *siblings, *combinations(rule, len(rule) - 1)) if len(each) < self.effort.depth]
 
-def _joined(rule: Rule, threshold: Threshold) -> Rule:
-    """The rule with one more threshold, which takes the place of a looser one on the same feature and side."""
-    return tuple(sorted([*(old for old in rule if (old[0], old[2]) != (threshold[0], threshold[2])), threshold]))
+    def _shorter(self, rules: dict[Rule, float]) -> list[Rule]:
+        """Rules less one of their splits, in turn."""
+        found = dict.fromkeys(each for rule in rules for each in combinations(rule, len(rule) - 1) if each not in rules)
+        due = sorted(found, key=lambda rule: self._last_offered.get(rule, 0))[:SHORTER_RULES]
+        self._last_offered |= dict.fromkeys(due, self._round)
+        return due
 
+    def _moves(self, rules: dict[Rule, float]) -> list[Rule]:
+        """Rules with one split moved. It was placed when more was unexplained, so it may be a little off."""
+        due = sorted(rules, key=lambda rule: (self._last_moved.get(rule, 0), -abs(rules[rule])))[:RULES_MOVED]
+        self._last_moved |= dict.fromkeys(due, self._round)
+        weights, least = self.fit.weights.astype(float), self._least_gain() / 4
+        found = [
+            self.search.moved(rule, at, rules[rule], weights, self.fit.residual)
+            for rule in due
+            for at in range(len(rule))
+        ]
+        return [rule for gain, rule in sorted(found, key=lambda pair: -pair[0])[:MOVES] if gain > least]
 
-def _neighbours(rule: Rule, one_sided: Container[int]) -> Iterable[Rule]:
-    """Where a tree that holds this rule may have gone on to split: inside it, its siblings and its ancestors."""
-    flipped = [
-        (*rule[:at], (f, b, not up), *rule[at + 1 :]) for at, (f, b, up) in enumerate(rule) if f not in one_sided
-    ]
-    return [
-        found for found in (rule, *flipped, *combinations(rule, len(rule) - 1)) if len(found) < constants.RULE_DEPTH
-    ]
-
-
-def _select(
-    target: Floats, weights: Floats, smooth: Floats, splitter: _Splitter, one_sided: Container[int], most_parts: int
-) -> tuple[list[int], list[Rule]]:
-    """Which of the standardised `smooth` columns (k, rows) and which rules to keep."""
-    root = np.sqrt(weights).astype(np.float32)
-    centred = (target - np.average(target, weights=weights)) * root
-    basis, enough = _Basis(centred, most_parts + 1), constants.UNEXPLAINED_SHARE * float(centred @ centred)
-    basis.vectors[0], basis.size = root / np.linalg.norm(root), 1
-    kept = basis.extend(smooth.astype(np.float32) * root, enough) if len(smooth) else []
-    # The smooth columns may have taken every main effect, so each feature's halves are there from the start.
-    middles = [max(int(np.median(column)), 1) for column in splitter.bins]
-    halves = [((f, b, up),) for f, b in enumerate(middles) for up in (True, False) if up or f not in one_sided]
-    priority: dict[Rule, float] = {rule: np.inf for rule in [(), *halves] if splitter.can_split(rule)}
-    rules: list[Rule] = []
-    for _ in range(MAX_ROUNDS):
-        before = float(basis.residual @ basis.residual)
-        if before <= enough or basis.size > most_parts:
-            break
-        parents = sorted(priority, key=lambda rule: -priority[rule])[:PARENTS_PER_ROUND]
-        gains, places = splitter.gains(parents, basis.residual / root)
-        priority |= {rule: gain / 2 for rule, gain in zip(parents, gains.max(axis=0), strict=True)} | {(): np.inf}
-        candidates = dict(islice(_candidates(splitter, parents, gains, places, one_sided), CANDIDATES_PER_ROUND))
-        if not candidates:
-            break
-        names = list(candidates)
-        added = [names[at] for at in basis.extend(np.array(list(candidates.values())) * root, enough)]
-        rules += added
-        for place, rule in enumerate(added):
-            for neighbour in _neighbours(rule, one_sided):
-                if neighbour not in priority and splitter.can_split(neighbour):
-                    priority[neighbour] = (before - float(basis.residual @ basis.residual)) / (place + 2)
-    return kept, rules
-
-
-def _candidates(
-    splitter: _Splitter, parents: Sequence[Rule], gains: Floats, places: Indices, one_sided: Container[int]
-) -> Iterator[tuple[Rule, Bools]]:
-    """New rules with the rows that they hold, the most promising first."""
-    for at in np.argsort(-gains, axis=None, kind="stable")[: np.count_nonzero(gains)].tolist():
-        feature, parent = divmod(at, len(parents))
-        for up in (True, False) if parents[parent] and feature not in one_sided else (True,):
-            holds = splitter.holds(rule := _joined(parents[parent], (feature, int(places[feature, parent]), up)))
-            if constants.RULE_SUPPORT <= np.count_nonzero(holds) <= len(holds) - constants.RULE_SUPPORT:
-                yield rule, holds
-
-
-def fit_rules(
-    target: Floats, weights: Floats, smooth: Floats, bins: Sequence[Indices], one_sided: Container[int], most_parts: int
-) -> RuleFit:
-    """Fits `target` (rows,) under `weights` of mean 1, from some `smooth` columns (rows, k) and rules on `bins`.
-
-    Each feature's `bins` (rows,) rise from 0 with its value, and are -1 where it is missing. Rules use the
-    `one_sided` features only from a bin upward.
-    """
-    centre, deviation = smooth.mean(axis=0), smooth.std(axis=0) + 1e-300
-    standard = ((smooth - centre) / deviation).T
-    held = np.arange(len(target)) % constants.HELD_OUT_EVERY == constants.HELD_OUT_EVERY // 2
-    splitter = _Splitter([column[~held] for column in bins], weights[~held])
-    kept, rules = _select(target[~held], weights[~held], standard[:, ~held], splitter, one_sided, most_parts)
-    root, whole = np.sqrt(weights), _Binned(bins)
-    columns = np.vstack([np.ones(len(target)), standard[kept], *map(whole.holds, rules)]) * root
-    wanted, gram = target * root, columns @ columns.T
-    solved = np.linalg.solve(gram, columns @ wanted)
-    held_out = columns[:, held]
-    without_held_out = np.linalg.solve(gram - held_out @ held_out.T, columns @ wanted - held_out @ wanted[held])
-    optimism = np.mean((wanted[held] - without_held_out @ held_out) ** 2) / (
-        np.mean((wanted - solved @ columns) ** 2) + 1e-300
-    )
-    slopes = np.zeros(smooth.shape[1])
-    slopes[kept] = solved[1 : 1 + len(kept)] / deviation[kept]
-    coefficients = dict(zip(rules, solved[1 + len(kept) :].tolist(), strict=True))
-    return RuleFit(float(solved[0] - slopes @ centre), slopes, coefficients, max(float(optimism), 1.0))
+    def _splits(self) -> Iterator[Rule]:
+        """Both sides of the best new splits inside the most promising rules."""
+        parents = sorted(self._promise, key=lambda rule: -self._promise[rule])[:PARENTS]
+        weights = self.fit.weights.astype(float)
+        gains = self.search.gains(parents, weights, self.fit.residual)
+        gains[list(self._dropped)] = 0
+        self._promise |= dict(zip(parents, gains.max(axis=0) / 2, strict=True)) | {(): np.inf}
+        for at in np.argsort(-gains, axis=None, kind="stable")[: min(np.count_nonzero(gains), SPLITS)].tolist():
+            feature, parent = at // len(parents), parents[at % len(parents)]
+            split = self.search.best_split(parent, feature, weights, self.fit.residual)
+            yield self.rows.joined(parent, split)
+            if parent:
+                yield self.rows.joined(parent, self.rows.opposite(split))
