@@ -84,7 +84,7 @@ class Tallies:
 
     @property
     def class_sizes(self) -> Floats:
-        return self.sums["patients"][:, :, 0].sum(axis=0)
+        return np.asarray(self.sums["patients"][:, :, 0].sum(axis=0))
 
     def groups(self, *, split: bool) -> Iterator[tuple[int, Among, dict[str, Floats]]]:
         """Each population's number, each of its groups, and the sums (figures,) that the rule reads for that group."""
