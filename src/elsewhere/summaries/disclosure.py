@@ -9,7 +9,7 @@ the spread of the population's values and weights. A request has no say in it, o
 patient. The spread is that of both classes together, so that it does not show which class an unusual patient is in.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import log
 
 import numpy as np
@@ -27,6 +27,8 @@ CELL = 5  # OpenSAFELY's. How many patients wide a count's cell is.
 POOLED_CELLS = 3  # Theory: ACRO's two largest under 90% takes over 2.2. A number's cells that are pooled at each end.
 FEWEST_CARRIERS = 2.25  # The same. A term needs the variation of this many patients like its most extreme one.
 DEVIATIONS = 10  # Judgement. A number's cell is at least this many standard deviations of one patient's value.
+# Fitted. Where many patients are on both sides of a smooth step, its sum counts nobody, and a cell is cut in so many.
+STEP_PARTS = 4
 FEW_SCORE_VALUES = 24  # Theory. With no more values than this, the means of a score's steps could be solved for counts.
 ON_SLOPE = 0.2  # Judgement. A term is a count unless those between its ends are this share of those at the rarer end.
 # Theory. With a range under these shares of the values' size, second and fourth moments have lost their digits.
@@ -258,7 +260,10 @@ def _mean_cell(
         )
     )
     grid = _Grid(size, counted, fewest, edge, scale.width, below, above)
-    cell = _cell(rule, "mean", (mean - scale.origin) / scale.span, grid)
+    share = (mean - scale.origin) / scale.span
+    cell = _cell(rule, "mean", share, grid)
+    is_smooth_step = _IS_STEP & scale.width.equals(1) & (size >= POOLED_CELLS * policy.min_cell)
+    cell = _divided(rule, cell, share, is_smooth_step & (at_most(cell.low, 1 - cell.high) * size >= CELL))
 
     # A few patients can make a large sum if they have large weights or values.
     nonzero, zero = number("nonzero"), number("defined") - number("nonzero")
@@ -268,6 +273,17 @@ def _mean_cell(
             _ratio(number("patients"), _design_effect("")) >= policy.min_cell - TIE
         )
     return cell, rule.test("is_safe", is_safe)
+
+
+def _divided(rule: Formulas, cell: _Cell, share: Expression, is_divided: Expression) -> _Cell:
+    """The part of the cell that holds the share."""
+    is_pooled = cell.is_lowest | cell.is_highest
+    parts = rule.let("parts", where(is_divided & ~is_pooled, STEP_PARTS, 1))
+    width = rule.let("part_width", (cell.high - cell.low) / parts)
+    low = rule.let(
+        "part_low", cell.low + width * at_least(at_most(floor(_ratio(share - cell.low, width) + TIE), parts - 1), 0)
+    )
+    return replace(cell, low=low, high=low + width)
 
 
 def _weighted_rate(rule: Formulas, policy: Policy, share: Expression) -> tuple[Expression, Expression, Expression]:
