@@ -150,7 +150,7 @@ def test_a_query_written_without_the_database(server, tmp_path):
     ]
     schema, study = server.load(h.cdm(people)), h.study_file(tmp_path, "analyses = [2, 210]")
     request = ew.Request("y", (Value("1002"), Flag("1004210")))
-    found = answered_in_sql(server, request, StudyRows(study, schema=schema), tmp_path, blind=True)
+    found = answered_in_sql(server, request, StudyRows(study, schema=schema), tmp_path, min_cell=0, blind=True)
     assert [statistic.low for statistic in found.statistics] == pytest.approx([88.5, 44, 40 / 52, 0])
     tables = h.cdm(people)
     rows = StudyRows(study, schema=server.load(tables | {"concept_ancestor": tables["concept_ancestor"].clear()}))
