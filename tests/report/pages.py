@@ -23,7 +23,7 @@ def patients(size=4000, older=0, seed=0, base=-1.5):
     return pl.DataFrame({"y": rng.random(size) < risk, "p": risk, "q": other, "age": age, "smoker": smoker})
 
 
-def estimated(internal, sites, models="p", *, by_outcome=True, design="table1", min_cell=10, **options):
+def estimated(internal, sites, models="p", *, by_outcome=True, design="table1", min_cell=11, **options):
     features = [name for name in internal.columns if name not in ("y", "p", "q", *np.atleast_1d(models))]
     roles = {"outcome": "y", "predictions": models}
     asked = ew.request(internal, **roles, features=features, design=design, by_outcome=by_outcome)

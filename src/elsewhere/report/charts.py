@@ -121,11 +121,12 @@ def roc(curves: Sequence[Curve]) -> Plot:
 
 def calibration(curves: Sequence[Curve]) -> Plot:
     def draw(ax: Axes) -> None:
-        for curve, look in _lines(ax, curves, "prediction", "observed", "upper left"):
+        drawn = _lines(ax, curves, "prediction", "observed", "upper left")
+        for curve, look in drawn:
             if "lower" in curve.points:
                 band = curve.points.select("prediction", "lower", "upper").to_numpy().T
                 ax.fill_between(*band, color=look["color"], alpha=0.12, linewidth=0)
-        ends = [curve.points.select("prediction", "observed").to_numpy().max(initial=0) for curve in curves]
+        ends = [curve.points.select("prediction", "observed").to_numpy().max() for curve, _ in drawn]
         top = min(1.05 * max(ends, default=0), 1) or 1
         ax.plot([0, top], [0, top], **GUIDE)
         ax.set(xlim=(0, top), ylim=(0, top), xlabel="Predicted risk", ylabel="Observed risk")

@@ -2,11 +2,8 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
-from elsewhere.arrays import Floats
 from elsewhere.errors import UsageError, check_choice
-from elsewhere.metrics.registry import Metric, select_metrics
+from elsewhere.metrics.registry import Metric, metric_named
 
 Names = str | Sequence[str] | None
 
@@ -30,10 +27,5 @@ def pick_metric(name: str | None, metrics: Sequence[Metric]) -> Metric:
     known = {metric.key: metric for metric in metrics}
     if name is None:
         return known.get("auroc", metrics[0])
-    check_choice("metric of this result", key := select_metrics(name)[0].key, known)
+    check_choice("metric of this result", key := metric_named(name).key, known)
     return known[key]
-
-
-def thresholds_of(metrics: Sequence[Metric]) -> Floats:
-    """In rising order, each once."""
-    return np.unique([metric.threshold for metric in metrics if metric.threshold])

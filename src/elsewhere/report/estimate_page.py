@@ -11,14 +11,20 @@ from elsewhere.files import PathLike
 from elsewhere.report.charts import FOREST_LINES
 from elsewhere.report.choices import Names, chosen
 from elsewhere.report.curves import HOW_TO_READ, curves_picture
-from elsewhere.report.estimate_tables import differences, effective_sizes, participants, performance, subgroups
+from elsewhere.report.estimate_tables import (
+    differences,
+    effective_sizes,
+    participants,
+    performance,
+    risks_by_score,
+    subgroups,
+)
 from elsewhere.report.estimate_view import EstimateView
 from elsewhere.report.findings import findings_tables
 from elsewhere.report.methods import methods
 from elsewhere.report.page import Block, Picture, Text, run_table, write_page
 from elsewhere.report.records import SiteModelRecord
 from elsewhere.report.statistics import (
-    StatisticsByKey,
     internal_figures,
     table_keys,
     table_one,
@@ -80,13 +86,6 @@ class _Page:
         return [self.view.estimates[next(p for p in self.pairs if p[0] == site)] for site in dict(self.pairs)]
 
     @cached_property
-    def released(self) -> StatisticsByKey:
-        """All at once, so that no figure on the page gives back one that is withheld from another part of it."""
-        keys = [key for targets, terms, _ in self.characteristics for key in table_keys(terms, targets)]
-        keys += (key for found in self.weighted for key in self.view.screened(found))
-        return internal_figures(self.view.cohort, keys, self.view.min_cell)
-
-    @cached_property
     def characteristics(self) -> list[tuple[list[Summary], list[Term], int]]:
         """For each table of characteristics: its sites, its rows, and how many rows it could have. The sites in detail
         come first, then those refused. Sites share a table if they answered a request, and so gave the same rows."""
@@ -100,7 +99,9 @@ class _Page:
         rounds = zip_longest(*(batches(found, SITES_IN_TABLE) for found in kinds.values()))
         groups = [group for each in rounds for group in each if group][:MOST_TABLES]
         most = MOST_TERMS // 2 if len(groups) > 2 else MOST_TERMS
-        return [([self.view.targets[found.site] for found in group], *table_terms(group, most)) for group in groups]
+        return [
+            ([self.view.characteristics(found.site) for found in group], *table_terms(group, most)) for group in groups
+        ]
 
     def performance(self) -> Iterator[Block]:
         view = self.view
@@ -135,7 +136,14 @@ class _Page:
                 "note",
             )
         for model in self.models:
-            if sites := [site for site, other in self.pairs if other == model]:
+            sites = [site for site, other in self.pairs if other == model]
+            if sites and model in view.cohort.points:
+                figure = side_by_side([view.curve_plot("roc", model, sites)], 3)
+                figure.axes[0].set_box_aspect(1)
+                caption = "A points score states no risk, so it has no calibration or decision curve."
+                yield Picture.of(figure, f"ROC curve for {model}", caption)
+                yield from risks_by_score(view, model, sites)
+            elif sites:
                 yield curves_picture(partial(view.curves, model=model, sites=sites), f"Curves for {model}")
 
     def findings(self) -> Iterator[Block]:
@@ -145,8 +153,10 @@ class _Page:
     def patients(self) -> Iterator[Block]:
         view = self.view
         yield participants(view)
+        keys = [key for targets, terms, _ in self.characteristics for key in table_keys(terms, targets, view.cohort)]
+        internal = internal_figures(view.cohort, keys, view.min_cell)
         for targets, terms, count in self.characteristics:
-            table = table_one(terms, self.released, targets, self.view.cohort.labels_of, view.min_cell)
+            table = table_one(terms, internal, targets, self.view.cohort.labels_of, view.min_cell)
             where = listed(place(target.site) for target in targets)
             caption = f"Characteristics, internally and at {where} (TRIPOD+AI 20b and 20c)"
             note = ""
@@ -157,10 +167,13 @@ class _Page:
         note = (
             "Characteristics are shares of patients, or means with standard deviations in brackets, before weighting. "
             "A dash is a figure that the site did not give. A median or a quartile appears as the share of patients at "
-            "or below it. Such shares, and figures beside a small count, are known only as ranges."
+            "or below it. Such shares are known only as ranges."
         )
         if view.min_cell > 1:
-            note += f" Withheld figures would show a group of fewer than {view.min_cell} patients."
+            note += (
+                " Figures that were not published are rounded to a few patients, and shown as ranges where those are "
+                f"wide. Withheld figures could show a group of fewer than {view.min_cell} patients."
+            )
         shown = sum(len(targets) for targets, _, _ in self.characteristics)
         if shown < len(view.sites):
             note += f" {shown} of the {len(view.sites)} sites are shown."
@@ -184,7 +197,7 @@ class _Page:
             )
             if any(self.view.class_weights.filter(site=found.site, model=found.model)["borrowed"]):
                 caption += " Borrowed weight is not drawn."
-            plots = [self.view.balance(found, self.released), self.view.weights(found)]
+            plots = [self.view.balance(found), self.view.weights(found)]
             title = f"Balance and weights at {place(found.site)}, for {found.model}"
             yield Picture.of(side_by_side(plots, max(plots[0].height, 2.6)), title, caption)
 

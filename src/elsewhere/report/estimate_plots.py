@@ -36,7 +36,7 @@ class EstimatePlots(ABC):
             Those to draw and explain in detail. By default, the first few. The tables cover them all.
         title : str, optional
             The page's heading. By default it says what was measured.
-        min_cell : int, default 10
+        min_cell : int, default 11
             No count of patients from 1 to `min_cell - 1` is shown. 0 withholds nothing.
         """
         from elsewhere.report.estimate_page import write_report
@@ -65,7 +65,7 @@ class EstimatePlots(ABC):
             The axes to draw on. By default, those of a new figure.
         path : str or path, optional
             A .png, .svg or .pdf file to save the figure to.
-        min_cell : int, default 10
+        min_cell : int, default 11
             No count of patients from 1 to `min_cell - 1` is shown. 0 withholds nothing.
 
         Returns
@@ -95,7 +95,7 @@ class EstimatePlots(ABC):
             The axes to draw on. By default, those of a new figure.
         path : str or path, optional
             A .png, .svg or .pdf file to save the figure to.
-        min_cell : int, default 10
+        min_cell : int, default 11
             No count of patients from 1 to `min_cell - 1` is shown. 0 withholds nothing.
 
         Returns
@@ -125,7 +125,7 @@ class EstimatePlots(ABC):
             The axes to draw on. By default, those of a new figure.
         path : str or path, optional
             A .png, .svg or .pdf file to save the figure to.
-        min_cell : int, default 10
+        min_cell : int, default 11
             No count of patients from 1 to `min_cell - 1` is shown. 0 withholds nothing.
 
         Returns
@@ -157,7 +157,7 @@ class EstimatePlots(ABC):
             The axes to draw on. By default, those of a new figure.
         path : str or path, optional
             A .png, .svg or .pdf file to save the figure to.
-        min_cell : int, default 10
+        min_cell : int, default 11
             No count of patients from 1 to `min_cell - 1` is shown. 0 withholds nothing.
 
         Returns
@@ -188,7 +188,7 @@ class EstimatePlots(ABC):
             The axes to draw on. By default, those of a new figure.
         path : str or path, optional
             A .png, .svg or .pdf file to save the figure to.
-        min_cell : int, default 10
+        min_cell : int, default 11
             No count of patients from 1 to `min_cell - 1` is shown. 0 withholds nothing.
 
         Returns
@@ -219,7 +219,7 @@ class EstimatePlots(ABC):
             The axes to draw on. By default, those of a new figure.
         path : str or path, optional
             A .png, .svg or .pdf file to save the figure to.
-        min_cell : int, default 10
+        min_cell : int, default 11
             No count of patients from 1 to `min_cell - 1` is shown. 0 withholds nothing.
 
         Returns
@@ -251,7 +251,7 @@ class EstimatePlots(ABC):
             The axes to draw on. By default, those of a new figure.
         path : str or path, optional
             A .png, .svg or .pdf file to save the figure to.
-        min_cell : int, default 10
+        min_cell : int, default 11
             No count of patients from 1 to `min_cell - 1` is shown. 0 withholds nothing.
 
         Returns
@@ -284,7 +284,7 @@ class EstimatePlots(ABC):
             The axes to draw on. By default, those of a new figure.
         path : str or path, optional
             A .png, .svg or .pdf file to save the figure to.
-        min_cell : int, default 10
+        min_cell : int, default 11
             No count of patients from 1 to `min_cell - 1` is shown. 0 withholds nothing.
 
         Returns

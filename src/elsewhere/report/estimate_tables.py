@@ -2,16 +2,29 @@
 
 from collections.abc import Iterator, Sequence
 
+import numpy as np
 import polars as pl
 
 from elsewhere.metrics.registry import Metric
 from elsewhere.outcomes import CLASSES
+from elsewhere.report.bands import MOST_BANDS
 from elsewhere.report.estimate_view import EstimateView
 from elsewhere.report.page import Cell, Table
 from elsewhere.report.statistics import class_sizes
 from elsewhere.report.verdict import estimate_cell, internal_cell, marks_note, verdict_cell
-from elsewhere.report.withholding import any_small
-from elsewhere.report.wording import HIDDEN, batches, count, counts_row, counts_table, leading, listed, number, percent
+from elsewhere.report.withholding import WITHHELD, any_small
+from elsewhere.report.wording import (
+    HIDDEN,
+    batches,
+    count,
+    counts_row,
+    counts_table,
+    leading,
+    listed,
+    number,
+    percent,
+    share_up_to,
+)
 
 METRICS_IN_TABLE = 4
 MOST_ROWS = 80  # Past this many, a table gives the leading metrics only, or the first rows.
@@ -46,14 +59,14 @@ def effective_sizes(view: EstimateView) -> Table:
             return [HIDDEN] * 4
         worst = min(weights.iter_rows(named=True), key=lambda row: row["effective"])
         sizes = (count(worst[name], view.min_cell) for name in ("effective_before", "effective"))
-        return [*sizes, percent(max(weights["largest"])), f"{worst['borrowed']:.0%}"]
+        return [*sizes, share_up_to(max(weights["largest"])), f"{worst['borrowed']:.0%}"]
 
     rows: list[list[str | Cell]] = []
     for site in dict(view.answered):
         cases, non_cases = (view.class_weights.filter(site=site, among=among) for among in CLASSES)
         rows.append([site, *cells(cases), *cells(non_cases)])
     note = (
-        "Heaviest is one row's share of the class's weight. Borrowed is the share of the starting weight that is "
+        "Heaviest bounds one row's share of the class's weight. Borrowed is the share of the starting weight that is "
         "spread over all rows by their predicted risk; it can make the effective size larger than the class."
     )
     if len(view.models) > 1:
@@ -99,6 +112,33 @@ def subgroups(view: EstimateView) -> Iterator[Table]:
         yield Table("Performance in subgroups (TRIPOD+AI 23a)", header, rows[:MOST_ROWS], 3, note)
 
 
+def risks_by_score(view: EstimateView, model: str, sites: Sequence[str]) -> Iterator[Table]:
+    """A risk with its interval gives the counts back, so an internal one is shown only for a band of one score."""
+    scale, steps = view.cohort.scales[model], view.steps(model)
+    if scale is None or len(scale.scores) > MOST_BANDS:
+        return
+    figures = {}
+    for site in sites:
+        for row in view.tables.risk_by_score(site, model).iter_rows(named=True):
+            limits = "" if row["lower"] is None else f"{percent(row['lower'])} to {percent(row['upper'])}"
+            figures[row["site"], row["score"]] = Cell(percent(row["observed"]), limits)
+    band = np.searchsorted(steps.of_bands, scale.scores, side="right")
+    is_alone = (np.bincount(band)[band] == 1) & (not steps.has_small_class)
+    counts = -np.diff(steps.flagged(scale.scores), axis=0, append=[[0, 0]])
+    rows: list[list[str | Cell]] = []
+    for score, alone, classes in zip(scale.scores, is_alone, counts, strict=True):
+        if classes.sum() >= max(view.min_cell, 1):
+            is_ample = not any_small(*classes, min_cell=view.min_cell)
+            shown = {None: alone} | {site: is_ample and view.is_ample(site, model) for site in sites}
+            rows.append([f"{score:.10g}", *(figures.get((at, score), "–") if shown[at] else HIDDEN for at in shown)])
+    note = f"Under each risk is its {view.record.confidence_level * 100:g}% interval."
+    if len(rows) < len(counts):
+        note += " Scores that few internal patients have are left out."
+    if rows:
+        header = ["Points", "Internal", *(f"{site}, estimated" for site in sites)]
+        yield Table(f"Risk at each score of {model}", header, rows, note=note)
+
+
 def differences(view: EstimateView, sites: Sequence[str]) -> Iterator[Table]:
     metric = view.metric(None)
     if not 2 <= len(view.models) <= MOST_COMPARED or not metric.within_class:
@@ -108,6 +148,7 @@ def differences(view: EstimateView, sites: Sequence[str]) -> Iterator[Table]:
         for site in sites
         for r in view.tables.differences(site).iter_rows(named=True)
         if (r["metric"], r["threshold"]) == (metric.name, metric.threshold)
+        and all(view.figures[site, None, r[which], metric.key]["estimate"] != WITHHELD for which in ("model", "versus"))
     ]
     note = "An interval that holds 0 does not tell the two models apart."
     if len(sites) < len(dict(view.answered)):

@@ -11,26 +11,29 @@ import polars as pl
 from elsewhere.errors import DataError
 from elsewhere.findings import Finding
 from elsewhere.metrics.registry import Metric
-from elsewhere.outcomes import CLASSES
+from elsewhere.metrics.sample import Sample, Weighted
 from elsewhere.report import charts
 from elsewhere.report.charts import Curve, Line
-from elsewhere.report.choices import Names, chosen, only, pick_metric, thresholds_of
+from elsewhere.report.choices import Names, chosen, only, pick_metric
 from elsewhere.report.findings import shown_findings
 from elsewhere.report.records import EstimateRecord, SiteModelRecord
 from elsewhere.report.statistics import (
     Key,
-    StatisticsByKey,
     class_sizes,
     furthest,
     internal_figures,
     is_informative,
     rare_at_site,
+    standardised,
     term_name,
+    with_rounded_shares,
 )
 from elsewhere.report.style import Plot, short
-from elsewhere.report.withholding import WITHHELD, Steps, any_small, beside, running_weight
-from elsewhere.report.wording import WHO
-from elsewhere.summaries.disclosure import check_min_cell, is_small
+from elsewhere.report.withholding import OF_ONE_PATIENT, WITHHELD, Steps, any_small, running_weight, shown_figures
+from elsewhere.report.wording import NOT_APPLICABLE, WHO
+from elsewhere.summaries.disclosure import check_min_cell
+from elsewhere.summaries.summary import Summary
+from elsewhere.summaries.term_values import TermCalculator
 from elsewhere.summaries.terms import Risk, has_risk
 
 MOST_BALANCED = 16
@@ -52,31 +55,48 @@ class EstimateView:
         self.estimates = {(found.site, found.model): found for found in record.estimates}
         self.answered = [pair for pair, found in self.estimates.items() if found.verdict != "refused"]
 
-    def steps(self, model: str, subgroup: str | None = None) -> Steps:
-        cohort = self.record.cohorts[subgroup]
-        rows = cohort.classes.members("all")
-        return Steps(cohort.outcome[rows], cohort.predictions[model][rows], self.min_cell)
+    def characteristics(self, site: str) -> Summary:
+        """The site's statistics as they may be shown. Published ones are public, and stay as they were printed."""
+        is_published = self.record.summaries[self.sites.index(site)].min_cell is None
+        return self.targets[site] if is_published or self.min_cell <= 1 else with_rounded_shares(self.targets[site])
 
-    def sizes(self, subgroup: str | None = None) -> list[float]:
+    def internal(self, model: str, subgroup: str | None = None) -> Weighted:
+        cohort = self.record.cohorts[subgroup]
+        return Sample(cohort.outcome, cohort.predictions[model], cohort.scales[model]).weighted(cohort.weights)
+
+    def steps(self, model: str, subgroup: str | None = None) -> Steps:
+        return Steps(self.internal(model, subgroup), self.metrics, self.min_cell)
+
+    def sizes(self) -> tuple[int, int]:
         """The internal cases and non-cases."""
-        return [self.record.cohorts[subgroup].classes.count(among) for among in CLASSES]
+        classes = self.cohort.classes
+        return classes.count("cases"), classes.count("non_cases")
 
     @cached_property
     def figures(self) -> dict[tuple[str, str | None, str, str], dict[str, Any]]:
-        """The rows of the result's table by site, subgroup, model and metric. A figure from which a small count would
-        follow is WITHHELD."""
-        metrics = {(metric.name, metric.threshold): metric for metric in self.metrics}
-        hidden = {(model, name): self._hidden(model, name) for model in self.models for name in self.record.cohorts}
-        small = {where: self._has_small_class(*where) for where in self.record.targets}
+        """The rows of the result's table by site, subgroup, model and metric. In place of a figure there may be
+        WITHHELD, or NOT_APPLICABLE for a points score."""
+        keys = ["site", "subgroup", "model", "metric", "threshold"]
+        rows = self.tables.table(subgroups=True).rows_by_key(keys, named=True, include_key=True, unique=True)
+        verdicts = {key[:3]: row["verdict"] for key, row in rows.items()}
+        shown = {model: self._internal_metrics(model) for model in self.models}
+        of_few = {(model, name): self._of_few(model, name) for model in self.models for name in self.record.cohorts}
         found = {}
-        for row in self.tables.table(subgroups=True).iter_rows(named=True):
-            site, subgroup, model = row["site"], row["subgroup"], row["model"]
-            metric = metrics[row["metric"], row["threshold"]]
-            if metric.key in hidden[model, subgroup]:
-                row["internal"] = WITHHELD
-            if small[site, subgroup] and not metric.within_class and row["estimate"] is not None:
-                row |= {"estimate": WITHHELD, "lower": None, "upper": None}
-            found[site, subgroup, model, metric.key] = row
+        for (site, subgroup, model), verdict in verdicts.items():
+            is_small_site = self._has_small_class(site, subgroup)
+            for metric in self.metrics:
+                if (row := rows.get((site, subgroup, model, metric.name, metric.threshold))) is None:
+                    row = {"site": site, "subgroup": subgroup, "verdict": verdict, "basis": None, "lower": None}
+                    row |= {"upper": None, "estimate": NOT_APPLICABLE, "internal": NOT_APPLICABLE}
+                elif metric.key not in shown[model][subgroup]:
+                    row["internal"] = WITHHELD
+                if isinstance(row["estimate"], float) and (
+                    (is_small_site and not metric.within_class)
+                    or metric.key in of_few[model, subgroup]
+                    or (site, subgroup, model) in self._on_few_rows
+                ):
+                    row |= {"estimate": WITHHELD, "lower": None, "upper": None}
+                found[site, subgroup, model, metric.key] = row
         return found
 
     @cached_property
@@ -92,21 +112,43 @@ class EstimateView:
         whole = self.tables.diagnostics().filter(pl.col("subgroup").is_null())
         return whole.join(answered, on=["site", "model"], how="semi", maintain_order="left")
 
+    def is_ample(self, site: str, model: str) -> bool:
+        """Whether the site's outcome rate, and the weights, each rest on more than a few patients."""
+        return not (self._has_small_class(site) or (site, None, model) in self._on_few_rows)
+
     def _has_small_class(self, site: str, subgroup: str | None = None) -> bool:
         return any_small(*class_sizes(self.record.targets[site, subgroup]).values(), min_cell=self.min_cell)
 
-    def _hidden(self, model: str, subgroup: str | None) -> set[str]:
-        """The metrics whose internal figure is withheld."""
-        if any_small(*self.sizes(subgroup), min_cell=self.min_cell):
-            return {metric.key for metric in self.metrics}
-        cuts = thresholds_of(self.metrics)
-        if not len(cuts):
-            return set()
-        unsafe = cuts[beside(is_small(self.steps(model, subgroup).cells(cuts), self.min_cell))]
-        return {metric.key for metric in self.metrics if metric.threshold in unsafe}
+    def _internal_metrics(self, model: str) -> dict[str | None, frozenset[str]]:
+        """By subgroup, the metrics whose internal figure may be shown."""
+        conditions = {str(each.condition): each.condition for s in self.record.summaries for each in s.subgroups}
+        calculator = TermCalculator(self.cohort, {})
+        rows = [np.flatnonzero(calculator.vector(conditions[name])) for name in self.subgroups]
+        shown = shown_figures(self.internal(model), rows, self.metrics, self.min_cell)
+        return {name: each.metrics for name, each in zip([None, *self.subgroups], shown, strict=True)}
+
+    def _of_few(self, model: str, subgroup: str | None) -> set[str]:
+        """The metrics that would describe a few internal patients, whatever their weights."""
+        steps = self.steps(model, subgroup)
+        return {
+            metric.key
+            for metric in self.metrics
+            if (metric.name in OF_ONE_PATIENT and self.min_cell > 1)
+            or (metric.threshold is not None and steps.leaves_few(metric.threshold))
+        }
+
+    @cached_property
+    def _on_few_rows(self) -> set[tuple[str, str | None, str]]:
+        """The sites, subgroups and models for which a class's weight falls on a few rows."""
+        few = self.tables.diagnostics().filter(pl.col("effective").round() < self.min_cell)
+        return set(few.select("site", "subgroup", "model").iter_rows())
 
     def metric(self, name: str | None) -> Metric:
         return pick_metric(name, self.metrics)
+
+    def lead(self, model: str) -> Metric:
+        """The metric by which the model is put in words."""
+        return pick_metric(None, [metric for metric in self.metrics if metric.suits(self.cohort.scales[model])])
 
     def one(self, site: str | None, model: str | None) -> SiteModelRecord:
         """A name can be left out where there is no other."""
@@ -114,7 +156,7 @@ class EstimateView:
 
     def forest(self, metric: Metric, models: Names, sites: Names) -> Plot:
         def line(label: str, kind: str, value: Any, *limits: Any) -> Line:
-            return Line(label, WITHHELD) if value == WITHHELD else Line(label, kind, value, *limits)
+            return Line(label, value) if isinstance(value, str) else Line(label, kind, value, *limits)
 
         def group(model: str) -> list[Line]:
             rows = [self.figures[site, None, model, metric.key] for site in chosen("site", sites, self.sites)]
@@ -136,56 +178,58 @@ class EstimateView:
         places = list(islice(filter(worth, furthest(found)), SCREENED))
         return {(statistics[at].term, statistics[at].among): at for at in places}
 
-    def balance(self, found: SiteModelRecord, released: StatisticsByKey | None = None) -> Plot:
-        """The statistics in which the site differs most. A distance would give a withheld share back."""
-        screened = self.screened(found)
-        if released is None:
-            released = internal_figures(self.cohort, screened, self.min_cell)
-        rare = rare_at_site(self.targets[found.site], self.min_cell)
-        before, after = found.difference_before, found.difference_after
-        ample = not any_small(*self.sizes(), min_cell=self.min_cell)
-        shown: dict[tuple[str, str], int] = {}
-        for (term, among), at in screened.items():
-            safe = (term, among) in released or (isinstance(term, Risk) and ample)
-            if safe and (term, among) not in rare and np.isfinite(before[at]) and len(shown) < MOST_BALANCED:
-                shown.setdefault((term_name(term, self.cohort.labels_of), among), at)
-        places = list(shown.values())
-        names = [short(name, 34) if among == "all" else f"{short(name, 34)}, {WHO[among]}" for name, among in shown]
-        return charts.balance(names, before[places].tolist(), after[places].tolist())
+    def balance(self, found: SiteModelRecord) -> Plot:
+        """The statistics in which the site differs most. An exact distance would give the exact figures back, so it is
+        taken between those that may be shown."""
+        screened, target = self.screened(found), self.characteristics(found.site)
+        internal = internal_figures(self.cohort, screened, self.min_cell, target.scores)
+        there, rare = {(s.term, s.among): s for s in target.statistics}, rare_at_site(target, self.min_cell)
+        shown: dict[str, tuple[float, float]] = {}
+        for key, at in screened.items():
+            if key in internal and key not in rare and np.isfinite(found.difference_before[at]):
+                name = short(term_name(key[0], self.cohort.labels_of), 34)
+                before, after = found.difference_before[at], found.difference_after[at]
+                if self.min_cell > 1:
+                    before, after = standardised(found, at, internal[key], there[key]), round(after, 2)
+                shown.setdefault(name if key[1] == "all" else f"{name}, {WHO[key[1]]}", (before, after))
+        names = list(shown)[:MOST_BALANCED]
+        return charts.balance(names, [shown[name][0] for name in names], [shown[name][1] for name in names])
 
     def weights(self, found: SiteModelRecord) -> Plot:
         """Of each class's own rows only. The small weights that it borrows would make even weights look uneven."""
-        weights, cases = self.tables.weights(found.site, found.model), self.cohort.outcome
-        own = {"cases": weights["as_case"].to_numpy()[cases], "non-cases": weights["as_non_case"].to_numpy()[~cases]}
+        weights, members = self.tables.weights(found.site, found.model), self.cohort.classes.members
+        own = {
+            "cases": weights["as_case"].to_numpy()[members("cases")],
+            "non-cases": weights["as_non_case"].to_numpy()[members("non_cases")],
+        }
         return charts.concentration([Curve(who, running_weight(held, self.min_cell)) for who, held in own.items()])
 
     def curves(self, kind: str, model: str | None, sites: Sequence[str]) -> list[Curve]:
         """`kind` is "roc", "calibration" or "decision". A refused site has no curve."""
         model = only("model", model, self.models)
         steps = self.steps(model)
-        found: list[Curve] = []
-        for site in sites:
+
+        def estimated(site: str) -> pl.DataFrame:
+            if (site, None, model) in self._on_few_rows or (kind == "decision" and self._has_small_class(site)):
+                return pl.DataFrame()
             if kind == "roc":
-                points, coarsened = self.tables.roc_curve(site, model), steps.stepped
-            elif kind == "calibration":
-                points, coarsened = self.tables.calibration_curve(site, model), steps.trimmed
-            else:
-                points = self.tables.decision_curve(site, model, thresholds=steps.thresholds())
-                coarsened = steps.decision
-            if not found:
-                found.append(Curve("Internal", coarsened(points.filter(pl.col("site").is_null())), internal=True))
-            if (site, model) in self.answered:
-                estimated = coarsened(points.drop_nulls("site"))
-                if kind == "decision" and self._has_small_class(site):
-                    estimated = estimated.clear()
-                found.append(Curve(f"{short(site, 20)}, estimated", estimated))
-        return found
+                return steps.roc(self.tables.roc_curve(site, model).drop_nulls("site"))
+            if kind == "calibration":
+                return steps.calibration(self.tables.calibration_curve(site, model).drop_nulls("site"))
+            return self.tables.decision_curve(site, model, thresholds=steps.of_decision_curve).drop_nulls("site")
+
+        points = steps.curve(kind).drop("lower", "upper", strict=False)
+        answered = (site for site in sites if (site, model) in self.answered)
+        return [
+            Curve("Internal", points, internal=True),
+            *(Curve(f"{short(site, 20)}, estimated", estimated(site)) for site in answered),
+        ]
 
     def curve_plot(self, kind: str, model: str | None, sites: Names) -> Plot:
         return charts.CURVES[kind](self.curves(kind, model, chosen("site", sites, self.sites)))
 
     def drivers(self, found: SiteModelRecord, metric: Metric) -> Plot:
-        _check_answered(found)
+        self._check_shown(found, metric)
         table = self.tables.drivers(metric.key, site=found.site, model=found.model, most=MOST_DRIVERS)
         table = table.drop_nulls("effect")
         labels = {f"score {name}": f"risk score for {name}" for name in self.targets[found.site].scores}
@@ -195,10 +239,14 @@ class EstimateView:
         return charts.drivers(names, table["effect"].to_list(), metric, error or 0)
 
     def bounds(self, found: SiteModelRecord, metric: Metric) -> Plot:
-        _check_answered(found)
+        self._check_shown(found, metric)
         return charts.bounds(self.tables.bounds(metric.key, site=found.site, model=found.model), metric)
 
-
-def _check_answered(found: SiteModelRecord) -> None:
-    if found.verdict == "refused":
-        raise DataError(f"{found.site} was refused for {found.model}. The findings say why.")
+    def _check_shown(self, found: SiteModelRecord, metric: Metric) -> None:
+        if found.verdict == "refused":
+            raise DataError(f"{found.site} was refused for {found.model}. The findings say why.")
+        if self.figures[found.site, None, found.model, metric.key]["estimate"] == WITHHELD:
+            raise DataError(
+                f"The {metric.label} of {found.model} at {found.site} describes fewer than {self.min_cell} patients, "
+                "and is withheld. For a plot that stays with you, pass min_cell=0."
+            )

@@ -8,14 +8,14 @@ from elsewhere.metrics.registry import Metric
 from elsewhere.report.charts import FOREST_LINES
 from elsewhere.report.choices import pick_metric
 from elsewhere.report.curves import HOW_TO_READ, curves_picture
-from elsewhere.report.evaluation_view import NOT_APPLICABLE, EvaluationView, Shown
-from elsewhere.report.findings import findings_tables, shown_findings
+from elsewhere.report.evaluation_view import EvaluationView, Shown
+from elsewhere.report.findings import findings_tables
 from elsewhere.report.page import Block, Cell, Picture, Table, Text, run_table, write_page
 from elsewhere.report.style import side_by_side
 from elsewhere.report.wording import (
     HIDDEN,
+    NOT_APPLICABLE,
     batches,
-    count,
     counts_row,
     counts_table,
     file_name,
@@ -29,6 +29,7 @@ from elsewhere.report.wording import (
     privacy,
     risk_in_words,
     span,
+    total,
 )
 
 STANDING = "Measured on patient rows"
@@ -38,13 +39,11 @@ MOST_ROWS = 120
 
 def write_report(view: EvaluationView, path: PathLike, title: str | None) -> None:
     what = named_or_counted(view.models, "model")
-    named = {None, *(shown.name for shown in view.shown[view.models[0]])}
-    findings = shown_findings([f for f in view.record.findings if f.subgroup in named], view.min_cell)
     sections = {
         "Verdict": _verdict(view),
         "Performance": _pictures(view),
         "Risk at each score": _scores(view),
-        "Findings": list(findings_tables(findings)) or [Text("The checks found nothing to report.")],
+        "Findings": list(findings_tables(view.findings())) or [Text("The checks found nothing to report.")],
         "Patients": [_participants(view)],
         "Methods": _methods(view),
         "All figures": _tables(view),
@@ -162,7 +161,7 @@ def _methods(view: EvaluationView) -> Iterator[Block]:
     record, whole = view.record, view.record.groups[0]
     said = (
         f"The predictions of {plural(len(view.models), 'model')} ({listed(view.models)}) were compared with the "
-        f"outcome “{record.outcome}” in {count(whole.size, view.min_cell)} rows"
+        f"outcome “{record.outcome}” in {total(whole.cases, whole.size - whole.cases, view.min_cell)} rows"
     )
     if columns := list(dict.fromkeys(group.by for group in record.groups if group.by)):
         said += f", overall and by {listed(columns)}"

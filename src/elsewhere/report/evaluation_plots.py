@@ -26,7 +26,7 @@ class EvaluationPlots(ABC):
             The file to write. Its name must end in .html.
         title : str, optional
             The page's heading. By default it says what was measured.
-        min_cell : int, default 10
+        min_cell : int, default 11
             No count of patients from 1 to `min_cell - 1` is shown. 0 withholds nothing.
         """
         from elsewhere.report.evaluation_page import write_report
@@ -54,7 +54,7 @@ class EvaluationPlots(ABC):
             The axes to draw on. By default, those of a new figure.
         path : str or path, optional
             A .png, .svg or .pdf file to save the figure to.
-        min_cell : int, default 10
+        min_cell : int, default 11
             No count of patients from 1 to `min_cell - 1` is shown. 0 withholds nothing.
 
         Returns
@@ -83,7 +83,7 @@ class EvaluationPlots(ABC):
             The axes to draw on. By default, those of a new figure.
         path : str or path, optional
             A .png, .svg or .pdf file to save the figure to.
-        min_cell : int, default 10
+        min_cell : int, default 11
             No count of patients from 1 to `min_cell - 1` is shown. 0 withholds nothing.
 
         Returns
@@ -111,7 +111,7 @@ class EvaluationPlots(ABC):
             The axes to draw on. By default, those of a new figure.
         path : str or path, optional
             A .png, .svg or .pdf file to save the figure to.
-        min_cell : int, default 10
+        min_cell : int, default 11
             No count of patients from 1 to `min_cell - 1` is shown. 0 withholds nothing.
 
         Returns
@@ -139,7 +139,7 @@ class EvaluationPlots(ABC):
             The axes to draw on. By default, those of a new figure.
         path : str or path, optional
             A .png, .svg or .pdf file to save the figure to.
-        min_cell : int, default 10
+        min_cell : int, default 11
             No count of patients from 1 to `min_cell - 1` is shown. 0 withholds nothing.
 
         Returns
@@ -169,7 +169,7 @@ class EvaluationPlots(ABC):
             The axes to draw on. By default, those of a new figure.
         path : str or path, optional
             A .png, .svg or .pdf file to save the figure to.
-        min_cell : int, default 10
+        min_cell : int, default 11
             No count of patients from 1 to `min_cell - 1` is shown. 0 withholds nothing.
 
         Returns

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from elsewhere.constants import ASSUMED_IN_CLASS
 from elsewhere.report.estimate_view import EstimateView
 from elsewhere.report.statistics import is_split
-from elsewhere.report.wording import WHO, listed, plural
+from elsewhere.report.wording import WHO, listed, plural, total
 from elsewhere.summaries.terms import has_risk
 
 PAPER = "El-Hay, Reps and Yanover (2025, doi 10.1038/s41746-024-01414-z)"
@@ -26,12 +26,13 @@ WEIGHTING = {
 def methods(view: EstimateView) -> Iterator[str]:
     """Paragraphs."""
     cohort = view.cohort
+    rows = total(*view.sizes(), view.min_cell)
     counts = sorted({len(found.statistics) for found in view.estimates.values()})
     statistics = plural(counts[0], "statistic") if len(counts) == 1 else f"{counts[0]:,} to {counts[-1]:,} statistics"
     sentences = [
         f"The performance of {plural(len(view.models), 'model')} ({listed(view.models)}) for the outcome "
         f"“{cohort.outcome_name}” was estimated at {plural(len(view.sites), 'site')}, without access to patient "
-        f"rows there. The {sum(view.sizes()):,} internal rows were reweighted to reproduce {statistics} from "
+        f"rows there. The {rows} internal rows were reweighted to reproduce {statistics} from "
         f"{'the' if len(view.sites) == 1 else 'each'} site, and each measure was computed on the weighted rows."
     ]
     if cohort.survey_weights is not None:

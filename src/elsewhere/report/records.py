@@ -30,6 +30,8 @@ class EstimateTables(Protocol):
 
     def decision_curve(self, site: str, model: str, *, thresholds: Iterable[float]) -> pl.DataFrame: ...
 
+    def risk_by_score(self, site: str, model: str) -> pl.DataFrame: ...
+
     def differences(self, site: str) -> pl.DataFrame: ...
 
     def drivers(self, metric: str, *, site: str, model: str, most: int) -> pl.DataFrame: ...
@@ -77,7 +79,7 @@ class EstimateRecord:
 
 @dataclass(frozen=True, eq=False)
 class GroupRecord:
-    """One model's predictions for all rows, or for those whose column `by` is `subgroup`."""
+    """One model's predictions for all rows, or for those whose column `by` is `subgroup`. `rows` numbers them."""
 
     model: str
     by: str | None
@@ -86,6 +88,7 @@ class GroupRecord:
     cases: int
     weighted: Weighted
     clusters: Indices | None
+    rows: Indices
 
     @property
     def scale(self) -> PointsScale | None:

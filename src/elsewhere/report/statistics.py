@@ -13,11 +13,10 @@ from elsewhere.report.records import SiteModelRecord
 from elsewhere.report.style import short
 from elsewhere.report.withholding import any_small
 from elsewhere.report.wording import HIDDEN, WHO, percent
-from elsewhere.requests.exclusive import exclusive_sets
+from elsewhere.summaries.disclosure import CELL
 from elsewhere.summaries.request import Request
 from elsewhere.summaries.summarize import summarize
 from elsewhere.summaries.summary import Statistic, Summary
-from elsewhere.summaries.term_values import TermCalculator
 from elsewhere.summaries.terms import (
     Band,
     Flag,
@@ -27,10 +26,10 @@ from elsewhere.summaries.terms import (
     Missing,
     Product,
     Risk,
+    Scores,
     Square,
     Term,
     Value,
-    has_risk,
     is_indicator,
 )
 
@@ -70,28 +69,42 @@ def is_informative(statistic: Statistic, internal: float) -> bool:
     return internal > 0 and not lower_bound
 
 
-def internal_figures(cohort: Cohort, keys: Iterable[Key], min_cell: int) -> StatisticsByKey:
+def internal_figures(
+    cohort: Cohort, keys: Iterable[Key], min_cell: int, scores: Scores | None = None
+) -> StatisticsByKey:
     """What the internal rows could release of these statistics, were they a site. One that is not here is withheld."""
-    wanted = dict.fromkeys(key for key in keys if not has_risk(key[0]))
-    terms = list(dict.fromkeys(term for term, _ in wanted))
-    flags = [term for term in terms if isinstance(term, Flag) and not term.negated]
-    places = {flag.column: at for at, flag in enumerate(flags)}
-    exclusive = tuple(exclusive_sets(TermCalculator(cohort, {}).values(flags).values, places)) if flags else ()
+    wanted, found = dict.fromkeys(keys), dict[Key, Statistic]()
+    for by_outcome in (True, False):
+        terms = tuple(dict.fromkeys(term for term, among in wanted if (among != "all") == by_outcome))
+        if terms and cohort.classes.count("all") >= min_cell:
+            request = Request(cohort.outcome_name, terms, by_outcome=by_outcome, scores=dict(scores or {}))
+            found |= {(s.term, s.among): s for s in summarize(cohort, request, min_cell=min_cell).statistics}
+    return {key: found[key] for key in wanted if key in found and not found[key].hidden}
 
-    def released(asked: Sequence[Term], among: Among) -> dict[Key, Statistic]:
-        request = Request(cohort.outcome_name, tuple(asked), "table1", among != "all", exclusive=exclusive)
-        statistics = summarize(cohort, request, min_cell=min_cell).statistics if asked else ()
-        return {(s.term, among): s for s in statistics if s.among == among and not s.hidden}
 
-    # Everyone less one class gives the other class.
-    split = {term for term in terms if (term, "all") in wanted and any((term, c) in wanted for c in CLASSES)}
-    found: dict[Key, Statistic] = {}
-    for among in CLASSES:
-        found |= released([term for term in terms if term in split or (term, among) in wanted], among)
-    for key, statistic in released(terms if any(among == "all" for _, among in wanted) else [], "all").items():
-        if key[0] not in split or all((key[0], among) in found for among in CLASSES):
-            found[key] = statistic
-    return {key: statistic for key, statistic in found.items() if key in wanted}
+def with_rounded_shares(target: Summary) -> Summary:
+    """A site may have given exact counts, of which two could differ by a few patients."""
+    sizes = class_sizes(target)
+
+    def rounded(s: Statistic) -> Statistic:
+        people = s.people or sizes.get(s.among)
+        if not (people and is_indicator(s.term) and s.low == s.high) or s.low in (0, 1):
+            return s
+        # The cells start at 1, so that a small count stays one.
+        least = (round(s.low * people) - 1) // CELL * CELL + 1
+        return replace(s, low=max(least, 0) / people, high=min((least + CELL - 1) / people, 1))
+
+    return replace(target, statistics=tuple(map(rounded, target.statistics)))
+
+
+def standardised(estimate: SiteModelRecord, at: int, internal: Statistic, site: Statistic) -> float:
+    """The `difference_before` of the statistic at that place, from these two ranges and a rounded deviation."""
+    middle, exact, given = (internal.low + internal.high) / 2, estimate.internal[at], estimate.statistics[at]
+    if not (difference := estimate.difference_before[at]):
+        return 0.0
+    deviation = (exact - np.clip(exact, given.low, given.high)) / difference
+    deviation = sqrt(middle * (1 - middle)) if is_indicator(internal.term) else float(f"{deviation:.2g}")
+    return float(middle - np.clip(middle, site.low, site.high)) / deviation
 
 
 def is_split(target: Summary) -> bool:
@@ -144,13 +157,15 @@ def table_terms(estimates: Sequence[SiteModelRecord], most: int) -> tuple[list[T
     return sorted((term for term in rank if term in chosen), key=order), len(rank)
 
 
-def table_keys(terms: Iterable[Term], targets: Iterable[Summary]) -> Iterator[Key]:
+def table_keys(terms: Iterable[Term], targets: Iterable[Summary], cohort: Cohort) -> Iterator[Key]:
     """The internal figures that a table of these terms and sites has a place for."""
     chosen = set(terms)
+    # A variance follows from rounded means only if the square is taken about a centre near the mean.
+    centres = {term: float(np.nanmean(cohort.numbers(term.column))) for term in chosen if isinstance(term, Value)}
     for s in (s for target in targets for s in target.statistics if s.term in chosen):
         yield s.term, s.among
         if isinstance(s.term, Value):
-            yield Square(s.term.column), s.among
+            yield Square(s.term.column, centres[s.term]), s.among
 
 
 def table_one(

@@ -8,9 +8,7 @@ from elsewhere.metrics.registry import Metric
 from elsewhere.report.estimate_view import EstimateView
 from elsewhere.report.page import Block, Cell, Table, Text
 from elsewhere.report.statistics import is_split
-from elsewhere.report.withholding import WITHHELD
 from elsewhere.report.wording import (
-    HIDDEN,
     leading,
     listed,
     meanings,
@@ -32,14 +30,15 @@ def verdict_cell(verdict: str) -> Cell:
 
 
 def estimate_cell(row: dict[str, Any], metric: Metric) -> Cell:
-    if row["estimate"] == WITHHELD:
-        return HIDDEN
+    if isinstance(row["estimate"], str):
+        return Cell(row["estimate"], mark="quiet")
     mark = {"assumed": "†", "given": "‡"}.get(row["basis"], "")
     return Cell(measured(row["estimate"], metric) + mark, span(row["lower"], row["upper"], metric))
 
 
 def internal_cell(row: dict[str, Any], metric: Metric) -> Cell:
-    return HIDDEN if row["internal"] == WITHHELD else Cell(measured(row["internal"], metric))
+    value = row["internal"]
+    return Cell(value, mark="quiet") if isinstance(value, str) else Cell(measured(value, metric))
 
 
 def marks_note(view: EstimateView) -> str:
@@ -130,7 +129,7 @@ def _shown(view: EstimateView, site: str, model: str, key: str) -> dict[str, Any
 
 
 def _in_words(view: EstimateView, site: str, model: str) -> str:
-    metric, said = view.metric(None), f"At {place(site)}, "
+    metric, said = view.lead(model), f"At {place(site)}, "
     if (row := _shown(view, site, model, metric.key)) is None:
         return f"{said}the {metric.label} of {model} is undefined or withheld."
     figures, internal = f"{metric.label} {measured(row['estimate'], metric)}", row["internal"]
@@ -160,7 +159,7 @@ def _sorted_estimates(view: EstimateView, model: str, key: str) -> list[tuple[fl
 
 
 def _over_sites(view: EstimateView, model: str) -> str:
-    metric = view.metric(None)
+    metric = view.lead(model)
     found = _sorted_estimates(view, model, metric.key)
     if len(found) < 2:
         return "".join(_in_words(view, site, model) for _, site in found)

@@ -1,15 +1,35 @@
-"""Curves in steps of several patients. A finer step would show where one patient lies."""
+"""What a report may show of the rows at hand: no count from 1 to `min_cell - 1`, even by subtraction.
+
+Two counts give a third. So all that is shown of a model parts the patients at one set of thresholds, its `Steps`, and
+`shown_figures` counts no subgroup that nearly coincides with others. The features' means follow the rule of
+`summarize`, in `report.statistics`.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import polars as pl
 
-from elsewhere.arrays import Bools, Floats
-from elsewhere.metrics.sample import lowest_equal
+from elsewhere.arrays import Bools, Floats, Indices
+from elsewhere.constants import FEW_VALUES
+from elsewhere.metrics import curves
+from elsewhere.metrics.registry import Metric
+from elsewhere.metrics.sample import Sample, Weighted
+from elsewhere.report.bands import possible_cuts
+from elsewhere.report.subgroups import Subgroups
 from elsewhere.summaries.disclosure import is_small
+from elsewhere.weighting.covariance import effective_size
 
 MOST_POINTS = 120
 FEWEST_POINTS = 5  # With fewer, a curve says more about its steps than about the model.
+WEIGHT_STEPS = 25
 WITHHELD = "withheld"
+# Metrics that do not give the number of cases back, and those that do not depend on which patients are the cases.
+WITHOUT_COUNTS = ("auroc", "calibration_slope")
+FROM_TOTALS = ("observed_risk", "mean_prediction", "calibration_in_the_large", "calibration_intercept")
+OF_ONE_PATIENT = ("calibration_error_max",)  # With the calibration curve, it gives that patient's prediction.
 
 
 def any_small(*counts: float, min_cell: int) -> bool:
@@ -17,59 +37,122 @@ def any_small(*counts: float, min_cell: int) -> bool:
 
 
 class Steps:
-    """One model's predictions for the patients that a curve is drawn from, whatever weights it gives them."""
+    """The thresholds at which one model's figures and curves may be given, as risks or in points.
 
-    def __init__(self, outcome: Bools, predictions: Floats, min_cell: int) -> None:
-        self._classes = [np.sort(predictions[outcome == kind]) for kind in (True, False)]
-        self._sizes, self._min_cell = np.array([len(found) for found in self._classes]), min_cell
+    Between any two of them, and beyond the outermost, each class has no patients or at least `min_cell`. Those of the
+    `metrics` are chosen first, then a decision curve's or a points score's bands', and then any more for a ROC curve.
+    """
+
+    def __init__(self, weighted: Weighted, metrics: Sequence[Metric], min_cell: int) -> None:
+        self._weighted, self.sample, self._min_cell = weighted, weighted.sample, min_cell
+        sample, weights = weighted.sample, weighted.ordered_weights
+        counted = np.ones(sample.size, dtype=bool) if weights is None else weights > 0
+        classes = [counted & (sample.ordered_outcome == is_case) for is_case in (True, False)]
+        at_level = [np.bincount(sample.ordered_level[members], minlength=len(sample.levels)) for members in classes]
+        self._at_level = np.column_stack(at_level).astype(float)
+        self._above = np.vstack([[0, 0], self._at_level.cumsum(axis=0)])
+        self.sizes = self._above[-1]
+        # With survey weights, a figure of many patients can be nearly all one's.
+        effective = self.sizes if weights is None else [round(effective_size(weights[c])) for c in classes if c.any()]
+        self.has_small_class = any_small(*effective, min_cell=min_cell)
+        asked = [metric.threshold for metric in metrics if metric.threshold is not None and metric.suits(sample.scale)]
+        self.of_metrics = self._beside(np.unique(asked), np.zeros(0))
 
     def flagged(self, thresholds: Floats) -> Floats:
         """Shape (thresholds, 2): the cases and the non-cases at or above each."""
-        return np.column_stack(
-            [len(found) - np.searchsorted(found, lowest_equal(thresholds)) for found in self._classes]
-        )
+        return np.asarray(self._above[self.sample.flagged(thresholds)])
 
-    def stepped(self, curve: pl.DataFrame) -> pl.DataFrame:
-        """The points that leave no small group of either class between them, or beyond them."""
-        curve = curve.sort("threshold", descending=True)
-        flagged, last, kept = self.flagged(curve["threshold"].to_numpy()), np.zeros(2), []
-        for at in np.flatnonzero(~is_small(self._sizes - flagged, self._min_cell).any(axis=1)):
-            if not is_small(flagged[at] - last, self._min_cell).any():
-                kept.append(at)
-                last = flagged[at]
-        if self._min_cell > 1:
-            points, possible = len(np.unique(flagged[kept], axis=0)), len(np.unique(flagged, axis=0))
-            if points < min(FEWEST_POINTS, possible):
-                return curve.clear()
-            if len(kept) > MOST_POINTS:
-                kept = [kept[at] for at in np.linspace(0, len(kept) - 1, MOST_POINTS).astype(int)]
-        return curve.select(pl.all().gather(pl.Series(kept, dtype=pl.Int64)))
+    def leaves_few(self, threshold: float) -> bool:
+        """Whether only a few patients, of both classes together, lie on one side of it."""
+        above = self.flagged(np.array([threshold])).sum()
+        return any_small(above, self.sizes.sum() - above, min_cell=self._min_cell)
 
-    def thresholds(self) -> Floats:
-        """A round grid for a decision curve, up to where the model has few cases left to flag."""
-        top = min(np.quantile(self._classes[0], 0.97) if self._sizes[0] else 1, 0.99)
-        return _round_grid(0, max(top, 1e-6))[1:]
+    @cached_property
+    def values(self) -> int:
+        """How many different predictions there are."""
+        return int(np.count_nonzero(self._at_level.any(axis=1)))
 
-    def decision(self, curve: pl.DataFrame) -> pl.DataFrame:
-        """Only the thresholds at which the model flags somebody."""
-        return self.stepped(curve.filter(self.flagged(curve["threshold"].to_numpy()).sum(axis=1) > 0))
+    @cached_property
+    def has_rare_value(self) -> bool:
+        """Whether the predictions have so few values that measures of fit could be solved for a small count at one."""
+        return self.values <= FEW_VALUES and bool(is_small(self._at_level, self._min_cell).any())
 
-    def trimmed(self, curve: pl.DataFrame) -> pl.DataFrame:
+    @cached_property
+    def of_decision_curve(self) -> Floats:
+        """From a round grid that ends where the model has few cases left to flag."""
+        self.sample.need_risks("A decision curve")
+        top = self.sample.levels[np.searchsorted(self._above[1:, 0], 0.03 * self.sizes[0])]
+        grid = _round_grid(0, np.clip(top, 1e-6, 0.99))[:0:-1]
+        return self._if_enough(self._beside(grid, self.of_metrics), grid)[::-1]
+
+    @cached_property
+    def of_bands(self) -> Floats:
+        """Where each band of a points score but the lowest starts. No band is empty."""
+        assert self.sample.scale is not None
+        cuts = self._beside(possible_cuts(self.sample.scale), self.of_metrics)
+        flagged = self.flagged(cuts).sum(axis=1)
+        return np.extract((flagged > 0) & (np.diff(flagged, prepend=self.sizes.sum()) < 0), cuts)
+
+    @cached_property
+    def _of_roc_curve(self) -> Floats:
+        if self.sample.scale is not None:
+            return np.concatenate([self.of_metrics, self.of_bands])
+        # If any patient's prediction could be a threshold, a corner would show where the very last case lies.
+        patients = self._above[1:].sum(axis=1)
+        levels = np.searchsorted(patients, np.arange(self._min_cell, patients[-1], self._min_cell))
+        path = (self._above[levels + 1] / self.sizes).sum(axis=1)
+        spaced = np.unique(np.searchsorted(path, np.linspace(0, 2, MOST_POINTS)))
+        candidates = self.sample.levels[levels[spaced[spaced < len(levels)]]]
+        taken = np.concatenate([self.of_metrics, self.of_decision_curve])
+        return self._if_enough(np.concatenate([taken, self._beside(candidates, taken)]), candidates)
+
+    def curve(self, kind: str, confidence_level: float = 0.95, clusters: Indices | None = None) -> pl.DataFrame:
+        """The rows' own "roc", "calibration" or "decision" curve."""
+        if kind == "roc":
+            most = None if self._min_cell > 1 else curves.MAX_POINTS
+            return self.roc(curves.roc_curve(self._weighted, most))
+        if kind == "calibration":
+            return self.calibration(curves.calibration_curve(self._weighted, confidence_level, clusters))
+        return curves.decision_curve(self._weighted, self.of_decision_curve)
+
+    def roc(self, curve: pl.DataFrame) -> pl.DataFrame:
+        """The points that lie at the steps, of a curve of these rows under any weights."""
+        if self._min_cell <= 1 or curve.is_empty():
+            return curve
+        if not len(self._of_roc_curve):
+            return curve.clear()
+        levels = self.sample.flagged(curve["threshold"][1:].to_numpy())  # The curve's first point flags no one.
+        rows = np.searchsorted(levels, self.sample.flagged(self._of_roc_curve), side="right")
+        return curve[np.unique([0, *rows, len(curve) - 1])]
+
+    def calibration(self, curve: pl.DataFrame) -> pl.DataFrame:
         """A smooth curve on a round grid, without the ends that only a few patients reach."""
         if self._min_cell <= 1 or curve.is_empty():
             return curve
         risks = curve["prediction"].to_numpy()
         grid = _round_grid(risks[0], risks[-1])
         above = self.flagged(grid).sum(axis=1)
-        grid = grid[np.minimum(above, self._sizes.sum() - above) >= self._min_cell]
-        if self._sizes.min() < self._min_cell:
+        grid = grid[np.minimum(above, self.sizes.sum() - above) >= self._min_cell]
+        if self.has_small_class or self.has_rare_value:
             grid = grid[:0]
         columns = (name for name in ("prediction", "observed", "lower", "upper") if name in curve)
         return pl.DataFrame({name: np.interp(grid, risks, curve[name].to_numpy()) for name in columns})
 
-    def cells(self, thresholds: Floats) -> Floats:
-        """Shape (thresholds + 1, 2): the cases and non-cases below, between and above the rising `thresholds`."""
-        return -np.diff(np.vstack([self._sizes, self.flagged(thresholds), np.zeros(2)]), axis=0)
+    def _beside(self, candidates: Floats, taken: Floats) -> Floats:
+        """In turn, each candidate that leaves no small group between it and an end, or a threshold taken before."""
+        counts, kept = np.vstack([[0, 0], self.sizes, self.flagged(taken)]), []
+        for at, flagged in enumerate(() if self.has_small_class else self.flagged(candidates)):
+            if not is_small(np.abs(counts - flagged), self._min_cell).any():
+                counts = np.vstack([counts, flagged])
+                kept.append(at)
+        return candidates[kept]
+
+    def _if_enough(self, steps: Floats, candidates: Floats) -> Floats:
+        """None of the steps, if they make too few points. A curve's two ends count as points."""
+        points, possible = (
+            len(np.unique(np.vstack([[0, 0], self.sizes, self.flagged(each)]), axis=0)) for each in (steps, candidates)
+        )
+        return steps if points >= min(FEWEST_POINTS, possible) else steps[:0]
 
 
 def _round_grid(low: float, high: float) -> Floats:
@@ -78,15 +161,60 @@ def _round_grid(low: float, high: float) -> Floats:
     return np.asarray(np.arange(np.ceil(low / step), high / step) * step)
 
 
-def beside(hidden: Bools) -> Bools:
-    """For each threshold, whether one of the `Steps.cells` on either side of it is `hidden`."""
-    either = hidden[:, 0] | hidden[:, 1]
-    return np.asarray(either[1:] | either[:-1])
+@dataclass(frozen=True)
+class ShownFigures:
+    """Whether a group's numbers of cases and non-cases may be given, and the keys of the metrics that may."""
+
+    counts: bool
+    metrics: frozenset[str]
+
+
+def shown_figures(
+    weighted: Weighted, subgroups: Sequence[Indices], metrics: Sequence[Metric], min_cell: int
+) -> list[ShownFigures]:
+    """Of one model, for all the rows of `weighted`, and then for those of each subgroup."""
+    sample, weights = weighted.sample, None
+    if weighted.ordered_weights is not None:
+        weights = np.empty(sample.size)
+        weights[sample.order] = weighted.ordered_weights
+    steps = [Steps(weighted, metrics, min_cell)]
+    for rows in subgroups:
+        part = Sample(sample.outcome[rows], sample.levels[sample.level[rows]], sample.scale)
+        steps.append(Steps(part.weighted(None if weights is None else weights[rows]), (), min_cell))
+
+    groups = Subgroups(subgroups, np.ones(sample.size, dtype=bool) if weights is None else weights > 0, min_cell)
+    cells = sample.outcome.astype(np.intp)
+    counted: dict[float | None, Bools] = {None: groups.counted(cells)}
+    for threshold in steps[0].of_metrics:
+        cells = cells + 2 * (sample.level < sample.flagged(threshold))
+        counted[threshold] = groups.counted(cells, among=[*counted.values()][-1])
+
+    def is_shown(metric: Metric, at: int) -> bool:
+        if steps[at].has_small_class:
+            return False
+        if metric.threshold is not None:
+            return metric.threshold in counted and bool(counted[metric.threshold][at])
+        return (counted[None][at] or metric.name in WITHOUT_COUNTS) and not _shows_few(metric, steps[at], min_cell)
+
+    return [
+        ShownFigures(bool(has_counts), frozenset(metric.key for metric in metrics if is_shown(metric, at)))
+        for at, has_counts in enumerate(counted[None])
+    ]
+
+
+def _shows_few(metric: Metric, steps: Steps, min_cell: int) -> bool:
+    if steps.has_rare_value:
+        # With two values, any one measure gives a cell of the two-by-two table.
+        return steps.values == 2 or metric.name not in ("auroc", *FROM_TOTALS)
+    return metric.name in OF_ONE_PATIENT and min_cell > 1
 
 
 def running_weight(weights: Floats, min_cell: int) -> pl.DataFrame:
-    """The share of the weight that the heaviest rows hold, from one group of rows to the next."""
-    held = np.sort(weights[weights > 0])[::-1]
-    steps = min(MOST_POINTS, len(held) // max(min_cell, 1))
-    ends = np.linspace(0, len(held), steps + 1).astype(int) if steps else np.zeros(0, dtype=int)
-    return pl.DataFrame({"rows": ends / len(held), "weight": np.append(0, np.cumsum(held))[ends] / held.sum()})
+    """The share of the weight that the heaviest rows hold, from one group of rows to the next.
+
+    It is rounded, because exact slopes would give the number of rows that have each weight.
+    """
+    steps = min(WEIGHT_STEPS, len(weights) // max(min_cell, 1))
+    rows = np.linspace(0, 1, steps + 1) if steps else np.zeros(0)
+    held = np.append(0, np.cumsum(np.sort(weights)[::-1])) / weights.sum()
+    return pl.DataFrame({"rows": rows, "weight": np.interp(rows, np.linspace(0, 1, len(held)), held).round(2)})

@@ -12,6 +12,7 @@ from elsewhere.report.withholding import WITHHELD, any_small
 Item = TypeVar("Item")
 WHO = {"all": "everyone", "cases": "cases", "non_cases": "non-cases"}
 HIDDEN = Cell(WITHHELD, mark="quiet")
+NOT_APPLICABLE = "not applicable"
 MEANINGS = {
     "auroc": "AUROC is the chance that a case gets a higher risk than a non-case: 0.5 is a coin toss, 1 is perfect.",
     "calibration_in_the_large": "Calibration in the large is the mean predicted risk divided by the observed risk.",
@@ -41,8 +42,20 @@ def percent(share: float) -> str:
     return f"{share:.1%}" if share == 0 or share >= 0.01 else f"{100 * share:.2g}%"
 
 
+def share_up_to(share: float) -> str:
+    """A round bound, for a share that is one patient's."""
+    return next(f"≤ {bound:g}%" for bound in (0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 50, 100) if 100 * share <= bound + 1e-9)
+
+
 def count(people: float, min_cell: int) -> str:
     return f"fewer than {min_cell}" if 0 < people < min_cell else f"{people:,.0f}"
+
+
+def total(cases: float, non_cases: float, min_cell: int) -> str:
+    """The number of patients, unless it would leave little doubt about a small class."""
+    if any_small(cases, non_cases, min_cell=min_cell):
+        return count(cases + non_cases, 2 * min_cell)
+    return f"{cases + non_cases:,.0f}"
 
 
 def counts_row(cases: float, non_cases: float, min_cell: int, about: str = "") -> list[str | Cell]:
@@ -50,7 +63,7 @@ def counts_row(cases: float, non_cases: float, min_cell: int, about: str = "") -
     size = cases + non_cases
     if any_small(cases, non_cases, min_cell=min_cell):
         classes = (count(people, min_cell) if people < min_cell else HIDDEN for people in (cases, non_cases))
-        return [count(size, min_cell), *classes, HIDDEN]
+        return [total(cases, non_cases, min_cell), *classes, HIDDEN]
     return [f"{size:,.0f}", f"{about}{cases:,.0f}", f"{about}{non_cases:,.0f}", percent(cases / size)]
 
 
@@ -114,5 +127,6 @@ def privacy(min_cell: int) -> str:
         return "Small counts were not withheld from this page. Check it before you pass it on."
     return (
         f"This page holds no patient's row. Counts from 1 to {min_cell - 1} are withheld, with the figures beside "
-        f"them that would give them back, and curves move in steps of at least {min_cell} patients."
+        f"them that would give them back and those that describe so few patients. Curves move in steps of at least "
+        f"{min_cell} patients."
     )

@@ -82,6 +82,7 @@ class Panel:
     scores: tuple[MetricEstimate, ...]
     weighted: Weighted
     clusters: Indices | None
+    rows: Indices
 
     @property
     def scale(self) -> PointsScale | None:
@@ -311,7 +312,8 @@ class Evaluation(Result, EvaluationPlots):
         return EvaluationRecord(
             table=self.table(),
             groups=[
-                GroupRecord(p.model, p.by, p.subgroup, p.size, p.cases, p.weighted, p.clusters) for p in self.panels
+                GroupRecord(p.model, p.by, p.subgroup, p.size, p.cases, p.weighted, p.clusters, p.rows)
+                for p in self.panels
             ],
             findings=self.findings,
             metrics=self.metrics,
@@ -462,23 +464,25 @@ def _panels(
     prediction, scale = cohort.predictions[model], cohort.scales[model]
 
     def panel(
-        weighted: Weighted, clusters: Indices | None, by: str | None, label: str | None
+        weighted: Weighted, clusters: Indices | None, rows: Indices, by: str | None, label: str | None
     ) -> tuple[Panel, list[Finding]]:
         ordered, where = Sampling.ordered(weighted, clusters), by and f"{by} = {label}"
         scores = tuple(estimate_metric(metric, weighted, ordered) for metric in metrics if metric.suits(scale))
         findings = [*size_findings(ordered, where), *undefined_findings(scores, model, where)]
         if by is None:
             findings += [*prediction_findings(weighted, model), *_worse_than_chance(scores, min(ordered.counts), model)]
-        return Panel(model, by, label, sum(ordered.counts), ordered.counts[1], scores, weighted, clusters), findings
+        return Panel(
+            model, by, label, sum(ordered.counts), ordered.counts[1], scores, weighted, clusters, rows
+        ), findings
 
     whole = Sample(sampling.outcome, prediction, scale)
-    yield panel(whole.weighted(sampling.weights), sampling.clusters, None, None)
+    yield panel(whole.weighted(sampling.weights), sampling.clusters, whole.order, None, None)
     for grouping in groupings:
         for label, rows in progress(grouping.parts(whole.order), f"{model} by {grouping.column}", len(grouping.labels)):
             weights = part(sampling.weights, rows)
             if weights is None or weights.any():
                 weighted = Sample(sampling.outcome[rows], prediction[rows], scale).weighted(weights)
-                yield panel(weighted, part(sampling.clusters, rows), grouping.column, label)
+                yield panel(weighted, part(sampling.clusters, rows), rows, grouping.column, label)
 
 
 def _worse_than_chance(scores: Iterable[MetricEstimate], fewest: int, model: str) -> Iterator[Finding]:

@@ -7,7 +7,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 import elsewhere as ew
-from tests.report.pages import MARKUP, Page
+from tests.report.pages import MARKUP, Page, patients
 
 
 def scored(counts, name="curb", **options):
@@ -73,3 +73,19 @@ def test_many_scores_are_cut_at_round_numbers(tmp_path):
     assert len(result.plot_calibration(path=tmp_path / "plot.svg").get_legend().texts) == 1
     with pytest.raises(ew.UsageError, match="needs predicted risks"):
         result.plot_decision(MARKUP)
+
+
+def test_the_report_of_an_estimate_with_points(tmp_path):
+    internal, site = (
+        patients(seed=seed, older=4 * seed).with_columns(s=(pl.col("age") // 10 - 5).clip(-2, 3)) for seed in (0, 1)
+    )
+    summary = ew.summarize(site, ew.request(internal, outcome="y", features=["age", "smoker"], design="table1"))
+    options = {"outcome": "y", "points": "s", "metrics": ["auroc", "sensitivity"]}
+    result = ew.estimate(internal, summary, predictions="p", thresholds=[0.2, 0], **options)
+    page = Page(result, tmp_path)
+    assert page.rows("Performance by model")[2][3:5] == [f"{result.table()['internal'][2]:.3f}", "not applicable"]
+    risk = result.risk_by_score().filter(site="site", score=1)["observed"].item()
+    assert page.row("Risk at each score of s", "1")[1].startswith(f"{risk:.1%}")
+    assert len(result.plot_roc(model="s", path=tmp_path / "plot.png").lines) == 3
+    assert "score of 0" in result.plot_forest("sensitivity@0", path=tmp_path / "plot.png").get_xlabel()
+    assert "ROC curve for s" in Page(ew.estimate(internal, summary, thresholds=0, **options), tmp_path).text

@@ -5,33 +5,17 @@ from matplotlib.ticker import MaxNLocator
 
 from elsewhere.arrays import Floats
 from elsewhere.metrics.points import PointsScale
-from elsewhere.report.withholding import Steps
-from elsewhere.summaries.disclosure import is_small
 
 MOST_BANDS = 30
 TAIL = 0.005  # Round cuts span all but this share of the distinct scores at each end, so that outliers do not set them.
 
 
-def band_cuts(scale: PointsScale, steps: Steps, thresholds: Floats, min_cell: int) -> Floats:
-    """Where each band but the lowest starts. `steps` and `thresholds` are on the working scale.
-
-    No small group of cases or non-cases lies between a cut and another, an end of the scale, or one of the thresholds.
-    So none follows by subtraction from the figures at those thresholds.
-    """
-    candidates = scale.scores[1:]
-    if len(candidates) >= MOST_BANDS:
-        grid = MaxNLocator(MOST_BANDS - 1, steps=[1, 2, 5, 10], integer=_is_whole(scale))
-        candidates = np.array(
-            [float(f"{cut:.10g}") for cut in grid.tick_values(*np.quantile(scale.scores, [TAIL, 1 - TAIL]))]
-        )
-    known = steps.flagged(np.array([0, 1, *thresholds]))
-    last, cuts = known[0], []
-    for cut, flagged in zip(candidates, steps.flagged(scale.working_risk(candidates)), strict=True):
-        gaps = np.abs(np.vstack([known, last]) - flagged)
-        if flagged.any() and gaps[-1].any() and not is_small(gaps, min_cell).any():
-            cuts.append(cut)
-            last = flagged
-    return np.array(cuts)
+def possible_cuts(scale: PointsScale) -> Floats:
+    """Where a band other than the lowest may start: at any score or, if they are many, at a round number."""
+    if len(scale.scores) <= MOST_BANDS:
+        return scale.scores[1:]
+    grid = MaxNLocator(MOST_BANDS - 1, steps=[1, 2, 5, 10], integer=_is_whole(scale))
+    return np.array([float(f"{cut:.10g}") for cut in grid.tick_values(*np.quantile(scale.scores, [TAIL, 1 - TAIL]))])
 
 
 def band_names(scale: PointsScale, cuts: Floats) -> list[str]:
