@@ -28,6 +28,17 @@ def test_the_site_sees_what_is_saved(capsys):
     assert len(json.loads(capsys.readouterr().out)["results"]) == len(saved.statistics)
 
 
+def test_a_policy_a_sheet_and_an_earlier_answer(tmp_path, capsys):
+    assert summarize("rows.parquet --policy all-of-us -o site.json") == 0
+    assert ew.Summary.load("site.json").min_cell == 21
+    assert "All of Us" in (tmp_path / "site-sign-off.html").read_text(encoding="utf-8")
+    site_rows().head(-3).write_parquet("fewer.parquet")
+    for source in ("fewer.parquet", ". --table fewer"):
+        assert summarize(f"{source} --earlier site.json -o again.json") == 2
+        assert "earlier summary site.json" in capsys.readouterr().err
+    assert not list(tmp_path.glob("again*"))
+
+
 def test_a_file_a_database_and_a_printed_query_agree(capsys):
     assert summarize(". --table rows --show-sql") == 0
     duckdb.sql(capsys.readouterr().out).write_csv("result.csv")
@@ -41,6 +52,7 @@ def test_a_file_a_database_and_a_printed_query_agree(capsys):
     [
         ("", "Name the rows"),
         ("rows.parquet -o rows.parquet", "would be lost"),
+        ("rows.parquet --sign-off sheet.html", "Name one with -o"),
         ("rows.parquet --schema cdm", "--schema does not apply"),
         (". --study s.toml --weights w", "--weights does not apply"),
         ("rows.parquet --show-sql", "with --table or --study"),

@@ -18,7 +18,7 @@ def table(server):
     return f"{server.load({'patients': ROWS})}.Patients"
 
 
-@pytest.mark.parametrize("min_cell", [0, 10])
+@pytest.mark.parametrize("min_cell", [0, 11])
 def test_every_kind_of_term_is_as_in_memory(server, table, min_cell):
     found = summarize_database(server.source, REQUEST, TableRows(table), min_cell=min_cell)
     assert_same(found, ew.summarize(ROWS, REQUEST, min_cell=min_cell))
@@ -43,7 +43,7 @@ def test_rows_without_weight_are_not_people(server):
 
 def test_a_site_without_the_outcome(server, table):
     request = Request("absent", (Value("age"),), by_outcome=False)
-    found = summarize_database(server.source, request, TableRows(table))
+    found = summarize_database(server.source, request, TableRows(table), min_cell=0)
     assert found.outcome_rate is None
     assert found.statistics[0].low == pytest.approx(ROWS["Age"].mean())
 

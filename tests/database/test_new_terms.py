@@ -73,7 +73,7 @@ def test_new_kinds_have_their_plain_meaning():
 def test_new_kinds_are_guarded_without_asking():
     rows = pl.DataFrame({"x": [9.0] * 3 + [1.0] * 97})
     summary = ew.summarize(rows, ew.Request("y", (Curve("x"), Outside("x", 0, 5)), by_outcome=False))
-    assert [(s.term, s.low, s.high) for s in summary.statistics] == [(Outside("x", 0, 5), 0, 0.09)]
+    assert [(s.term, s.low, s.hidden) for s in summary.statistics] == [(Outside("x", 0, 5), 0, True)]
 
 
 def test_new_kinds_are_the_same_in_a_database(server, tmp_path):

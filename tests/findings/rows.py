@@ -101,14 +101,19 @@ def a_small_budget(folder, budget):
 # summarize
 
 
-@gives("hidden", "note", "fewer than 10 people", faulty=3, clean=700)
+@gives("hidden", "note", "fewer than 11 people", faulty=3, clean=700)
 def a_flag_that_few_have(folder, people):
     return ew.summarize(PATIENTS.with_columns(smoker=ROW.lt(people)), table1(features=["smoker"]))
 
 
-@gives("not_split", "caution", "fewer than 10 cases or non-cases", faulty=3, clean=150)
+@gives("not_split", "caution", "fewer than 11 cases or non-cases", faulty=3, clean=150)
 def a_site_with_few_cases(folder, cases):
     return ew.summarize(PATIENTS.with_columns(y=ROW.lt(cases)), table1())
+
+
+@gives("unequal_weights", "caution", "A few survey weights dwarf the others", faulty=5000, clean=2)
+def a_survey_weight_that_dwarfs_the_rest(folder, weight):
+    return ew.summarize(PATIENTS.with_columns(w=1 + ROW.eq(0) * weight), table1(), weights="w")
 
 
 @gives("subgroup_withheld", "note", "The subgroup female is left out", faulty=3, clean=700)

@@ -29,6 +29,7 @@ def content(path):
     [
         (ew.Request, "request-1.json"),
         (ew.Request, "query-request.json"),
+        (ew.Request, "request-2.json"),
         (ew.Summary, "summary-1.json"),
         (ew.Summary, "summary-2.json"),
         (ew.Summary, "saved-table-1.json"),
@@ -65,6 +66,13 @@ def test_a_query_result_is_the_summary_that_it_was():
     summary = read_sql_result(SAMPLES / "query-result-1.csv", SAMPLES / "query-request.json", site="Leeds")
     assert (summary.size, summary.min_cell) == (900, 10)
     assert summary == ew.Summary.load(SAMPLES / "query-summary.json")
+
+
+def test_a_query_result_of_version_2_has_its_policy_subgroups_and_weights():
+    summary = read_sql_result(SAMPLES / "query-result-2.csv", SAMPLES / "request-2.json")
+    assert (summary.size, summary.policy, len(summary.subgroups)) == (900, "cms", 1)
+    assert summary.outcome_rate.low < 0.3046 < summary.outcome_rate.high
+    assert 850 < summary.effective_size.all < 900
 
 
 def test_a_mapping_says_what_it_said():

@@ -18,6 +18,7 @@ SAMPLES = Path(__file__).parent / "samples"
 # For each sample: its format, and a call that opens it.
 FILES = {
     "request-1.json": (formats.REQUEST, ew.Request.load),
+    "request-2.json": (formats.REQUEST, ew.Request.load),
     "summary-1.json": (formats.SUMMARY, ew.read_summary),
     "summary-2.json": (formats.SUMMARY, ew.read_summary),
     "saved-table-1.json": (formats.SUMMARY, ew.read_summary),
@@ -28,6 +29,7 @@ FILES = {
         lambda path: ew.read_summary(SAMPLES / "table1.csv", cases="Died", mapping=path),
     ),
     "query-result-1.csv": (formats.QUERY_RESULT, lambda path: read_sql_result(path, SAMPLES / "query-request.json")),
+    "query-result-2.csv": (formats.QUERY_RESULT, lambda path: read_sql_result(path, SAMPLES / "request-2.json")),
     "omop-study-1.toml": (formats.OMOP_STUDY, lambda path: extract(path, SAMPLES / "cdm", path.parent / "out")),
     "extract-1/extract.json": (formats.EXTRACT, lambda path: predict(SAMPLES / "model", path.parent)),
     "benchmark-study-1.toml": (formats.BENCHMARK_STUDY, lambda path: ew.benchmark(path, out=path.parent / "out")),
@@ -65,7 +67,7 @@ def with_version(name, version, folder):
             for part in old.namelist():
                 new.writestr(part, old.read(part).replace(b"table, version 1", f"table, version {version}".encode()))
     else:
-        text = path.read_text(encoding="utf-8").replace("version 1", "" if version is None else f"version {version}")
+        text = re.sub(r"version \d", "" if version is None else f"version {version}", path.read_text(encoding="utf-8"))
         path.write_text(text.replace(",low,", ",novelty,").replace("row,column", "row,novelty"), encoding="utf-8")
     return path
 
@@ -82,7 +84,8 @@ def refusal(name, version, folder):
 def test_every_version_has_a_sample_and_a_step_to_the_next(stored):
     sampled = {stated_version(name) for name, (its_format, _) in FILES.items() if its_format is stored}
     assert sampled == set(range(1, stored.version + 1))
-    assert set(stored.steps) == set(range(1, stored.version))
+    has_own_reader = {1} if stored is formats.QUERY_RESULT else set()
+    assert set(stored.steps) == set(range(1, stored.version)) - has_own_reader
 
 
 def test_the_manual_gives_the_current_versions():

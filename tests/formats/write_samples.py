@@ -2,7 +2,8 @@
 
     PYTHONPATH=<a checkout of the release>/src python tests/formats/write_samples.py <an empty folder>
 
-Commit c356daa wrote those in samples/, except for summary-2.json, which is the weighted summary of commit dbbb84e.
+Commit c356daa wrote those in samples/, except for summary-2.json, which is the weighted summary of commit dbbb84e,
+and the request and the query's result of version 2, which `write_version_2` writes.
 What a person writes (the study files, the Table 1, a sheet's figures) is written here and read by that release.
 
 A sample stands for the files that users hold, so it is never written again. When a format gets a new version, add that
@@ -141,6 +142,22 @@ def write_requests_and_answers(internal, site):
     command("summarize query-result-1.csv --request query-request.json --site Leeds -o query-summary.json")
 
 
+def write_version_2(site):
+    from elsewhere.summaries.terms import Clipped, Levels, Log, Not, Part, Risk, Score
+
+    parts = (
+        Part(0.04, Clipped("age", 40, 90)),
+        Part(0.3, Log("bmi", low=10)),
+        Part(0.5, Product((Not(Band("bmi", 30)), Levels("smoking", ("former", "current"))))),
+    )
+    scores = {"s": Score(-4.5, parts, fidelity=0.95, error_beyond=0.4)}
+    terms = (Risk("s"), Value("bmi"), Levels("smoking", ("former", "current")))
+    ew.Request("y", terms, subgroups=(Flag("female"),), scores=scores).save("request-2.json")
+    site.with_columns(weight=1 + pl.col("age") / 37).write_csv("site.csv")
+    command("summarize . --table site --weights weight --request request-2.json --show-sql -o query.sql")
+    duckdb.connect().sql(Path("query.sql").read_text(encoding="utf-8")).write_csv("query-result-2.csv")
+
+
 def write_published_table():
     Path("table1.csv").write_text(TABLE_1, encoding="utf-8")
     command("inspect table1.csv --cases Died --internal internal.csv --outcome y --write-mapping mapping-1.csv")
@@ -258,6 +275,8 @@ def main():
     write_extract()
     write_benchmark()
     write_estimates()
+    if json.loads(Path("request-1.json").read_text(encoding="utf-8"))["version"] > 1:
+        write_version_2(site)
     Path("query.sql").unlink()
     Path("site.csv").unlink()
 

@@ -1,153 +1,240 @@
-"""No hidden count can be recovered, even by someone who knows the rules."""
+"""The rule for release, clause by clause. tests/audit tries to break it as a whole."""
 
 import json
-from itertools import product
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy.optimize import LinearConstraint, milp
+from scipy.special import expit
 
 import elsewhere as ew
-from elsewhere.summaries.disclosure import hide_cells
-from elsewhere.summaries.terms import Band, Flag, Hinge, Level, Missing, Product, Square, Value
+from elsewhere.summaries.policies import POLICIES
+from elsewhere.summaries.terms import Band, Flag, Level, Missing, Part, Product, Risk, Score, Square, Value
 from tests.simulated import rows
 
-COUNTS = st.one_of(st.integers(0, 12), st.integers(0, 60))
+PLAIN = {"s": Score(0, (Part(1, Value("x")),))}
 
 
-def released(counts, min_cell):
-    low, high = hide_cells(np.array(counts, dtype=float), np.zeros(len(counts), dtype=int), sum(counts), min_cell)
-    return low.tolist(), high.tolist()
+def first(count, size=200):
+    return (np.arange(size) < count).astype(float)
 
 
-@settings(max_examples=400)
-@given(st.lists(COUNTS, min_size=2, max_size=6), st.sampled_from([3, 5, 10]))
-def test_every_small_count_has_a_twin_that_releases_the_same(counts, min_cell):
-    if sum(counts) < min_cell:
-        return
-    low, high = release = released(counts, min_cell)
-    assert all(a <= count <= b for a, count, b in zip(low, counts, high, strict=True))
-
-    def twins(at):
-        for other, moved in product(range(len(counts)), (-1, 1, -counts[at])):
-            twin = list(counts)
-            twin[at] += moved
-            twin[other] -= moved
-            if twin != counts and min(twin) >= 0:
-                yield twin
-
-    for at in (at for at, count in enumerate(counts) if 0 < count < min_cell):
-        assert any(released(twin, min_cell) == release for twin in twins(at))
+def answer(terms, *, scores=PLAIN, subgroups=(), options=None, **columns):
+    """A site's summary, split by outcome if it has one."""
+    site = pl.DataFrame(columns).fill_nan(None)
+    scores = scores if any(term.scores for term in terms) else {}
+    request = ew.Request("y", tuple(terms), by_outcome="y" in site, scores=scores, subgroups=subgroups)
+    return ew.summarize(site, request, weights="w" if "w" in site else None, **(options or {}))
 
 
-REQUEST = ew.Request(
-    "y",
-    (
-        Flag("a"),
-        Flag("b"),
-        Product((Flag("a"), Flag("b"))),
-        *(Level("level", level) for level in "xy"),
-        Band("age", 40),
-        Band("age", 60),
-        Flag("k2"),
-        Flag("k3"),
-    ),
-    exclusive=(("k2", "k3"),),
-)
-# Each variable's kinds of person, as values of its columns.
-VARIABLES = [
-    [{"a": a, "b": b} for a in (0, 1) for b in (0, 1)],
-    [{"level": level} for level in "xyz"],
-    [{"age": age} for age in (30, 50, 70)],
-    [{"k2": int(k == 2), "k3": int(k == 3)} for k in (1, 2, 3)],
-]
+def cell(term, among="all", **site):
+    found = [s for s in answer([term], **site).statistics if (s.term, s.among) == (term, among)]
+    return (found[0].low, found[0].high) if found else None
 
 
-def holds(term, person):
-    if isinstance(term, Product):
-        return all(holds(factor, person) for factor in term.factors)
-    value = person[term.column]
-    return value >= term.low if isinstance(term, Band) else value == getattr(term, "level", 1)
-
-
-@given(st.integers(0, 10_000), st.integers(20, 150))
-def test_no_arithmetic_on_a_saved_summary_pins_a_small_count(tmp_path_factory, seed, size):
+@settings(max_examples=40)
+@given(st.integers(25, 900), st.integers(0, 999), st.sampled_from(list(POLICIES)), st.sampled_from([0, 0.3, 1.5]))
+def test_every_range_holds_its_mean_and_none_is_exact(size, seed, policy, weights_spread):
     rng = np.random.default_rng(seed)
-    kinds = [rng.choice(len(variable), 2 * size, p=rng.dirichlet([0.7] * len(variable))) for variable in VARIABLES]
-    people = [
-        {k: v for variable, kind in zip(VARIABLES, row, strict=True) for k, v in variable[kind].items()}
-        for row in zip(*kinds, strict=True)
-    ]
-    path = tmp_path_factory.mktemp("site") / "summary.json"
-    ew.summarize(pl.DataFrame(people).with_columns(y=pl.int_range(2 * size) < size), REQUEST).save(path)
-    statistics = [s for s in ew.read_summary(path).statistics if s.among == "cases" and not isinstance(s.term, Missing)]
-    for variable, kind in zip(VARIABLES, kinds, strict=True):
-        known = [s for s in statistics if getattr(s.term, "column", "a") in variable[0]]
-        matrix = [[holds(s.term, person) for person in variable] for s in known] + [[1] * len(variable)]
-        ends = [[s.low * size - 1e-6 for s in known] + [size], [s.high * size + 1e-6 for s in known] + [size]]
-        for at, count in enumerate(np.bincount(kind[:size], minlength=len(variable))):
-            if 0 < count < 10:
-                aim = np.eye(len(variable))[at]
-                least, most = (
-                    sign * milp(sign * aim, constraints=LinearConstraint(matrix, *ends)).fun for sign in (1, -1)
-                )
-                assert least <= count + 1e-4 <= most + 2e-4
-                assert most - least > 1
+    x = np.where(rng.random(size) < rng.random() ** 3, np.nan, rng.normal(0, 1, size) ** rng.integers(1, 4))
+    a, y = rng.random(size) < rng.random(), rng.random(size) < rng.random()
+    w = rng.lognormal(0, weights_spread, size)
+    meanings = {
+        Flag("a"): a,
+        Missing("x"): np.isnan(x),
+        Band("x", 0.5): np.where(np.isnan(x), np.nan, x >= 0.5),
+        Value("x"): x,
+        Square("x", 40): (x - 40) ** 2,
+        Product((Flag("a"), Value("x"))): a * x,
+        Risk("s", 0.3, 2): expit(2 * (np.nan_to_num(x) - 0.3)),
+        Risk("s", 0.3, 1e6): np.nan_to_num(x) > 0.3,
+    }
+    weights = {"w": w} if weights_spread else {}
+    summary = answer(meanings, subgroups=(Flag("a"),), options={"policy": policy}, x=x, a=a, y=y, **weights)
+    for part, members in ((summary, np.ones(size, dtype=bool)), *((group, a) for group in summary.subgroups)):
+        if rate := part.outcome_rate:
+            assert rate.low - 1e-9 <= np.average(y[members], weights=w[members]) <= rate.high + 1e-9
+        for s in (s for s in part.statistics if s.term in meanings):
+            known = members & {"all": True, "cases": y, "non_cases": ~y}[s.among] & ~np.isnan(meanings[s.term])
+            assert s.low < s.high
+            if known.any():
+                assert s.low - 1e-8 <= np.average(meanings[s.term][known], weights=w[known]) <= s.high + 1e-8
 
 
-def site(size=200, **columns):
-    return pl.DataFrame({"y": np.arange(size) % 2, **columns})
+@pytest.mark.parametrize("size", [60, 107, 200])
+@pytest.mark.parametrize("policy", POLICIES)
+def test_a_counts_cells_are_wide_and_the_same_from_both_ends(policy, size):
+    flags = {f"f{count}": first(count, size) for count in range(size + 1)}
+    found = answer([*map(Flag, flags)], options={"policy": policy}, **flags).statistics
+    cells = [(s.low, s.high) for s in found]
+    small = POLICIES[policy].min_cell
+    assert len(set(cells[:small])) == len(set(cells[-small:])) == 1
+    assert min(map(cells.count, cells)) >= (4 if policy == "opensafely" else 5)
+    assert [s.hidden for s in found] == [each in (cells[0], cells[-1]) for each in cells]
+    mirrored = [(1 - high, 1 - low) for low, high in reversed(cells)]
+    assert np.allclose(cells[: size // 2], mirrored[: size // 2])
 
 
-def test_a_few_cases_pool_the_classes_and_blur_the_rate():
-    def summary(cases):
-        return ew.summarize(
-            site(x=np.arange(200.0)).with_columns(y=pl.int_range(200) < cases), ew.Request("y", (Value("x"),))
-        )
-
-    assert summary(3) == summary(8)
-    assert {s.among for s in summary(3).statistics} == {"all"}
-    assert (summary(3).outcome_rate.low, summary(3).outcome_rate.high) == (0, 9 / 200)
-
-
-def test_sums_over_a_few_people_are_withheld():
-    values = np.where(np.arange(200) < 6, 7.5, 0.0)
-    request = ew.Request(
-        "y", (Value("x"), Square("x"), Hinge("z", 195), Value("z"), Product((Flag("rare"), Value("z"))))
+def test_opensafely_rounds_to_fives_and_totals_too():
+    options = {"policy": "OpenSAFELY"}
+    assert [sum(cell(Flag("a"), a=first(count), options=options)) * 100 for count in (8, 12, 13)] == pytest.approx(
+        [10, 10, 15]
     )
-    summary = ew.summarize(site(x=values, z=np.arange(200.0), rare=values > 0), request)
-    assert {s.term for s in summary.statistics} == {Value("z")}
+    summaries = [answer([Flag("a")], a=first(0, n), y=first(n - 150, n), options=options) for n in (198, 202)]
+    assert summaries[0] == summaries[1]
+    assert (summaries[0].size, summaries[0].policy, summaries[0].min_cell) == (200, "opensafely", 8)
 
 
-def test_a_few_missing_values_do_not_show_in_a_denominator():
-    def summary(missing):
-        flag = [None] * missing + [0] * (100 - missing) + [1] * 100
-        return ew.summarize(site(a=flag), ew.Request("y", (Flag("a", negated=True),), by_outcome=False))
-
-    assert summary(2).statistics != summary(0).statistics
-    assert [s.people for s in summary(2).statistics] == [None, None]
-    assert summary(2).statistics[1] == summary(7).statistics[1]
-
-
-def test_a_small_subgroup_cannot_be_had_by_subtraction():
-    data = rows(1500).with_columns(stage=pl.when(pl.int_range(1500) < 30).then(pl.lit("IV")).otherwise("stage"))
-    request = ew.request(data, outcome="y", features=["age"], design="table1", subgroups=["stage"])
-    summary = ew.summarize(data, request)
-    left = data.filter(~pl.col("stage").is_in([group.condition.level for group in summary.subgroups]))
-    assert len(summary.subgroups) == 2
-    assert left["y"].sum() >= 10
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"policy": "cms", "min_cell": 5}, "at least 11"),
+        ({"policy": "acor"}, "Did you mean 'acro'"),
+        ({"min_cell": 2}, "3 or more"),
+        ({"min_cell": 201}, "fewer than 201 rows"),
+    ],
+)
+def test_what_cannot_be_hidden_is_refused(options, message):
+    with pytest.raises(ew.ElsewhereError, match=message):
+        answer([Flag("a")], a=first(50), options=options)
 
 
-def test_survey_weights_hide_the_same_people():
-    data = site(a=np.arange(200) < 6, b=np.arange(200) < 100, w=np.linspace(1, 3, 200))
-    summary = ew.summarize(data, ew.Request("y", (Flag("a"), Flag("b"))), weights="w")
-    found = {s.term: s for s in summary.statistics if s.among == "cases"}
-    cases = data.filter(y=1)
-    assert (found[Flag("a")].low, found[Flag("a")].high) == (0, 1)
-    assert found[Flag("b")].low == pytest.approx(np.average(cases["b"], weights=cases["w"]))
+def test_few_cases_and_none_look_alike():
+    summaries = [answer([Value("x")], x=np.arange(200.0), y=first(cases)) for cases in (0, 3, 10)]
+    assert summaries[0] == summaries[1] == summaries[2]
+    assert {s.among for s in summaries[0].statistics} == {"all"}
+
+
+def test_few_missing_values_and_none_look_alike():
+    x = np.tile([0.0, 1.0], 100)
+    summaries = [answer([Flag("x"), Missing("x")], x=np.where(first(gaps), np.nan, x)) for gaps in (0, 2, 10)]
+    assert summaries[0] == summaries[1] == summaries[2]
+
+
+def test_the_people_behind_a_mean_are_rounded_as_its_missing_values_are():
+    x = np.random.default_rng(0).normal(size=200)
+    people = {answer([Value("x")], x=np.where(first(gaps), np.nan, x)).statistics[0].people for gaps in range(40, 60)}
+    assert 3 < len(people) < 7
+
+
+@pytest.mark.parametrize("differing", [0, 1, 10])
+def test_a_number_that_is_constant_for_all_but_a_few_is_withheld(differing):
+    x = 15 - first(differing) * np.linspace(3, 4, 200)
+    assert not answer([Value("x"), Square("x", 15)], x=x, y=np.arange(200) % 2).statistics
+
+
+def test_an_outlier_is_withheld_from_both_classes():
+    x = np.r_[300, np.random.default_rng(0).normal(size=399)]
+    assert not answer([Value("x")], x=x, y=np.arange(400) % 2).statistics
+
+
+def test_an_unusual_patient_widens_the_cells_of_both_classes():
+    x, y = np.random.default_rng(0).normal(size=400), np.arange(400) % 2
+    usual, unusual = (answer([Value("x")], x=np.r_[value, x[1:]], y=y).statistics for value in (0, 12))
+    widths = [s.high - s.low for s in unusual]
+    assert widths[0] == pytest.approx(widths[1])
+    assert widths[0] > 2 * (usual[0].high - usual[0].low)
+
+
+def test_no_range_ends_at_the_greatest_value():
+    x, y = np.r_[np.full(100, 90.0), np.linspace(20, 90, 299)], first(100, 400)
+    for oldest in (91, 95):
+        assert [s.among for s in answer([Value("x")], x=np.r_[x, oldest], y=y).statistics] == ["non_cases"]
+
+
+def test_a_mean_over_a_few_of_a_class_says_only_that_they_are_few():
+    x, y, term = np.linspace(50, 90, 400), first(100, 400), Product((Flag("a"), Value("x")))
+    found = {cell(term, "cases", x=x, y=y, a=first(few, 400) + 1 - first(300, 400)) for few in (0, 1, 10)}
+    assert len(found) == 1
+
+
+@pytest.mark.parametrize("term", [Value("x"), Square("x"), Risk("s", 0.5, 80)])
+def test_a_count_in_disguise_is_on_the_counts_grid(term):
+    for count in (12, 16, 17, 47, 189):
+        assert cell(term, x=first(count, 201)) == pytest.approx(cell(Flag("x"), x=first(count, 201)))
+
+
+def test_a_steep_step_on_a_score_with_many_values_is_a_count():
+    x = np.arange(201.0)
+    assert cell(Risk("s", 153.5, 80), x=x) == pytest.approx(cell(Band("x", 153.5), x=x))
+
+
+def test_a_count_on_a_grid_of_the_requests_own_is_withheld():
+    assert not answer([Square("x", -0.3), Risk("s", 0.2, 1)], x=first(47)).statistics
+    assert not answer([Risk("s", 2, 1)], x=np.arange(200.0) % 5).statistics
+
+
+@pytest.mark.parametrize("background", [0, 0.3])
+def test_a_score_that_picks_out_one_patient_is_withheld_whatever_its_baseline(background):
+    x = np.r_[20, np.random.default_rng(0).normal(-3, background, 299)]
+    assert not answer([Risk("s")], x=x, y=first(100, 300)).statistics
+
+
+def test_the_risk_of_a_rare_outcome_is_still_fine():
+    x = np.random.default_rng(0).normal(-5, 0.7, 5000)
+    low, high = cell(Risk("s"), x=x)
+    assert high - low < 0.005 * expit(x).mean()
+
+
+def test_subgroups_that_differ_by_a_few_do_not_show_how_few():
+    x, y = np.arange(1000.0), np.arange(1000) % 2
+
+    def gap(cut, few):
+        one, other = answer([Value("x")], x=x, y=y, subgroups=(Band("x", cut), Band("x", cut + few))).subgroups
+        return one.size - other.size
+
+    assert all({0} < {gap(cut, few) for cut in range(300, 312)} for few in (1, 3))
+
+
+def test_a_subgroup_of_all_but_a_few_looks_like_everyone_and_one_of_a_few_is_withheld():
+    subgroups, y = (Flag("a"), Flag("a", negated=True)), np.arange(200) % 2
+    summaries = [answer([Missing("a")], a=first(few), y=y, subgroups=subgroups) for few in (0, 6)]
+    assert summaries[0] == summaries[1]
+    assert [(group.condition, group.size) for group in summaries[0].subgroups] == [(subgroups[1], 200)]
+
+
+def test_survey_weights_hide_a_rare_level_and_not_its_variable():
+    level, w = np.repeat(["a", "b", "c"], [600, 396, 4]), np.random.default_rng(0).uniform(0.5, 3, 1000)
+    found = answer([Level("x", name) for name in "abc"], x=level, w=w).statistics
+    assert [s.hidden for s in found] == [False, False, True]
+    assert max(s.high - s.low for s in found) < 0.02
+
+
+def test_equal_weights_give_the_cells_of_no_weights():
+    site = {"x": np.random.default_rng(0).normal(size=300), "y": first(100, 300)}
+    terms = [Value("x"), Band("x", 0), Risk("s")]
+    plain, weighted = answer(terms, **site).table(), answer(terms, **site, w=np.full(300, 7.0)).table()
+    assert np.allclose(plain.select("low", "high"), weighted.select("low", "high"))
+
+
+def test_a_dominant_weight_shows_neither_its_patients_values_nor_their_outcome():
+    w, x = np.r_[2000, np.ones(399)], np.random.default_rng(0).normal(size=400)
+    one = answer([Value("x"), Band("x", 0)], x=np.r_[-1, x[1:]], y=first(100, 400), w=w)
+    other = answer([Value("x"), Band("x", 0)], x=np.r_[1, x[1:]], y=np.roll(first(100, 400), 1), w=w)
+    assert one == other
+    assert one.outcome_rate is None
+    assert "unequal_weights" in {finding.code for finding in one.findings}
+
+
+def test_rows_without_weight_are_not_people():
+    with pytest.raises(ew.ElsewhereError, match="fewer than 11 rows"):
+        answer([Value("x")], x=np.arange(200.0), w=first(3))
+
+
+def test_an_answer_for_nearly_the_same_patients_is_refused(tmp_path):
+    site, request = rows(1500), ew.Request("y", (Value("age"), Value("lab"), Flag("female")))
+    earlier = ew.summarize(site[:1000], request)
+    earlier.save(tmp_path / "earlier.json")
+    more_non_cases = pl.concat([site[:1000], site[1000:].filter(y=0)[:50], site[1000:].filter(y=1)[:2]])
+    for near in (site[:997], site[:1010], more_non_cases, site[:1000].with_columns(pl.col("y").reverse())):
+        with pytest.raises(ew.ElsewhereError, match="fewer than 11 cases or non-cases"):
+            ew.summarize(near, request, earlier=[tmp_path / "earlier.json"])
+    assert ew.summarize(site, request, earlier=earlier).size == 1500
+    other_request = replace(request, terms=(Value("age"), Flag("smoker")))
+    assert ew.summarize(site[:1000].reverse(), other_request, earlier=earlier, policy="all-of-us").size == 1000
 
 
 def test_a_request_holds_no_extreme_value(tmp_path):
@@ -157,18 +244,6 @@ def test_a_request_holds_no_extreme_value(tmp_path):
     json.loads((tmp_path / "request.json").read_text(), parse_float=lambda text: numbers.append(float(text)))
     assert len(numbers) > 50
     assert not {data["lab"].min(), data["lab"].max(), *data["p"]} & set(numbers)
-
-
-@pytest.mark.parametrize(("size", "min_cell", "message"), [(9, 10, "fewer than 10 rows"), (50, 2, "3 or more")])
-def test_what_cannot_be_hidden_is_refused(size, min_cell, message):
-    with pytest.raises(ew.ElsewhereError, match=message):
-        ew.summarize(site(size, a=np.ones(size)), ew.Request("y", (Flag("a"),)), min_cell=min_cell)
-
-
-def test_rows_without_weight_are_not_people():
-    data = site(x=np.arange(200.0), w=np.arange(200) < 3)
-    with pytest.raises(ew.ElsewhereError, match="fewer than 10 rows"):
-        ew.summarize(data.cast({"w": float}), ew.Request("y", (Value("x"),)), weights="w")
 
 
 def test_a_request_names_no_rare_level():

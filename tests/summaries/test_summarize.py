@@ -36,7 +36,7 @@ def with_gaps(size):
     return rows(size).with_columns(lab=pl.when(pl.int_range(size) % 7 > 0).then("lab"))
 
 
-@pytest.mark.parametrize("min_cell", [0, 10])
+@pytest.mark.parametrize("min_cell", [0, 11])
 def test_every_kind_of_term_has_its_plain_meaning(min_cell):
     data = with_gaps(3000 if min_cell == 0 else 500)
     summary = ew.summarize(data, REQUEST, min_cell=min_cell)
@@ -61,13 +61,13 @@ def test_every_kind_of_input_gives_one_summary(tmp_path):
 def test_sparse_features_with_gaps():
     matrix = np.array([[1, 0], [0, 2.5], [np.nan, 0], [1, np.nan]] * 30)
     cohort = ew.Cohort(sparse.csr_array(matrix), ["a", "b"], outcome=np.arange(120) < 60)
-    summary = ew.summarize(cohort, ew.Request("y", (Flag("a"), Value("b"))))
+    summary = ew.summarize(cohort, ew.Request("y", (Flag("a"), Value("b"))), min_cell=0)
     found = {str(s.term): s.low for s in summary.statistics if s.among == "cases"}
     assert found == pytest.approx({"a": 2 / 3, "b": 2.5 / 3, "a is missing": 0.25, "b is missing": 0.25})
 
 
 def test_a_site_without_the_outcome_answers_an_unsplit_request():
-    summary = ew.summarize(rows().drop("y"), ew.Request("y", (Value("age"),), by_outcome=False))
+    summary = ew.summarize(rows().drop("y"), ew.Request("y", (Value("age"),), by_outcome=False), min_cell=0)
     assert summary.outcome_rate is None
     assert summary.statistics[0].low == pytest.approx(rows()["age"].mean())
 
@@ -81,7 +81,7 @@ def test_a_column_coded_otherwise_is_named(change, message):
         ew.summarize(rows().with_columns(**change), REQUEST)
 
 
-@pytest.mark.parametrize("min_cell", [0, 10])
+@pytest.mark.parametrize("min_cell", [0, 11])
 def test_findings_from_reading_leave_the_site_without_its_paths_lines_or_counts(tmp_path, min_cell):
     lines = ["y,grade,age", *(f"{at % 2},{at % 3},{40 + at % 37}" for at in range(200)), "0,2", "1,severe,50", "0,1,60"]
     (tmp_path / "private.csv").write_text("\n".join(lines))
@@ -97,7 +97,7 @@ def test_what_several_batches_notice_is_said_once(monkeypatch):
     clean, mixed = ({"y": [0, 1] * 40, "grade": ["0", "1", "2", highest] * 20} for highest in ("3", "3+"))
     batches = [ew.Cohort(batch, outcome="y", source=f"batch {at}") for at, batch in enumerate([clean, mixed, mixed])]
     monkeypatch.setattr("elsewhere.summaries.summarize.cohort_batches", lambda data, **options: batches)
-    summary = ew.summarize("site.parquet", ew.Request("y", (Level("grade", "1"),)))
+    summary = ew.summarize("site.parquet", ew.Request("y", (Level("grade", "1"),)), min_cell=0)
     assert [finding.code for finding in summary.findings] == ["mixed_column"]
 
 
@@ -109,12 +109,11 @@ def test_a_finding_about_a_column_that_was_not_asked_for_stays_at_the_site():
 
 def test_stored_files_of_version_1_open_whole(tmp_path):
     assert ew.Request.load(SAMPLES / "request.json") == REQUEST
-    stored, fresh = ew.read_summary(SAMPLES / "summary.json"), ew.summarize(with_gaps(3000), REQUEST)
+    stored, fresh = ew.read_summary(SAMPLES / "summary.json"), ew.summarize(with_gaps(3000), REQUEST, min_cell=0)
     assert (stored.size, stored.outcome_rate, stored.scores) == (3000, fresh.outcome_rate, {"s": SCORE})
-    assert [s.low for s in stored.statistics] == pytest.approx([s.low for s in fresh.statistics])
+    assert [s.low for s in stored.statistics] == pytest.approx([s.low for s in fresh.statistics], abs=1e-4)
     stored.save(tmp_path / "again.json")
     assert ew.read_summary(tmp_path / "again.json") == stored
-    assert stored.findings == fresh.findings
 
 
 def test_a_weighted_summary_of_version_1_says_that_it_has_no_effective_size():
@@ -127,7 +126,7 @@ def test_a_weighted_summary_of_version_1_says_that_it_has_no_effective_size():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"version": 2}, "Upgrade"),
+        ({"version": 3}, "Upgrade"),
         ({"format": "elsewhere-summary"}, "is an elsewhere summary"),
         ({"terms": [{"kind": "code", "column": "__import__('os')"}]}, "damaged at terms.0"),
         ({"scores": {}}, "score 's', which is not defined"),

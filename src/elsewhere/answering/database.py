@@ -18,6 +18,7 @@ from elsewhere.database.sql import DIALECTS, name_parts
 from elsewhere.errors import DatabaseError, UsageError, check_choice
 from elsewhere.files import PathLike
 from elsewhere.summaries.assembly import summary_from_tallies
+from elsewhere.summaries.earlier import EarlierAnswers, check_against
 from elsewhere.summaries.policies import policy_of
 from elsewhere.summaries.request import Request, as_request
 from elsewhere.summaries.summary import Summary
@@ -104,6 +105,7 @@ def summarize_database(
     *,
     policy: str | None = None,
     min_cell: int | None = None,
+    earlier: EarlierAnswers = (),
     site: str | None = None,
     memory_gb: float | None = None,
 ) -> Summary:
@@ -119,6 +121,8 @@ def summarize_database(
         Where the patients are.
     policy, min_cell : optional
         The rules for what may leave the site, as in `summarize`.
+    earlier : Summary or path, or a list of them
+        What the site has released before, as in `summarize`.
     site : str, optional
         The site's name in the summary. The default is the folder's or file's name, and "site" for a server.
     memory_gb : float, optional
@@ -142,6 +146,7 @@ def summarize_database(
     # A server's address is not the site's to send out by default.
     name = site or (Path(str(source)).resolve().stem if engine.dialect == "duckdb" else "site")
     summary = summary_from_tallies(asked, tallies, rules, name)
+    check_against(earlier, summary)
     return replace(summary, findings=(*summary.findings, *findings))
 
 

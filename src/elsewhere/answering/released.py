@@ -9,7 +9,7 @@ from elsewhere.answering.rows import layer
 from elsewhere.answering.tallies import SAME_AS, Tallied
 from elsewhere.answering.term_sql import SQL
 from elsewhere.database.engines.base import Script
-from elsewhere.database.sql import real, rows_of, text
+from elsewhere.database.sql import rows_of, text
 from elsewhere.summaries.disclosure import RELEASED, rule_for
 from elsewhere.summaries.expressions import interpret
 from elsewhere.summaries.policies import Policy
@@ -27,8 +27,8 @@ class _Columns:
     operations = SQL
 
     def constant(self, value: float) -> str:
-        """Every column is a double, so a short decimal can stand bare."""
-        return str(value) if value == round(value, 2) else real(value)
+        """Every column is a double, so a constant needs no cast."""
+        return repr(value)
 
     def number(self, column: str) -> str:
         return column

@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from elsewhere.cli.database_options import SOURCES, add_study_options
@@ -31,6 +32,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--out", "-o", metavar="FILE", help="where to save the summary; without it, only print")
     parser.add_argument("--policy", metavar="NAME", help="cms (the default), all-of-us, opensafely or acro")
     parser.add_argument("--min-cell", type=int, metavar="N", help="hide counts from 1 to N - 1 (default: 11; 0: none)")
+    parser.add_argument(
+        "--earlier",
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="a summary released before: refuse to answer for nearly the same patients (repeat for more)",
+    )
+    parser.add_argument("--sign-off", metavar="FILE", help="the sheet's name (default: NAME-sign-off.html, beside -o)")
     parser.add_argument("--site", metavar="NAME", help="the site's name in the summary (default: the file's)")
     parser.add_argument("--outcome", metavar="NAME", help="the outcome's column, if not the request's; or a study's")
     add_row_details(parser)
@@ -89,9 +98,22 @@ def _summary(args: argparse.Namespace) -> "Summary":
     return summarize(args.source, args.request, **{name: getattr(args, name) for name in _FILE})
 
 
+def _save(args: argparse.Namespace, summary: "Summary") -> str:
+    from elsewhere.summaries.sign_off import check_sheet_name, sign_off
+
+    sheet = args.sign_off or Path(args.out).parent / f"{Path(args.out).stem}-sign-off.html"
+    check_sheet_name(sheet)
+    summary.save(args.out)
+    # A database's address may hold a password.
+    rows = f"the table {args.table}" if args.table else f"the file {Path(args.study or args.source).name}"
+    sign_off(args.out, args.request, sheet, population=f"From {rows}", earlier=args.earlier)
+    return f"Wrote {args.out}, to send, and {sheet}, to be signed and kept at the site"
+
+
 def run(args: argparse.Namespace) -> int:
     from elsewhere.cli.output import emit
     from elsewhere.files import write_text
+    from elsewhere.summaries.earlier import check_against
 
     if args.show_sql:
         from elsewhere.database import summary_query
@@ -100,6 +122,8 @@ def run(args: argparse.Namespace) -> int:
             raise UsageError("--show-sql needs the site's rows to be named, with --table or --study.")
         if args.format != "text":
             raise UsageError("--format does not apply to --show-sql. Leave it out.")
+        if args.earlier or args.sign_off:
+            raise UsageError("--earlier and --sign-off apply to the query's result, and not to --show-sql.")
         rows = _database_rows(args)
         query = summary_query(
             args.request, rows, dialect=args.dialect, source=args.source, policy=args.policy, min_cell=args.min_cell
@@ -109,9 +133,11 @@ def run(args: argparse.Namespace) -> int:
         else:
             print(query, end="")
         return 0
+    if args.sign_off and not args.out:
+        raise UsageError("A sign-off sheet describes a saved summary. Name one with -o.")
     summary = _summary(args)
-    if args.out:
-        summary.save(args.out)
+    check_against(args.earlier, summary)
+    wrote = _save(args, summary) if args.out else "Nothing was saved: name a file with -o."
     status = emit(args.format, summary, summary.table(), summary.findings)
-    print(f"Wrote {args.out}" if args.out else "Nothing was saved: name a file with -o.", file=sys.stderr)
+    print(wrote, file=sys.stderr)
     return status

@@ -27,8 +27,6 @@ CELL = 5  # OpenSAFELY's. How many patients wide a count's cell is.
 POOLED_CELLS = 3  # Theory: ACRO's two largest under 90% takes over 2.2. A number's cells that are pooled at each end.
 FEWEST_CARRIERS = 2.25  # The same. A term needs the variation of this many patients like its most extreme one.
 DEVIATIONS = 10  # Judgement. A number's cell is at least this many standard deviations of one patient's value.
-# Fitted. Where many patients are on both sides of a smooth step, its sum counts nobody, and a cell is cut in so many.
-STEP_PARTS = 4
 FEW_SCORE_VALUES = 24  # Theory. With no more values than this, the means of a score's steps could be solved for counts.
 ON_SLOPE = 0.2  # Judgement. A term is a count unless those between its ends are this share of those at the rarer end.
 # Theory. With a range under these shares of the values' size, second and fourth moments have lost their digits.
@@ -42,6 +40,7 @@ RELEASED = ("shown", "pooled", "low", "high", "fewest", "most", "design_effect")
 
 _IS_OUTCOME, _IS_STEP = (number("kind").equals(kind.value) for kind in (Kind.OUTCOME, Kind.STEP))
 _HAS_SPREAD = number("kind") >= Kind.NUMBER.value
+_HAS_FEW_SCORES = number("all_score_values") <= FEW_SCORE_VALUES
 _IS_CLASS_SHARE = _IS_OUTCOME & number("split").equals(1)
 _IS_WHOLE_GROUP = number("population").equals(0) & number("can_be_undefined").equals(0)
 
@@ -59,8 +58,8 @@ class _Grid:
     fewest: Expression
     edge: Expression | float
     width: Expression | float = CELL
-    below: Expression | None = None
-    above: Expression | None = None
+    below: Expression | float = 0
+    above: Expression | float = 0
 
 
 @dataclass(frozen=True)
@@ -83,6 +82,7 @@ class _Scale:
     width: Expression
     is_count: Expression
     has_carriers: Expression
+    has_two_values: Expression
 
 
 def is_small(counts: Floats, min_cell: int) -> Bools:
@@ -157,14 +157,12 @@ def _cell(rule: Formulas, name: str, share: Expression, grid: _Grid) -> _Cell:
     nearer = rule.let(f"{name}_nearer", edge + width * at_most(from_end, ceiling(cells / 2) - 1))
     start = rule.let(f"{name}_start", where(place <= size / 2 + TIE, nearer, size - nearer - width))
 
+    # The cells at the ends hold every small count, however many of the patients have no value.
     real, reach = at_most(_ratio(grid.counted, size), 1), _ratio(edge * size, grid.fewest)
-    bottom, top = (0 * size if gap is None else gap for gap in (grid.below, grid.above))
-    over_bottom = place if grid.below is None else place - bottom
-    under_top = size - place if grid.above is None else size - top - place
-    lowest = rule.test(f"{name}_lowest", over_bottom * real < edge - TIE)
-    highest = rule.test(f"{name}_highest", under_top * real < edge - TIE)
-    low = where(lowest, at_least(bottom - 0.5, 0), where(highest, at_least(size - top - reach, 0), start))
-    high = where(lowest, at_most(bottom + reach, size), where(highest, size - at_least(top - 0.5, 0), start + width))
+    lowest = rule.test(f"{name}_lowest", (place - grid.below) * real < edge - TIE)
+    highest = rule.test(f"{name}_highest", (size - grid.above - place) * real < edge - TIE)
+    low = where(lowest, 0, where(highest, at_least(size - grid.above - reach, 0), start))
+    high = where(lowest, at_most(grid.below + reach, size), where(highest, size, start + width))
     shares = rule.let(f"{name}_low", _ratio(low, size)), rule.let(f"{name}_high", _ratio(high, size))
     return _Cell(*shares, lowest, highest, cells >= 1)
 
@@ -217,7 +215,7 @@ def _scale(rule: Formulas, policy: Policy) -> _Scale:
         ~_HAS_SPREAD
         | (on_slope < at_least(ON_SLOPE * at_most(u1, patients - u1), POOLED_CELLS))
         | (extent < largest * FINEST_SHAPE)
-        | (number("all_score_values") <= FEW_SCORE_VALUES)
+        | _HAS_FEW_SCORES
         | (number("nonzero") < policy.min_cell),
     )
 
@@ -228,7 +226,7 @@ def _scale(rule: Formulas, policy: Policy) -> _Scale:
     typical = where(_IS_STEP, 0, DEVIATIONS * ex.sqrt(_ratio(variation, patients)))
     needed = at_least(typical, policy.min_cell / at_least(carriers, 1)) * extent / span
     width = rule.let("width", where(is_count, CELL, at_most(at_least(ceiling(needed - TIE), 1), CELL)))
-    return _Scale(origin, span, width, is_count, ~_HAS_SPREAD | has_carriers)
+    return _Scale(origin, span, width, is_count, ~_HAS_SPREAD | has_carriers, u1 - u2 < 1)
 
 
 def _mean_cell(
@@ -242,16 +240,16 @@ def _mean_cell(
     weighted: bool,
 ) -> tuple[_Cell, Expression]:
     """The mean's cell on its scale, and the test that it may be released."""
-    counted, pooled_cells = number("defined"), POOLED_CELLS * scale.width
+    counted = number("defined")
     if weighted:
         # So many average patients make one patient of the grid, and the heaviest fits in a count's cell.
         effect = rule.let("all_effect", _design_effect("all_"))
         heaviest = rule.let("heavy", _ratio(number("all_heaviest") * number("all_patients"), number("all_weight")))
         unit = rule.let("unit", _rounded_up(at_least(at_least(effect, heaviest / CELL), 1), 4))
         size, counted, fewest = size / unit, counted / unit, fewest / unit
-        pooled_cells = where(unit > 1, at_least(pooled_cells, CELL + 1), pooled_cells)
     size = rule.let("grid_size", size)
-    edge = rule.let("edge", where(scale.is_count, pooled_up_to(policy) + 0.5, pooled_cells - 0.5))
+    pooled = where(scale.is_count, pooled_up_to(policy), at_least(POOLED_CELLS * scale.width - 1, CELL))
+    edge = rule.let("edge", pooled + 0.5)
     below, above = (
         rule.let(name, where(_HAS_SPREAD, floor(gap / scale.span * size + 0.5 + TIE), 0))
         for name, gap in (
@@ -262,12 +260,17 @@ def _mean_cell(
     grid = _Grid(size, counted, fewest, edge, scale.width, below, above)
     share = (mean - scale.origin) / scale.span
     cell = _cell(rule, "mean", share, grid)
-    is_smooth_step = _IS_STEP & scale.width.equals(1) & (size >= POOLED_CELLS * policy.min_cell)
-    cell = _divided(rule, cell, share, is_smooth_step & (at_most(cell.low, 1 - cell.high) * size >= CELL))
+    has_many_on_both_sides = at_most(cell.low, 1 - cell.high) * size >= policy.min_cell
+    cell = _halved(rule, cell, share, _IS_STEP & scale.width.equals(1) & has_many_on_both_sides)
 
     # A few patients can make a large sum if they have large weights or values.
     nonzero, zero = number("nonzero"), number("defined") - number("nonzero")
     is_safe = cell.exists & scale.has_carriers & ((nonzero >= policy.min_cell) | cell.is_lowest)
+    # A count in disguise must fall on the count's own grid. Cells of two grids together could pin it down.
+    is_on_own_grid = scale.has_two_values & (below + above).equals(0)
+    is_safe &= ~_HAS_SPREAD | is_on_own_grid | ~(scale.has_two_values | _HAS_FEW_SCORES)
+    # The cell at an end moves with the population's least or greatest value, and must not give that away.
+    is_safe &= ~((cell.is_lowest & (below > 1)) | (cell.is_highest & (above > 1)))
     if weighted:
         is_safe &= (_HAS_SPREAD | (zero >= policy.min_cell) | cell.is_lowest | cell.is_highest) & (
             _ratio(number("patients"), _design_effect("")) >= policy.min_cell - TIE
@@ -275,21 +278,24 @@ def _mean_cell(
     return cell, rule.test("is_safe", is_safe)
 
 
-def _divided(rule: Formulas, cell: _Cell, share: Expression, is_divided: Expression) -> _Cell:
-    """The part of the cell that holds the share."""
-    is_pooled = cell.is_lowest | cell.is_highest
-    parts = rule.let("parts", where(is_divided & ~is_pooled, STEP_PARTS, 1))
-    width = rule.let("part_width", (cell.high - cell.low) / parts)
-    low = rule.let(
-        "part_low", cell.low + width * at_least(at_most(floor(_ratio(share - cell.low, width) + TIE), parts - 1), 0)
-    )
-    return replace(cell, low=low, high=low + width)
+def _halved(rule: Formulas, cell: _Cell, share: Expression, is_wanted: Expression) -> _Cell:
+    """The half of the cell that holds the share. A smooth step's sum counts nobody, and accuracy rests on it.
+
+    Finer cells, or narrower ones at the ends, let the steps together show that no case has some extreme score.
+    """
+    is_halved = rule.test("halved", is_wanted & ~cell.is_lowest & ~cell.is_highest)
+    middle = rule.let("cell_middle", (cell.low + cell.high) / 2)
+    is_above = share >= middle - TIE * (cell.high - cell.low)
+    low, high = where(is_halved & is_above, middle, cell.low), where(is_halved & ~is_above, middle, cell.high)
+    return replace(cell, low=low, high=high)
 
 
 def _weighted_rate(rule: Formulas, policy: Policy, share: Expression) -> tuple[Expression, Expression, Expression]:
     """Whether a class's share of the weight is released, and its cell, which is on the scale of log odds."""
     heaviest, effect, unit = number("heavy"), number("all_effect"), number("unit")
-    stands_out = rule.test("stands_out", heaviest > CELL * effect)
+    # A class's own design effect would show whether the patient with such a weight is in it.
+    is_carried_by_few = number("all_squared_weight") < policy.min_cell * number("all_heaviest") ** 2
+    stands_out = rule.test("stands_out", (heaviest > CELL * effect) | is_carried_by_few)
     rule.let("rounded_effect", _rounded_up(where(stands_out, effect, _design_effect("")), 16))
     counted = CELL * unit if policy.rounds_totals else where(_IS_WHOLE_GROUP, unit, CELL * unit)
     patients = where(stands_out, at_least(2 * heaviest, counted), counted)

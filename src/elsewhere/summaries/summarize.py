@@ -14,6 +14,7 @@ from elsewhere.findings.rows import ABSENT_FEATURES
 from elsewhere.inputs import Event, Frame
 from elsewhere.summaries.assembly import summary_from_tallies
 from elsewhere.summaries.disclosure import DEFAULT_MIN_CELL
+from elsewhere.summaries.earlier import EarlierAnswers, check_against
 from elsewhere.summaries.policies import policy_of
 from elsewhere.summaries.request import Request, as_request
 from elsewhere.summaries.summary import Summary
@@ -26,6 +27,7 @@ def summarize(
     *,
     policy: str | None = None,
     min_cell: int | None = None,
+    earlier: EarlierAnswers = (),
     site: str | None = None,
     outcome: str | None = None,
     event: Event | None = None,
@@ -45,6 +47,8 @@ def summarize(
     min_cell : int, optional
         No count from 1 to `min_cell - 1` is released, nor anything from which one follows. The default is the
         policy's, 11 for CMS. 0 gives exact figures.
+    earlier : Summary or path, or a list of them
+        What the site has released before. The answer is refused if its patients may differ from theirs by only a few.
     site : str, optional
         The site's name in the summary. The default is the file's name.
     outcome : str, optional
@@ -83,6 +87,7 @@ def summarize(
     tallier = Tallier(asked, with_spread=not rules.is_exact)
     noticed = [finding for cohort in tallier.add(batches) for finding in _reading_findings(cohort, asked)]
     summary = summary_from_tallies(asked, tallier.tallies(), rules, name)
+    check_against(earlier, summary)
     # A site that releases exact counts still keeps its paths and line numbers. Without those, batches that noticed
     # the same thing have equal findings.
     released = (discreet(finding, max(rules.min_cell, DEFAULT_MIN_CELL)) for finding in noticed)
