@@ -5,7 +5,7 @@ import pytest
 from elsewhere.cli.main import main
 
 TABLE = (
-    "\tAlive (n=525)\tDied (n=100)\nAge\t63 (12)\t70 (9)\nDiabetes mellitus\t63 (12)\t30 (30)\n=Dialysis\t5 (1)\t<11\n"
+    "\tAlive (n=525)\tDied (n=100)\nAge\t63 (12)\t70 (9)\nTreated diabetes\t63 (12)\t30 (30)\n=Dialysis\t5 (1)\t<11\n"
 )
 
 
@@ -35,13 +35,15 @@ def test_a_written_mapping_is_edited_and_passed_back(capsys, tmp_path):
     assert status == 0 and "Did you mean 'diabetes'?" in printed
     written = (tmp_path / "mapping.csv").read_text(encoding="utf-8")
     assert "\nAge,age," in written and "\n'=Dialysis," in written
-    (tmp_path / "mapping.csv").write_text(written.replace('mellitus,""', "mellitus,diabetes"), encoding="utf-8")
+    (tmp_path / "mapping.csv").write_text(
+        written.replace('Treated diabetes,""', "Treated diabetes,diabetes"), encoding="utf-8"
+    )
 
     status, printed = inspect(capsys, *options, "--write-mapping", "mapping.csv")
     assert status == 2 and "may hold your edits" in printed
     status, printed = inspect(capsys, *options, "--mapping", "mapping.csv", "-o", "mapping.csv", "--format", "json")
     assert {row["column"] for row in json.loads(printed)["results"]} == {"age", "diabetes", None}
-    assert "mellitus,diabetes" in (tmp_path / "mapping.csv").read_text(encoding="utf-8")
+    assert "Treated diabetes,diabetes" in (tmp_path / "mapping.csv").read_text(encoding="utf-8")
 
 
 def test_an_unclear_outcome_column_is_bad_input(capsys):

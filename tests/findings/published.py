@@ -246,6 +246,21 @@ def a_mean_and_its_spread(folder, cell):
     return matched(folder, f"{OVERALL}Age, mean (SD)|{cell}")
 
 
+@gives(
+    "unit_change",
+    "caution",
+    "it is in µmol/L, and the values of column 'creatinine' look like mg/dL",
+    faulty=("µmol/L", "97 (20)"),
+    clean=("mg/dL", "1.1 (0.2)"),
+    statistic="Creatinine, µmol/L",
+    site="leeds",
+)
+def a_stated_unit_that_the_values_belie(folder, printed):
+    summary = read(folder, f"{OVERALL}{FEMALE}Creatinine, {printed[0]}|{printed[1]}")
+    internal = INTERNAL.with_columns(creatinine=pl.col("age") / 53)
+    return ew.estimate(internal, summary, outcome="y", predictions="p", metrics="auroc")
+
+
 @gives("mapping_unused", "note", "No row is named 'Tobaco'", faulty="Tobaco", clean="Tobacco", site="leeds")
 def a_misspelt_mapping(folder, label):
     return matched(folder, f"{OVERALL}{FEMALE}Tobacco, n (%)|500 (25.0)", mapping={label: "smoker"})

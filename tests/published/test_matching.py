@@ -42,7 +42,7 @@ def test_a_footnotes_letter_that_lost_its_height(tmp_path):
     assert not ranges(matched(tmp_path, ALL + "Diabetesa|50 (25)"))
 
 
-@pytest.mark.parametrize("label", ["Diabetes mellitus", "Diabets", "Diabetes (insulin-treated)", "Type 2 diabetes"])
+@pytest.mark.parametrize("label", ["Diabets", "Diabetes (insulin-treated)", "Type 2 diabetes"])
 def test_a_near_match_is_never_assumed(tmp_path, label):
     summary = matched(tmp_path, f"{ALL}Female|80 (40)\n{label}|50 (25)")
     assert list(ranges(summary)) == ["female"]
@@ -53,13 +53,13 @@ def test_a_near_match_is_never_assumed(tmp_path, label):
     ("lines", "reason"),
     [
         ("Family history|\n  Diabetes|50 (25)", "under that heading"),
-        ("Weight, lb|176 ± 30", "it is in lb, but column 'weight_kg' is in kg"),
+        ("Weight, cm|176 ± 30", "it is in cm, but column 'weight_kg' is in kg"),
         ("Age|50 (25%)", "holds measurements"),
         ("Diabetes|6.1 ± 1.2", "holds levels or yes/no values"),
         ("Diabetes|50", "count or a percentage"),
         ("Diabetes|\n  1|50 (25)\n  2|150 (75)", "numbered in another way"),
         ("Smoking|50 (25)", "the row names none"),
-        ("Smoking|\n  Ex|50 (25)", "has no level 'Ex'"),
+        ("Smoking|\n  Pipe|50 (25)", "has no level 'Pipe'"),
         ("Age, geometric mean (SD)|60 (1.2)", "geometric"),
         ("Dialysis|—\nOther|", "no figures"),
     ],
@@ -173,6 +173,103 @@ def test_a_change_of_unit_is_named_and_a_mapping_converts_it(tmp_path):
     assert ranges(converted)["age"] == pytest.approx((62, 62), abs=0.005)
     assert ranges(converted)["(age - 62)^2"] == pytest.approx((99.5, 99.5), abs=0.1)
     assert not converted.findings
+
+
+@pytest.mark.parametrize(
+    ("label", "column"),
+    [
+        ("Heart rate, beats/min", "HR"),
+        ("Maximum heart rate", "hr_max"),
+        ("Systolic blood pressure (mm Hg)", "SysBP"),
+        ("Serum creatinine level", "crea"),
+        ("Total bilirubin", "Bilirubin_total"),
+        ("White blood cell count, ×10^9/L", "WBC"),
+        ("Haemoglobin", "hgb"),
+    ],
+)
+def test_synonyms_and_abbreviations(tmp_path, label, column):
+    assert column in ranges(matched(tmp_path, f"{ALL}{label}|5.0 ± 1.0", internal(**{column: (4.0, 6.0)})))
+
+
+@pytest.mark.parametrize(
+    ("label", "column"),
+    [
+        ("Direct bilirubin", "bili"),
+        ("HDL cholesterol", "chol"),
+        ("Creatinine clearance", "crea"),
+        ("Pulse pressure", "hr"),
+    ],
+)
+def test_a_name_that_only_holds_a_synonym_is_another_thing(tmp_path, label, column):
+    assert not ranges(matched(tmp_path, f"{ALL}{label}|5.0 ± 1.0", internal(**{column: (4.0, 6.0)})))
+
+
+@pytest.mark.parametrize(
+    ("line", "column", "value"),
+    [
+        ("Creatinine, µmol/L|88.4", "creat_mg_dl", 1),
+        ("Bilirubin (mg/dL)|2.00", "bili_umol_l", 34.2),
+        ("Glucose, mmol/L|5.55", "glucose_mgdl", 100),
+        ("Albumin, g/L|35.0", "albumin_g_dl", 3.5),
+        ("Sodium, mEq/L|140.0", "sodium_mmol_l", 140),
+        ("Height, inches|70.0", "height_cm", 177.8),
+        ("Temperature, °F|98.6", "temp_celsius", 37),
+    ],
+)
+def test_two_stated_units_are_converted(tmp_path, line, column, value):
+    summary = matched(tmp_path, ALL + line.replace("|", ", mean|"), internal(**{column: (0.9 * value, 1.1 * value)}))
+    assert ranges(summary) == {column: pytest.approx((value, value), rel=0.005)}
+    assert not summary.findings
+
+
+def test_a_band_is_converted_too(tmp_path):
+    summary = matched(tmp_path, ALL + "Creatinine >176.8 µmol/L|50 (25)", internal(creat_mg_dl=(0.9, 2.5)))
+    assert ranges(summary) == {"creat_mg_dl > 2": exactly(0.25)}
+
+
+@pytest.mark.parametrize(
+    ("line", "column", "values", "remedy", "used"),
+    [
+        ("Creatinine|105 ± 30", "creatinine", (0.8, 1.3), "'creatinine * 88.402'", True),
+        ("Creatinine, mg/dL|1.1 ± 0.3", "creatinine", (70.0, 110.0), "'creatinine * 0.011312'", False),
+        ("Bilirubin, µmol/L|12.0 ± 6.0", "bili", (0.4, 0.9, 1.4, 3.0, 25.0), "'bili * 17.104'", False),
+        ("Bilirubin ≥34.2 µmol/L|50 (25)", "bili", (0.4, 0.9, 1.4, 3.0, 40.0), "'bili >= 2'", False),
+        ("Temperature|98.9 ± 1.2", "temp", (36.5, 38.0), "'temp * 1.8 + 32'", True),
+    ],
+)
+def test_a_unit_that_only_the_values_show_is_suggested(tmp_path, line, column, values, remedy, used):
+    summary = matched(tmp_path, ALL + line, internal(**{column: values}))
+    assert remedy in said(summary, "unit_change")
+    assert bool(summary.statistics) == used
+
+
+@pytest.mark.parametrize(
+    ("lines", "column", "expected"),
+    [
+        ("Copd|\n No|90 (45)\n None|80 (40)\n Yes|30 (15)", (0, 1, None, 0), {"copd": 0.25, "copd is missing": 0.4}),
+        ("Copd|\n a|90 (45)\n None|80 (40)\n b|30 (15)", ("a", "b"), {"copd = a": 0.75, "copd = b": 0.25}),
+        ("Copd|\n a|120 (60)\n None|80 (40)", ("a", "None"), {"copd = a": 0.6, "copd = None": 0.4}),
+        ("Copd, n|\n No|90\n Yes|30", (0, 1), {"copd": 0.25}),
+        ("Copd, n|\n a|90\n b|30", ("a", "b", "c", "c"), {"copd = a": 0.45, "copd = b": 0.15}),
+    ],
+)
+def test_the_internal_column_says_whether_levels_are_complete(tmp_path, lines, column, expected):
+    found = ranges(matched(tmp_path, ALL + lines, internal(copd=column)))
+    assert found == {term: exactly(share) for term, share in expected.items()}
+
+
+def test_bare_counts_allow_for_gaps_where_the_table_hides_some(tmp_path):
+    cohort = internal(copd=(0, 1, None, 0))
+    text = ALL + "Copd, n|30\nDiabetes, n|\n No|100\n Yes|{}"
+    assert ranges(matched(tmp_path, text.format(100), cohort))["copd"] == exactly(0.15)
+    assert ranges(matched(tmp_path, text.format(80), cohort))["copd"] == pytest.approx((0.15, 0.2))
+
+
+def test_a_number_before_an_unlabelled_range_may_be_the_mean(tmp_path):
+    cohort = internal(stay=tuple(np.round(np.random.default_rng(1).lognormal(1, 1, 2000), 2)))
+    values = cohort.numbers("stay")
+    [statistic] = matched(tmp_path, f"{ALL}Stay|{values.mean():.2f} (0.10, 70.00)", cohort).statistics
+    assert statistic.low <= 0.5 < 0.65 < np.mean(values <= statistic.term.high) <= statistic.high
 
 
 def test_a_median_of_tied_scores_is_two_inequalities(tmp_path):

@@ -9,7 +9,9 @@ from elsewhere.errors import UsageError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", help="a Table 1 (CSV, TSV, xlsx, pasted text), an OHDSI export or a summary")
+    parser.add_argument(
+        "file", help="a Table 1 (CSV, xlsx, text, HTML, JATS, docx, LaTeX), an OHDSI export or a summary"
+    )
     parser.add_argument("--internal", metavar="DATA", help="patient rows, to show the column that each row stands for")
     parser.add_argument("--outcome", metavar="COLUMN", help="the outcome's column in those rows")
     add_event(parser)

@@ -25,7 +25,8 @@ def add_summary_options(parser: argparse.ArgumentParser) -> None:
         type=_choice,
         default=[],
         metavar="KEY=VALUE",
-        help="choose within an OHDSI export: cohort, outcome, cases, database, window, performance or setting",
+        help="choose a document's table, or within an OHDSI export its cohort, outcome, cases, database, window, "
+        "performance or setting",
     )
 
 

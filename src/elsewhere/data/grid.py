@@ -40,10 +40,14 @@ TABLE_LIMITS = Limits(size=100 * 2**20, cells=2_000_000)
 
 @dataclass(frozen=True)
 class Grid:
-    """Rows of equal length, as they stand in the file. An empty cell is "", and spaces (an indent) are kept."""
+    """Rows of equal length, as they stand in the file. An empty cell is "", and spaces (an indent) are kept.
+
+    `text` is what they were cut from, where the file is text.
+    """
 
     rows: list[list[str]]
     sheet: str | None = None
+    text: str = ""
 
 
 def split_lines(text: str, separator: str, **dialect: Any) -> Iterator[list[str]]:
@@ -78,7 +82,7 @@ def text_grid(text: str, source: PathLike = "the text", limits: Limits = TABLE_L
             check_size(source, len(rows) * width, limits.cells, "cells or more")
     if text[:4].lower() == "sep=":
         rows[0] = []
-    return Grid([row + [""] * (width - len(row)) for row in rows])
+    return Grid([row + [""] * (width - len(row)) for row in rows], text=text)
 
 
 def _check_extent(path: PathLike, limits: Limits) -> None:

@@ -186,13 +186,19 @@ UNIT_CHANGE = Entry(
     "Row {statistic!r} centres on {external:.4g}, but column {column!r} on {internal:.4g}, with nearly all of it from "
     "{low:.4g} to {high:.4g}. A change of unit is likely.",
     "Check the units.",
-    discreet="Row {statistic!r} centres outside nearly all of column {column!r}. A change of unit is likely.",
+    discreet="Row {statistic!r} centres far from column {column!r}. A change of unit is likely.",
     private=("low", "high"),
 )
 KNOWN_UNIT_CHANGE = replace(
     UNIT_CHANGE,
     name="unit_change.known",
-    remedy="Check the units. For {units}, map it to '{column} {operator} {factor:g}'.",
+    remedy="Check the units. For {units}, map it to '{mapped}'.",
+)
+STATED_UNIT_DIFFERS = Entry(
+    "unit_change.stated",
+    "caution",
+    "Row {statistic!r} is not used: it is in {theirs}, and the values of column {column!r} look like {ours}.",
+    "If they are, map it to '{mapped}'.",
 )
 WINDOW_DIFFERS = Entry(
     "window_differs",

@@ -17,7 +17,8 @@ YES = frozenset({"yes", "y", "true", "1", "present", "positive"})
 NO = frozenset({"no", "n", "false", "0", "absent", "negative", "none"})
 MISSING = frozenset({
     "missing", "unknown", "na", "nan", "nmiss", "nmissing", "missingdata", "datamissing", "missingvalues", "ismissing",
-    "notrecorded", "notreported", "notavailable", "notknown", "nodata", "unknownmissing", "missingunknown",
+    "notrecorded", "notreported", "notavailable", "notknown", "nodata", "noinformation",
+    "unknownmissing", "missingunknown",
     "unknownormissing", "missingorunknown",
 })  # fmt: skip
 
@@ -27,7 +28,7 @@ SIZE = re.compile(
 )
 
 _HINTS = {
-    "geometric": r"geometric\s+mean",
+    "geometric": r"geometric\s+means?",
     "iqr": r"inter-?\s?quartile(?:\s+(?:range|interval))?s?|iqrs?|quartiles|"
     r"(?:q1|p25|25(?:th|%)|(?:1st|first|lower)\s+quartile)(?:\s+percentile)?\s*(?:[-,;]|to|and)\s*"
     r"(?:q3|p75|75(?:th|%)|(?:3rd|third|upper)\s+quartile)(?:\s+(?:per)?centiles?)?",
@@ -66,7 +67,7 @@ _UNIT_SPELLINGS = {
 _UNIT_NAMES = {spelling: name for name, spellings in _UNIT_SPELLINGS.items() for spelling in spellings.split()}
 _UNIT_WORD = re.compile(
     rf"{'|'.join(_UNIT_NAMES)}|[kmunpμcdf]?(?:g|l|m|mol|eq|iu|u|s)[23]?|mmhg|hg|kpa|cmh2o|beats|breaths|cells|points|"
-    r"sec|seconds|degrees|percent|x?10(?:\d|e\d)?|[123]|1\.73(?:m2?)?|\d{1,2}(?=$)|x|per|in|old|of|age"
+    r"(?:[munp]?g|[munp]mol|meq)[dm]?l|sec|seconds|degrees|percent|x?10(?:\d|e\d)?|[123]|1\.73(?:m2?)?|\d{1,2}(?=$)|x|per|in|old|of|age"
 )
 _COMPARISONS = [
     (re.compile(pattern), spelling)
@@ -85,9 +86,12 @@ _COMPARISONS = [
 _WORD = re.compile(r"(?:(?<=^)|(?<=[(\[,])|(?<=[a-z] )|(?<=[a-z]  ))-\d+(?:\.\d+)?|\d+(?:\.\d+)?|[^\W\d_]+")
 _ROMAN = {"i": "1", "ii": "2", "iii": "3", "iv": "4", "v": "5"}
 _MARKS = re.compile(
-    r"[*†‡§¶‖¹²³⁰-⁹ⁱⁿᵃ-ᵛᶜᶠᶻʰ-ʸˡˢˣª\u00ad\u200b\ufeff]|\|\||\^\{?[a-z\d,]{1,5}[}^]?|\[[a-h\d]\]|#(?=\s*$)"
+    r"[*†‡§¶‖¹²³⁰-⁹ⁱⁿᵃ-ᵛᶜᶠᶻʰ-ʸˡˢˣª\u00ad\u200b\ufeff]|\|\||\[[a-h\d]\]|#(?=\s*$)|"
+    r"\^\{[^{}]{0,8}\}|\^[a-z\d,]{1,5}\^?"
 )
 _MARKUP = re.compile(r"<sup>[^<]{0,20}</sup>|</?(?:b|i|em|strong)>|__(?=\w)|(?<=\w)__|\\(?=[\[\]<>*_%])")
+_PARTING_DASH = re.compile(r"(?<=[^\W\d])—(?=\s?[^\W\d])|–(?=(?:[Mm]ean|[Mm]edian|[Nn]o?\.?) ?[(±])")
+_OBSERVED = re.compile(r"(?:n|no|number|count)?(?:nonmissing|notmissing|obs|observed|available|valid|withdata)n?")
 _DASHES = dict.fromkeys(map(ord, "‐‑‒–—―−"), "-")
 _PARTS = re.compile(r"\s+-+\s+(?!\d)|[()\[\];:]|,(?!\d{1,3}\b)|(?<!\d),|(?<![<>=/])=(?![<>])")
 
@@ -96,7 +100,7 @@ _PARTS = re.compile(r"\s+-+\s+(?!\d)|[()\[\];:]|,(?!\d{1,3}\b)|(?<!\d),|(?<![<>=
 def tidy(text: str) -> str:
     """`text` without footnote marks and markup, with plain dashes, digits and spaces."""
     text = re.sub(r"<br\s?/?>|&(?:nbsp|emsp|ensp);", " ", text).replace("&lt;", "<").replace("&gt;", ">")
-    text = _MARKS.sub("", _MARKUP.sub("", re.sub(r"(?<=[^\W\d])—(?=\s?[^\W\d])", " - ", text)))
+    text = _MARKS.sub("", _MARKUP.sub("", _PARTING_DASH.sub(" - ", text)))
     return " ".join(unicodedata.normalize("NFKC", text).translate(_DASHES).split())
 
 
@@ -159,11 +163,13 @@ class Label(NamedTuple):
 
 @lru_cache(maxsize=2**14)
 def read_label(text: str) -> Label:
-    text = split_size(tidy(text))[0]
+    text = re.sub(r" %(?= \((?:freq|n)\))", ", %", split_size(tidy(text))[0])
     if re.fullmatch(r"[(\[][-\w.+]+, ?[-\w.+]+[)\]]", text) and any(map(str.isdigit, text)) and not hints_in(text):
         return Label((text,), frozenset(), None)
     if key(text) == "min":
         return Label((), frozenset({"min"}), None)
+    if _OBSERVED.fullmatch(key(text)) and (len(words(text)) > 1 or key(text) == "nonmissing"):
+        return Label((), frozenset({"count"}), None)
     hints, parts, unit = set[str](), list[str](), None
     text = re.sub(f"(?i)(?<![^\\W_])({_HINTS['iqr']}|{_HINTS['range']}|{_HINTS['ci']})", _without_commas, text)
     for part in filter(None, map(str.strip, _PARTS.split(text))):
@@ -211,7 +217,7 @@ def unit_of(text: str) -> str | None:
     named = [word for word in found if word not in ("per", "in", "old", "of", "age")]
     if not any(word[-1].isalpha() or word[0].isalpha() for word in named) or not all(map(_UNIT_WORD.fullmatch, found)):
         return None
-    if len(named) == 1 and len(text) == 1 and text.isupper():  # A level, such as Sex, M.
+    if found[0] == "age" or (len(text) == 1 and text.isupper()):  # A variable, or a level such as Sex, M.
         return None
     spelled = "".join(named).replace("μ", "u").replace("m2", "m")
     return _UNIT_NAMES.get(spelled, spelled)

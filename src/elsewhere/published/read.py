@@ -9,12 +9,14 @@ from elsewhere.data.grid import Grid, Limits, read_grids
 from elsewhere.data.opening import check_size, is_json
 from elsewhere.errors import FileError, LimitError, UsageError, suggest
 from elsewhere.files import PathLike, as_path
+from elsewhere.published.documents import read_document
 from elsewhere.published.labels import key
 from elsewhere.published.mapping import load_mapping
 from elsewhere.published.ohdsi.read import is_export, read_export
 from elsewhere.published.sheet import upgraded_rows
 from elsewhere.published.tables import maicplus
 from elsewhere.published.tables.layout import find_layout
+from elsewhere.published.tables.spaced import best_cut
 from elsewhere.published.tables.standard_grid import lies_on_its_side, standard_grid, transposed
 from elsewhere.published.tables.table import PublishedTable
 from elsewhere.summaries.query_result import is_sql_result, read_sql_result
@@ -41,8 +43,8 @@ def read_summary(
     Parameters
     ----------
     path : str or path
-        A Table 1 (CSV, TSV, xlsx or pasted text), an OHDSI export (a file, folder or zip), a saved summary, or the
-        saved result of a query that `summarize --show-sql` printed.
+        A Table 1 (CSV, TSV, xlsx, pasted text, HTML, JATS XML, docx or LaTeX), an OHDSI export (a file, folder or
+        zip), a saved summary, or the saved result of a query that `summarize --show-sql` printed.
     cases : str or list of str, optional
         The heading of the column that holds the people with the outcome or, in a table that is not split by outcome,
         the label of the row that counts them. Give a list where sites head that column differently.
@@ -52,7 +54,8 @@ def read_summary(
     site : str, optional
         The site, sheet or column to read, where the file holds several.
     select : dict, optional
-        Chooses within an OHDSI export that holds several cohorts, outcomes or windows, as in `{"cohort": 1}`.
+        Chooses within an OHDSI export that holds several cohorts, outcomes or windows, as in `{"cohort": 1}`, or
+        one of a document's tables, as in `{"table": 1}`.
     request : Request, str or path, optional
         The request that a query's result answers. No other file needs one.
 
@@ -123,7 +126,7 @@ def read_summaries(
     else:
         names = [] if cases is None else cases if isinstance(cases, list | tuple) else [cases]
         try:
-            found = _read_tables(path, [str(name) for name in names], site)
+            found = _read_tables(path, [str(name) for name in names], site, select or {})
         except LimitError as error:
             raise LimitError(f"{error} If it holds patients' rows, summarize them first.") from error
     if site is not None:
@@ -141,8 +144,9 @@ def _chosen(found: list[Summary], site: str, path: Path) -> Summary:
     return (named or found)[0]
 
 
-def _read_tables(path: Path, cases: list[str], site: str | None) -> list[Summary]:
-    grids = read_grids(path, LIMITS)
+def _read_tables(path: Path, cases: list[str], site: str | None, select: Mapping[str, str | int]) -> list[Summary]:
+    document = read_document(path, LIMITS, str(select["table"]) if "table" in select else None)
+    grids = [document] if document else read_grids(path, LIMITS)
     tables = {grid.sheet: table for grid in grids if (table := _table(grid, path))}
     if len(tables) > 1 and site is not None:
         tables = {sheet: table for sheet, table in tables.items() if key(str(sheet)) == key(site)} or tables
@@ -169,10 +173,11 @@ def _refuse_patients(grid: Grid, source: str) -> None:
 
 def _table(grid: Grid, path: Path) -> PublishedTable | None:
     source = f"sheet {grid.sheet!r} of {path}" if grid.sheet else str(path)
-    filled = [cell for row in grid.rows for cell in row if cell]
+    rows = best_cut(grid)
+    filled = [cell for row in rows for cell in row if cell]
     check_size(source, len(filled), MOST_CELLS, "filled cells")
     check_size(source, max(map(len, filled), default=0), LONGEST_TEXT, "characters in one cell")
-    rows = standard_grid(upgraded_rows(grid.rows, source))
+    rows = standard_grid(upgraded_rows(rows, source))
     if maicplus.is_maicplus(rows):
         rows = maicplus.as_table(rows)
     elif lies_on_its_side(rows):

@@ -15,9 +15,13 @@ MEASURED_ONLY = "its mean is over only the people who were measured, while extra
 ONE_NUMBER = "a lone number is taken as the mean"
 TWO_NUMBERS = "two numbers with no label are taken as the mean and SD"
 THREE_NUMBERS = "three numbers with no clear label are taken as the median and quartiles"
-QUOTE_NOTHING = frozenset(
-    {NO_FIGURES, NO_LABEL, NO_DENOMINATOR, GEOMETRIC_MEAN, MEASURED_ONLY, ONE_NUMBER, TWO_NUMBERS, THREE_NUMBERS}
-)
+WEIGHTED = "its percentage seems to be weighted and its count does not, so the range covers both"
+SHORT_LEVELS = "its levels fall short of everyone, and the other people are taken to have no value"
+HIDDEN_GAPS = "the table leaves out people with no value, so the range allows for as many as there are internally"
+QUOTE_NOTHING = frozenset({
+    NO_FIGURES, NO_LABEL, NO_DENOMINATOR, GEOMETRIC_MEAN, MEASURED_ONLY, ONE_NUMBER, TWO_NUMBERS, THREE_NUMBERS,
+    WEIGHTED, SHORT_LEVELS, HIDDEN_GAPS,
+})  # fmt: skip
 
 
 class Reason(NamedTuple):

@@ -200,6 +200,92 @@ Age, years 60.0 ± 11.5 70.1 ± 9.4 <0.001
 Sex 0.07
 Female 105 (35.0) 45 (45.0)
 Diabetes 60 (20.0) 30 (30.0) 0.04""",
+    "corner cell lost, with sizes beneath": """\
+All patients|Survived|Died|P-value|
+Patients|n = 400|n = 300|n = 100|–
+Age|62.5 ± 11.8|60.0 ± 11.5|70.1 ± 9.4|<0.001
+Female|150 [37.5%]|105 [35.0%]|45 [45.0%]|0.07
+Diabetes|90 [22.5%]|60 [20.0%]|30 [30.0%]|1""",
+    "corner cell lost, with bare counts": """\
+Survived|Died|
+N|300|100
+Age|60.0 ± 11.5|70.1 ± 9.4
+Female|105|45
+Diabetes|60|30
+Data are mean ± standard deviation or number of patients.""",
+    "a corner of its own, and unheaded tests": """\
+Risk factor|Survived|Died|
+N|300|100|
+Age|60.0 ± 11.5|70.1 ± 9.4|<0.001
+Female|105 (35%)|45 (45%)|0.07
+Diabetes|60 (20%)|30 (30%)|0.04""",
+    "sizes without a label": """\
+|All, n (%)|Survived, n (%)|Died, n (%)
+|400 (100)|300 (75)|100 (25)
+Age|62.5 ± 11.8|60.0 ± 11.5|70.1 ± 9.4
+Female|150 (38)|105 (70)|45 (30)
+Diabetes|90 (23)|60 (67)|30 (33)""",
+    "percentages of the whole table": """\
+|Survived (n=300)|Died (n=100)
+Age|60.0 ± 11.5|70.1 ± 9.4
+Female|105 (26%)|45 (11%)
+Diabetes|60 (15%)|30 (7.5%)""",
+    "levels that slid under a tall label": """\
+Variable|Category|Survived (n=300)|Died (n=100)
+Age|Mean ± SD|60.0 ± 11.5|70.1 ± 9.4
+Gender|Male|195 (65)|55 (55)
+Female|105 (35)|45 (45)
+Diabetes|No|240 (80)|70 (70)
+Yes|60 (20)|30 (30)""",
+    "numbered levels under a spanning heading": """\
+|Vital status||
+||Survived|Died
+n||300|100
+age, mean (SD)||60.0 (11.5)|70.1 (9.4)
+female, n (%)|0|195 (65.0)|55 (55.0)
+|1|105 (35.0)|45 (45.0)
+diabetes, n (%)|0|240 (80.0)|70 (70.0)
+|1|60 (20.0)|30 (30.0)""",
+    "levels after a column of totals": """\
+label|Total N||Survived|Died|Test
+Total N (%)|||300 (75.0)|100 (25.0)|
+age|400 (100.0)|Mean (SD)|60.0 (11.5)|70.1 (9.4)|8.1
+female|400 (100.0)|No|195 (65.0)|55 (55.0)|3.2
+||Yes|105 (35.0)|45 (45.0)|
+diabetes|400 (100.0)|No|240 (80.0)|70 (70.0)|4.3
+||Yes|60 (20.0)|30 (30.0)|""",
+    "a console's print, wrapped and quoted": """\
+                     "Stratified by status"
+ ""                   "level" "Survived"
+  "n"                 ""      "300"
+  "age (mean (SD))"   ""      "60.0 (11.5)"
+  "female (%)"        "0"     "195 (65.0)"
+  ""                  "1"     "105 (35.0)"
+  "diabetes (%)"      "TRUE"  "60 (20.0)"
+                     "Stratified by status"
+ ""                   "Died"       "p"
+  "n"                 "100"        ""
+  "age (mean (SD))"   "70.1 (9.4)" "<0.001"
+  "female (%)"        "55 (55.0)"  "0.095"
+  ""                  "45 (45.0)"  ""
+  "diabetes (%)"      "30 (30.0)"  "0.053\"""",
+    "a console's print in a frame": """\
+┌──────────┬─────────────┬────────────┐
+│          │ Survived    │ Died       │
+│ N        │ 300         │ 100        │
+├──────────┼─────────────┼────────────┤
+│ Age      │ 60.0 (11.5) │ 70.1 (9.4) │
+│ Female   │ 105 (35.0)  │ 45 (45.0)  │
+│ Diabetes │ 60 (20.0)   │ 30 (30.0)  │
+└──────────┴─────────────┴────────────┘""",
+    "single spaces, dots and two tests": """\
+Survived Died P value OR
+(n=300) (n=100)
+Age, years 60·0 ± 11·5 70·1 ± 9·4 < 0·001 1·08 (1·05–1·10)
+Sex .. .. 0·07 ..
+Female 105 (35%) 45 (45%) .. 1·52 (0·96–2·41)
+Male 195 (65%) 55 (55%) .. ..
+Diabetes 60 (20%) 30 (30%) 0·04 1·71 (1·03–2·86)""",
     "labels last": """\
 Survived (n=300)|Died (n=100)|Characteristic
 60.0 ± 11.5|70.1 ± 9.4|Age

@@ -1,9 +1,13 @@
+import json
+from itertools import product
+
 import numpy as np
 import polars as pl
 import pytest
 
 import elsewhere as ew
 from elsewhere.published.matching import match
+from elsewhere.summaries.printed import Figure
 from elsewhere.summaries.summary import Statistic
 from elsewhere.summaries.term_values import TermCalculator
 
@@ -42,6 +46,32 @@ def test_rounding_moves_the_auroc_by_under_three_thousandths(shared, gusto, name
     exact = ew.Summary("exact", read.size, read.outcome_rate, tuple(Statistic(*found, found[2]) for found in true))
     aurocs = [ew.estimate(gusto[0], s).table().filter(metric="auroc")["estimate"].to_numpy() for s in (read, exact)]
     assert np.abs(aurocs[0] - aurocs[1]).max() < 0.003
+
+
+@pytest.mark.parametrize("name", ["plosmed_prosper", "bmcgeriatr_3y", "peerj_survivors", "bmcmsk_responders"])
+def test_an_articles_table_in_its_own_xml(shared, name):
+    folder = shared / "tables" / "journals"
+    truth = json.loads((folder / "truth.json").read_text(encoding="utf-8"))[name]
+    summary = ew.read_summary(folder / f"{name}.xml", cases=truth["cases"])
+    assert summary.size == truth["n_cases"] + truth["n_non_cases"]
+    assert summary.outcome_rate.low == truth["n_cases"] / summary.size
+    figures = [f for f in map(Figure._make, summary.printed.figures.frame.iter_rows()) if not f.unused]
+    assert not [f for f in figures if f.label.startswith(("CRP", "IL-6", "Triglyceride"))]  # Geometric means.
+    for check, among in product(truth["checks"], ("cases", "non_cases")):
+        measure = ("quantile", 0.5) if check["kind"] == "median" else (check["kind"], None)
+        wanted = (f for f in figures if f.label.startswith(check["level"] or check["label"]) and f.among == among)
+        figure = next(f for f in wanted if (f.measure, f.at) == measure)
+        assert (figure.low + figure.high) / 2 == pytest.approx(check[among], abs=1e-6)
+
+
+def test_the_tables_that_packages_write_hold_for_their_rows(shared):
+    folder = shared / "tables" / "packages"
+    rows = pl.read_csv(folder / "rows.csv", null_values="NA", infer_schema_length=None)
+    cohort = ew.Cohort(rows, outcome="y", predictions="p")
+    # The table left out prints one level of each variable, and counts the missing values in its denominator.
+    for path in sorted(set(folder.glob("pbc_*")) - {folder / "pbc_py_limit.csv"}):
+        balance = ew.estimate(cohort, ew.read_summary(path, cases="Died"), metrics="observed_risk").balance()
+        assert balance["difference_before"].abs().max() < 0.05, path.name
 
 
 def test_maicplus(shared):

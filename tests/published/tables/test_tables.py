@@ -33,6 +33,12 @@ ALL = "|Overall (N=200)\n"
         ("Diabetes|\n  Yes|45 (22.5)\n  No|135 (67.5)\n  Missing|20 (10.0)", 0.25, 0.25),
         ("Diabetes|\nYes|45 (25.0)\nNo|135 (75.0)", 0.25, 0.25),
         ("Comorbidity|100 (50.0)\n  Diabetes|30 (30.0)", 0.15, 0.15),
+        ("Diabetes|\n No.|180\n Positive|45 (25)", 0.25, 0.25),
+        ("Diabetes (n = 180)|45 (25)", 0.25, 0.25),
+        ("Diabetes = No/Yes (%)|135/45 (75.0/25.0)", 0.25, 0.25),
+        ("diabetes = 1 % (freq)|22.5 (45)", 0.225, 0.225),
+        ("Diabetes|1 (0,500%)", 0.005, 0.005),
+        ("Diabetes (%)|45.3 (22.6)", 0.2255, 0.2265),
         ("Diabetes (% yes)|25", 0.245, 0.255),
         ("No diabetes|150 (75)", 0.25, 0.25),
     ],
@@ -108,6 +114,18 @@ def test_a_second_table_beneath_the_first(tmp_path, headings):
         read(tmp_path, f"{SPLIT}Age|60 ± 9|70 ± 9\n\n{headings}\nBMI|27 ± 4|29 ± 5", cases="Died")
 
 
+def test_a_subgroup_with_sizes_of_its_own(tmp_path):
+    text = "|Survived|Died\nN = 400|300|100\nFemale|105|45\n"
+    assert read(tmp_path, text, cases="Died").size == 400
+    with pytest.raises(FileError, match="a second table, headed 'N = 28'"):
+        read(tmp_path, text + "N = 28|15|13\nDiabetes|11|9", cases="Died")
+
+
+@pytest.mark.parametrize("cell", ["62.0 (12.0, 20-95)", "62.0 ± 12.0 (200)", "62.0mg/dL (12.0)"])
+def test_a_mean_and_sd_with_more_beside_them(tmp_path, cell):
+    assert list(ranges(matched(tmp_path, f"{ALL}Age, mean (SD)|{cell}"))) == ["age", "(age - 62)^2"]
+
+
 def test_notes_say_what_the_figures_are_and_abbreviations_do_not(tmp_path):
     text = ALL + "Age|62 (12)\nBMI (n = 180)†|27 (5)\nValues are mean (SD). † Median (IQR).\nIQR, interquartile range"
     assert list(ranges(matched(tmp_path, text))) == ["age", "(age - 62)^2", "bmi < 26.5", "bmi <= 27.5"]
@@ -119,6 +137,80 @@ def test_notes_say_what_the_figures_are_and_abbreviations_do_not(tmp_path):
 def test_a_first_row_that_cannot_be_read_is_still_listed(tmp_path):
     summary = matched(tmp_path, SPLIT + "Age|60.0 ∓ 11.5|70.1 ∓ 9.4\nFemale|105 (35)|45 (45)", cases="Died")
     assert "'70.1 ∓ 9.4' is not a figure" in said(summary, "unused_row")
+
+
+@pytest.mark.parametrize(
+    ("cell", "numbers"),
+    [
+        ("2.488 [1.488,3.932]", [1.488, 2.488, 3.932]),
+        ("2,488 [1,488; 3,932]\nFemale|45 (22,5)", [1.488, 2.488, 3.932]),
+        ("2.488 [1.488; 3.932]\nFemale|45 (22,5)", [1488, 2488, 3932]),
+        ("2,488 [1,488, 3,932]", [1488, 2488, 3932]),
+        ("80.000 [70.000; 90.000]\nFemale|27 (13.500)", [70, 80, 90]),
+        ("80 [70,90]", [70, 80, 90]),
+    ],
+)
+def test_the_decimal_mark_is_the_one_under_which_the_cells_make_sense(tmp_path, cell, numbers):
+    figures = read(tmp_path, f"{ALL}Age, median (IQR)|{cell}").table().filter(row="Age, median (IQR)")
+    assert sorted((figures["low"] + figures["high"]) / 2) == pytest.approx(numbers)
+
+
+def test_a_denominator_for_both_groups_gives_each_a_range(tmp_path):
+    found = ranges(matched(tmp_path, SPLIT + "Diabetes (n = 380), n|56|24", cases="Died"))
+    assert found["diabetes among cases"] == pytest.approx((24 / 100, 24 / 80))
+    assert found["diabetes among non-cases"] == pytest.approx((56 / 300, 56 / 280))
+
+
+def test_levels_that_add_up_in_one_column_do_so_under_row_percentages(tmp_path):
+    text = (
+        "|All (n=400)|Survived (n=300)|Died (n=100)\nKillip|\nI|240 (75)|200 (83)|40 (17)\nII|80 (25)|40 (50)|40 (50)"
+    )
+    assert ranges(matched(tmp_path, text, cases="Died"))["killip_ii among cases"] == exactly(0.5)
+
+
+@pytest.mark.parametrize(
+    "lines", ["Current|50 (20.0)\nPercentages are weighted.", "Never|90 (55.0)\nFormer|60 (25.0)\nCurrent|50 (20.0)"]
+)
+def test_a_weighted_percentage_and_its_count_are_both_covered(tmp_path, lines):
+    summary = matched(tmp_path, f"{ALL}Smoking|\n{lines}")
+    assert ranges(summary)["smoking = Current"] == pytest.approx((0.1995, 0.25))
+    assert "weighted" in said(summary, "assumed_reading")
+
+
+def test_levels_whose_labels_are_lost(tmp_path):
+    assert not ranges(matched(tmp_path, ALL + "Diabetes|150 (75)\n|50 (25)"))
+
+
+def test_counts_that_fit_every_group_are_no_means(tmp_path):
+    summary = matched(tmp_path, SPLIT + "Age|60 (20.0)|30 (30.0)", cases="Died")
+    assert "the row gives a share of people" in said(summary, "unused_row")
+
+
+def test_levels_crammed_into_a_cell(tmp_path):
+    found = ranges(matched(tmp_path, ALL + "Smoking (never/former/current)|100/60/40\nDiabetes|50/150"))
+    assert found == {
+        f"smoking = {level}": exactly(n / 200) for level, n in [("Never", 100), ("Former", 60), ("Current", 40)]
+    }
+
+
+@pytest.mark.parametrize(("other", "half"), [("27.1 (4.25)", 5), ("27.15 (4.25)", 0.5)])
+def test_rounding_to_significant_digits(tmp_path, other, half):
+    summary = read(tmp_path, f"{ALL}Ferritin, mean (SD)|1570 (980)\nBMI, mean (SD)|{other}")
+    assert summary.table().row(0, named=True)["high"] == 1570 + half
+
+
+@pytest.mark.parametrize(
+    ("mark", "note"),
+    [("*", "* Geometric mean (SD)."), ("^{a,b}", "^{b} Values are geometric means"), ("", "Age is a geometric mean.")],
+)
+def test_a_note_makes_only_its_own_row_a_geometric_mean(tmp_path, mark, note):
+    summary = matched(tmp_path, f"{ALL}Age, mean (SD){mark}|60 (1.2)\nBMI, mean (SD)|27.0 (4.0)\n{note}")
+    assert {statistic.term.column for statistic in summary.statistics} == {"bmi"}
+
+
+def test_a_footnote_does_not_speak_of_rows_without_its_mark(tmp_path):
+    found = ranges(matched(tmp_path, ALL + "Age|62 (12)\nBMI†|27 (5)\n† Median (IQR)."))
+    assert list(found) == ["age", "(age - 62)^2", "bmi < 26.5", "bmi <= 27.5"]
 
 
 def test_a_mean_and_a_median_in_one_cell(tmp_path):
@@ -235,6 +327,7 @@ def test_a_row_named_as_the_internal_outcome_gives_the_rate(tmp_path):
         ("Age|62 (20–95)\nData are median (range).", 1),
         ("Age|62 (20–95)", 1),
         ("Age, median (IQR)|62 (16)", 1),
+        ("Charlson|2 (0, 6)", 1),
         ("Age|62 (61–63)", 0),
     ],
 )

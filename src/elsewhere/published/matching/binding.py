@@ -3,16 +3,19 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from math import isclose
 
 import numpy as np
 
 from elsewhere.data.cohort import Cohort
 from elsewhere.errors import DataError, suggest
+from elsewhere.findings.published import STATED_UNIT_DIFFERS
 from elsewhere.published.bands import band_of, split_band, tile
 from elsewhere.published.labels import MISSING, NO, SEX, YES, Label, joined, key, read_label, without_unit, words
 from elsewhere.published.mapping import IGNORE, term_text
 from elsewhere.published.matching.column_index import ColumnIndex, NoMatch, sex_of, spellings
 from elsewhere.published.matching.label_splits import splits
+from elsewhere.published.vocabulary import measurement_in
 from elsewhere.summaries.printed import Figure, Printed
 from elsewhere.summaries.terms import Band, Flag, Level, Missing, Value
 
@@ -20,7 +23,7 @@ LEFT_OUT_BY_MAPPING = "the mapping leaves it out"
 # Under these headings "Diabetes" is not the patient's own diabetes at baseline.
 _OTHER_MEANING = re.compile(
     r"\b(?:family|familial|parental|maternal|paternal|outcomes?|complications?|follow|discharge|cause|adverse|"
-    r"incident|postoperative|after|among|donor|women|men|males?|females?)\b"
+    r"incident|postoperative|after|among|subgroup|subset|donor|women|men|males?|females?)\b"
 )
 _WINDOW = re.compile(r"day -?\d+ through -?\d+")
 _NUMBER = r"-?\d+(?:\.\d+)?(?:e[-+]?\d+)?"
@@ -36,7 +39,9 @@ class Binding:
     firm: bool = True
 
     def __str__(self) -> str:
-        factor = f" * {self.factor:.10g}" if self.factor != 1 else ""
+        inverse = float(f"{1 / self.factor:.4g}")
+        factor = f" / {inverse:g}" if inverse > 1 and isclose(inverse * self.factor, 1, rel_tol=1e-9) else ""
+        factor = factor or (f" * {self.factor:.10g}" if self.factor != 1 else "")
         shift = f" {'+' if self.shift > 0 else '-'} {abs(self.shift):.10g}" if self.shift else ""
         return f"{term_text(self.term)}{factor}{shift}"
 
@@ -51,7 +56,7 @@ class Binder:
         """`siblings` are the labels of the rows under the same heading."""
         if written := self._mapped(row.row, row.label):
             if binding := self._written(written):
-                return binding
+                return self._in_unit(binding, row) if written in self.cohort else binding
             raise self._unknown(written, row.row)
         if row.id is not None and row.id in self.cohort:
             windows = differing_windows(row, self.cohort)
@@ -63,7 +68,7 @@ class Binder:
         if row.section is not None:
             try:
                 if level := self._under(row.section, label, series):
-                    return Binding(level)
+                    return self._in_unit(Binding(level), row)
             except NoMatch as reason:
                 failure = reason
         try:
@@ -75,7 +80,41 @@ class Binder:
             raise failure or self._no_column(label, row.section)
         if row.section and _OTHER_MEANING.search(" ".join(words(row.section))) and not sex_of(words(label.text)):
             raise NoMatch(f"under that heading it may not mean column {term.column!r}")
-        return Binding(term, firm=row.section is None)
+        return self._in_unit(Binding(term, firm=row.section is None), row)
+
+    def _in_unit(self, binding: Binding, row: Figure) -> Binding:
+        """Converts where the row and the column both state their units. Values alone only suggest a conversion."""
+        term, name = binding.term, binding.term.column
+        labels = [read_label(text) for text in (row.label, row.section if isinstance(term, Band) else None) if text]
+        theirs = next(filter(None, (label.unit or without_unit(words(label.text))[1] for label in labels)), None)
+        if theirs is None or row.id is not None or not isinstance(term, Value | Band):
+            return binding
+        measurement, stated = measurement_in(without_unit(words(name))[0]), self.columns.unit(name)
+        values = self.cohort.numbers(name)
+        known = values[~np.isnan(values)]
+        ours = stated or (measurement.apparent_unit(float(np.median(known))) if len(known) else None)
+        if ours is None or ours == theirs:
+            return binding
+        conversion = measurement.conversion(ours, theirs)
+        if conversion is None:
+            if stated:
+                raise NoMatch(f"it is in {theirs}, but column {name!r} is in {stated}", serious=True)
+            return binding
+        if isinstance(term, Band):
+            low, high = (
+                end and float(f"{(end - conversion.shift) / conversion.factor:.4g}") for end in (term.low, term.high)
+            )
+            converted = replace(binding, term=replace(term, low=low, high=high))
+        else:
+            converted = replace(binding, factor=conversion.factor, shift=conversion.shift)
+        if stated or conversion.factor == 1:
+            return converted
+        finding = STATED_UNIT_DIFFERS(
+            statistic=row.row, column=name, mapped=str(converted), theirs=conversion.target, ours=conversion.source
+        )
+        raise NoMatch(
+            f"it is in {conversion.target}, and its column seems not to be: try '{converted}'", finding=finding
+        )
 
     def bind_missing(self, row: Figure, column: str | None) -> Flag | Level | Missing:
         """The term for the people who lack a value of this row's variable, whose `column` may be known."""
@@ -114,6 +153,8 @@ class Binder:
 
     def _written(self, text: str, *, exactly: bool = False) -> Binding | None:
         """A term in the mapping's own spelling. With `exactly`, a label counts only if we would spell it just so."""
+        if exactly and read_label(text).hints:
+            return None
         binding = self._parsed(text)
         if exactly and binding and (str(binding) != text or binding.factor != 1 or binding.shift):
             return None

@@ -8,8 +8,10 @@ from typing import TypeAlias
 
 from elsewhere.data.cohort import Cohort
 from elsewhere.errors import DataError
-from elsewhere.published.labels import FEMALE, MALE, SEX, Label, is_number, joined, key, without_unit, words
+from elsewhere.findings import Finding
+from elsewhere.published.labels import FEMALE, MALE, SEX, Label, is_number, joined, key, read_label, without_unit, words
 from elsewhere.published.reasons import Reason
+from elsewhere.published.vocabulary import standard_words
 
 Words: TypeAlias = tuple[str, ...]
 
@@ -22,10 +24,13 @@ class NoMatch(Exception):
     """Why a row cannot be used. `serious` marks a reason that may bias an estimate.
 
     A reason that quotes the internal data, such as a column's levels, needs a `discreet` form that does not.
+    A `finding` takes the place of the usual one for an unused row.
     """
 
-    def __init__(self, reason: str, *, discreet: str | None = None, serious: bool = False) -> None:
-        self.reason, self.serious = Reason(reason, discreet or reason), serious
+    def __init__(
+        self, reason: str, *, discreet: str | None = None, serious: bool = False, finding: Finding | None = None
+    ) -> None:
+        self.reason, self.serious, self.finding = Reason(reason, discreet or reason), serious, finding
 
 
 def sex_of(found: Words, *, letters: bool = False) -> str | None:
@@ -83,16 +88,21 @@ class ColumnIndex:
         return [exact, loose]
 
     def find(self, found: Words, unit: str | None = None) -> str | None:
+        """The column of that name: of several, the one in that unit. A lone one may be in another unit."""
         for index, form in zip(self._indexes, (joined(found), _loosely(found)), strict=True):
             names = list(dict.fromkeys(index.get(form, ()))) if found else []
-            in_unit = [name for name in names if unit is None or _unit(name) in (None, unit)]
+            in_unit = [name for name in names if unit is None or self.unit(name) in (None, unit)]
             if len(in_unit) == 1:
                 return in_unit[0]
             if in_unit:
                 raise NoMatch(f"it could be any of the columns {', '.join(map(repr, in_unit[:5]))}")
             if names:
-                raise NoMatch(f"it is in {unit}, but column {names[0]!r} is in {_unit(names[0])}", serious=True)
+                return names[0]
         return None
+
+    def unit(self, name: str) -> str | None:
+        """The unit that a column's name or its description states."""
+        return without_unit(words(name))[1] or read_label(self.cohort.labels_of.get(name, "")).unit
 
     def kind(self, name: str) -> str:
         try:
@@ -110,6 +120,13 @@ class ColumnIndex:
     def level(self, name: str, found: Words) -> str | None:
         """A text column's own spelling of a level."""
         same = [level for level in self.levels(name) if key(level) == joined(found)]
+        own = standard_words(words(name))
+        if not same and (bare := [word for word in standard_words(found) if word not in own]):
+            same = [
+                level
+                for level in self.levels(name)
+                if [w for w in standard_words(words(level)) if w not in own] == bare
+            ]
         if not same and key(name) in SEX and (sex := sex_of(found, letters=True)):
             same = [level for level in self.levels(name) if sex_of(words(level), letters=True) == sex]
         if len(same) > 1:
@@ -128,10 +145,10 @@ class ColumnIndex:
             for near in get_close_matches(joined(found), index, cutoff=0.75):
                 if set(filter(is_number, words(index[near][0]))) in (set(), numbers):
                     return index[near][0]
-            own = {word for word in found if not is_number(word)}
+            own = {word for word in standard_words(found) if not is_number(word)}
             initials = "".join(word[0] for word in found)
             for names in index.values():
-                theirs = set(words(names[0]))
+                theirs = set(standard_words(words(names[0])))
                 if (own and theirs and (theirs <= own or own | numbers <= theirs)) or (
                     len(found) > 1 and {initials} == theirs
                 ):
@@ -139,13 +156,9 @@ class ColumnIndex:
         return None
 
 
-def _unit(name: str) -> str | None:
-    return without_unit(words(name))[1]
-
-
 def _loosely(found: Words) -> str:
-    """A key that ignores the order of words, and words such as `class`. Numbers keep their order."""
-    kept = ["sex" if word == "gender" else word for word in found if word not in FILLERS] or list(found)
+    """A key that ignores synonyms, the order of words, and words such as `class`. Numbers keep their order."""
+    kept = ["sex" if word == "gender" else word for word in standard_words(found) if word not in FILLERS] or list(found)
     if sex := sex_of(tuple(kept)):
         return sex
     ordered = [word for word in kept if is_number(word) or re.fullmatch("[lg][te]", word)]

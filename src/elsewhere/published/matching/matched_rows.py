@@ -4,19 +4,17 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-import numpy as np
 import polars as pl
 
-from elsewhere import constants
 from elsewhere.data.cohort import Cohort
+from elsewhere.findings import Finding
 from elsewhere.outcomes import Among
-from elsewhere.published.bands import are_disjoint
 from elsewhere.published.labels import key, read_label
 from elsewhere.published.matching.binding import Binder, Binding
 from elsewhere.published.matching.column_index import NoMatch
-from elsewhere.published.reasons import Reason, why_unused
-from elsewhere.summaries.printed import GROUPS, Figure, Figures, Printed
-from elsewhere.summaries.terms import Band, Flag, Level, Value
+from elsewhere.published.reasons import TWO_NUMBERS, Reason, why_unused
+from elsewhere.summaries.printed import Figure, Figures, Printed
+from elsewhere.summaries.terms import Value
 
 MOST_NAMED = 2_000  # An export's covariates without a column of their id are matched by name up to this many.
 
@@ -28,6 +26,7 @@ class MatchedRow:
     figures: list[Figure]
     binding: Binding | None = None
     reason: Reason | None = None
+    finding: Finding | None = None
     serious: bool = False
     contradicts: bool = False
     is_outcome: bool = False
@@ -43,9 +42,9 @@ class MatchedRow:
         usable = (f for f in self.figures if f.among == among and f.measure in ("share", "missing"))
         return next(((f.low, f.high) for f in usable if f.low is not None and f.high is not None), None)
 
-    def scale(self, among: Among, low: float, high: float) -> None:
+    def scale(self, among: Among, low: float, high: float, people: int | None = None) -> None:
         self.figures = [
-            f._replace(low=min(f.low * low, 1), high=min(f.high * high, 1), people=None)
+            f._replace(low=min(f.low * low, 1), high=min(f.high * high, 1), people=people)
             if f.among == among and f.low is not None and f.high is not None
             else f
             for f in self.figures
@@ -103,16 +102,7 @@ def bind_rows(frame: pl.DataFrame, binder: Binder) -> list[MatchedRow]:
                 columns[first.row] = row.binding.term.column
             _choose_reading(row, row.binding)
         except NoMatch as failure:
-            row.reason, row.serious = failure.reason, failure.serious
-    by_section: dict[str | None, list[MatchedRow]] = defaultdict(list)
-    for row in rows:
-        if row.figures[0].id is None and row.figures[0].measure != "missing":
-            by_section[row.figures[0].section].append(row)
-    for section, members in by_section.items():
-        _check_levels(section, members, binder.cohort)
-    for row in rows:
-        if row.figures[0].measure == "missing" and row.binding and isinstance(row.binding.term, Flag | Level):
-            _count_unknown_as_level(row, by_section.get(row.figures[0].label, []))
+            row.reason, row.serious, row.finding = failure.reason, failure.serious, failure.finding
     return rows
 
 
@@ -122,6 +112,9 @@ def _choose_reading(row: MatchedRow, binding: Binding) -> None:
     numeric = [figure for figure in row.figures if figure.measure not in ("share", "missing", None)]
     unread = [figure for figure in row.figures if figure.measure is None]
     if isinstance(binding.term, Value):
+        # One mean and SD can pass for a count and its percentage by chance, but not those of every group.
+        counted = len(shares) > 1 and all(f.ends and f.low == f.high for f in shares)
+        numeric = [] if counted and any(f.assumed == TWO_NUMBERS for f in numeric) else numeric
         chosen, wanted = numeric, "holds measurements, but the row gives a share of people"
     else:
         # The mean of a yes/no column is its share, where the table says that it is a mean.
@@ -136,6 +129,7 @@ def _choose_reading(row: MatchedRow, binding: Binding) -> None:
             and f.high >= 0
         ]
         means = [f._replace(measure="share", low=max(f.low or 0, 0), high=min(f.high or 0, 1)) for f in averaged]
+        means = means if len(means) == sum(f.measure == "mean" for f in numeric) else []
         chosen, wanted = shares or means, "holds levels or yes/no values, but the row gives no share of people"
     if not chosen:
         raise NoMatch(f"column {binding.term.column!r} {wanted}")
@@ -143,70 +137,3 @@ def _choose_reading(row: MatchedRow, binding: Binding) -> None:
     spoiled = next((f for f in chosen if f.contradicts and f.measure != "sd"), None)
     if spoiled or all(figure.unused for figure in chosen):
         row.reject(why_unused(spoiled or chosen[0]), contradicts=bool(spoiled))
-
-
-def _count_unknown_as_level(unknown: MatchedRow, levels: list[MatchedRow]) -> None:
-    """Where the internal data count "unknown" as a level, the other levels' shares are of everyone."""
-    for among in GROUPS:
-        if share := unknown.shares(among):
-            for row in levels:
-                if row.binding is None or (row.binding.firm and not isinstance(row.binding.term, Band | Value)):
-                    row.scale(among, 1 - share[1], 1 - share[0])
-
-
-def _check_levels(section: str | None, members: list[MatchedRow], cohort: Cohort) -> None:
-    variables: dict[str | None, list[MatchedRow]] = defaultdict(list)
-    for row in members:
-        if row.binding and not row.reason and not isinstance(row.binding.term, Value):
-            variables[row.binding.term.column].append(row)
-    one_hot = [rows[0] for rows in variables.values() if len(rows) == 1 and _is_one_hot(rows[0])]
-    unmatched = [row for row in members if row.binding is None and any(row.shares(among) for among in GROUPS)]
-    if section and one_hot and _never_together(one_hot, cohort):
-        variables[None] = one_hot
-        if len(unmatched) == 1 and _add_up_to_everyone([*one_hot, *unmatched]):
-            unmatched[0].reason = Reason.plain("it is the reference level, which the other levels fix")
-            unmatched[0].serious = False
-    for column, rows in variables.items():
-        terms = {row.binding.term for row in rows if row.binding}
-        bands = [term for term in terms if isinstance(term, Band)]
-        if len(rows) < 2 or len(terms) < len(rows) or not are_disjoint(bands):
-            continue
-        complete = (
-            column
-            and not unmatched
-            and not bands
-            and len(rows) == cohort.labels(column).str.to_lowercase().drop_nulls().n_unique()
-        )
-        for among in GROUPS:
-            shares = [share for row in rows if (share := row.shares(among))]
-            low, high = (sum(share[end] for share in shares) for end in (0, 1))
-            if low > 1 + constants.LEVELS_EXCESS:
-                reason = f"the levels of {section or column!r} add up to {low:.1%}, which exceeds everyone"
-                for row in rows:
-                    row.reject(Reason.plain(reason), contradicts=True)
-            elif (
-                complete and len(shares) == len(rows) and 1 - constants.LEVELS_SHORTFALL <= high < 1 - 1e-9 and low > 0
-            ):
-                for row in rows:
-                    row.scale(among, 1 / high, 1 / low)
-
-
-def _is_one_hot(row: MatchedRow) -> bool:
-    return bool(
-        row.binding and row.binding.firm and isinstance(row.binding.term, Flag) and not row.binding.term.negated
-    )
-
-
-def _never_together(rows: list[MatchedRow], cohort: Cohort) -> bool:
-    return bool(np.max(sum(cohort.numbers(row.binding.term.column) == 1 for row in rows if row.binding)) <= 1)
-
-
-def _add_up_to_everyone(rows: list[MatchedRow]) -> bool:
-    for among in GROUPS:
-        if len(shares := [share for row in rows if (share := row.shares(among))]) == len(rows):
-            return (
-                sum(low for low, _ in shares) - constants.LEVELS_EXCESS
-                <= 1
-                <= sum(high for _, high in shares) + constants.LEVELS_EXCESS
-            )
-    return False

@@ -11,6 +11,7 @@ from elsewhere.data.cohort import Cohort
 from elsewhere.findings import Finding, published
 from elsewhere.findings.finding import Entry
 from elsewhere.published.matching.binding import Binder, Binding, differing_windows
+from elsewhere.published.matching.levels import settle_levels
 from elsewhere.published.matching.matched_rows import MatchedRow, bind_rows, candidates
 from elsewhere.published.matching.moments import (
     Conflict,
@@ -28,6 +29,7 @@ from elsewhere.summaries.printed import Figure, Printed
 from elsewhere.summaries.summary import Range, Statistic, Summary
 from elsewhere.summaries.terms import Flag, Term, Value
 
+EXTRA_SKEW = 0.05  # Judgement. How much further from a half the share below the mean may be at the site than here.
 MOST_LISTED = 20  # An export's unused covariates are named one by one up to this many.
 
 
@@ -49,6 +51,7 @@ def match_rows(summary: Summary, printed: Printed, cohort: Cohort) -> tuple[Summ
         if row.is_outcome and rate is None and (share := row.shares("all")):
             rate, row.reason = Range(*share), None
     sizes = _sizes(summary.size, rate)
+    settle_levels(rows, cohort, sizes)
     by_term: dict[Term, list[MatchedRow]] = defaultdict(list)
     for row in rows:
         if row.binding and not row.reason:
@@ -142,7 +145,7 @@ def _statistics(
     yield from (Statistic(term, among, *known) for among, known in centres.items())
     if not isinstance(term, Value):
         return
-    values, name = cohort.numbers(term.column), rows[0].name
+    values, name, skew = cohort.numbers(term.column), rows[0].name, 0.0
     values = values[~np.isnan(values)]
     if len(values) and (finding := check_unit(name, term.column, figures, values)):
         findings.append(finding)
@@ -150,6 +153,9 @@ def _statistics(
         unlabelled = any(f.assumed and f.measure == "quantile" for row in rows for f in row.figures)
         if doubts := doubtful_spreads(figures, values, sizes, unlabelled=unlabelled):
             doubtful, reason = doubts
+            # A number before a range may be a mean as well as a median.
+            if doubtful == {"quartile"}:
+                skew = abs(float(np.mean(values <= values.mean())) - 0.5) + EXTRA_SKEW
             figures = {
                 (among, measure, at): known
                 for (among, measure, at), known in figures.items()
@@ -163,7 +169,7 @@ def _statistics(
         findings.append(_with_reason(published.IMPLAUSIBLE_FIGURE, name, reason))
     else:
         yield from (Statistic(square, among, *known) for square, among, known in squares)
-    yield from quantiles(term.column, figures, sizes, values)
+    yield from quantiles(term.column, figures, sizes, values, skew)
 
 
 def _with_reason(entry: Entry, row: str, reason: Reason) -> Finding:
@@ -190,7 +196,7 @@ def _row_findings(rows: list[MatchedRow], unknown: pl.DataFrame) -> Iterator[Fin
         if row.reason and row.contradicts:
             yield _with_reason(published.CONTRADICTION, row.figures[0].row, row.reason)
         elif row.reason and row not in skipped:
-            yield _unused_row(row, row.reason)
+            yield row.finding or _unused_row(row, row.reason)
         elif not row.reason and not row.is_outcome:
             for figure in row.figures:
                 if figure.unused:

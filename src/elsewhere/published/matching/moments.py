@@ -121,15 +121,18 @@ def _square(figures: TermFigures, among: Among, centre: float, size: int | None)
     return None
 
 
-def quantiles(column: str, figures: TermFigures, sizes: Sizes, values: Floats) -> Iterator[Statistic]:
-    """A quantile q at p says P(x < q) <= p <= P(x <= q), give or take one person for the way it was interpolated."""
+def quantiles(column: str, figures: TermFigures, sizes: Sizes, values: Floats, doubt: float) -> Iterator[Statistic]:
+    """A quantile q at p says P(x < q) <= p <= P(x <= q), give or take one person for the way it was interpolated.
+
+    `doubt` is how much further p may be out.
+    """
     found: dict[tuple[Band, Among], FigureRange] = {}
     for (among, measure, at), known in figures.items():
         in_both = ("cases", measure, at) in figures and ("non_cases", measure, at) in figures
         if measure != "quantile" or at is None or (among == "all" and in_both):
             continue
         people = known.people or sizes[among]
-        slack = 1 / people if people and at != 0.5 else 0
+        slack = doubt + (1 / people if people and at != 0.5 else 0)
         low, high = (float(f"{end:.12g}") for end in known[:2])
         ties = int(np.count_nonzero((values >= low) & (values <= high))) / max(len(values), 1)
         if ties <= constants.FEW_TIES and low < high and _is_continuous(values):

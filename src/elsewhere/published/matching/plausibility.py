@@ -1,6 +1,6 @@
 """Holds a measurement's printed figures against the internal column, for slips that the table alone cannot show."""
 
-from math import sqrt
+from math import log, sqrt
 
 import numpy as np
 
@@ -8,15 +8,18 @@ from elsewhere import constants
 from elsewhere.arrays import Floats
 from elsewhere.findings import Finding
 from elsewhere.findings.published import KNOWN_UNIT_CHANGE, UNIT_CHANGE
+from elsewhere.published.labels import without_unit, words
+from elsewhere.published.matching.binding import Binding
 from elsewhere.published.matching.moments import Sizes, TermFigures
 from elsewhere.published.reasons import Reason
+from elsewhere.published.vocabulary import measurement_in
+from elsewhere.summaries.terms import Value
 
-CONVERSIONS = {
-    2.2046: "kg and lb", 2.54: "inches and cm", 7.5: "kPa and mmHg", 7: "weeks and days", 10: "a factor of 10",
-    12: "years and months", 17.1: "bilirubin in mg/dL and µmol/L", 18: "glucose in mmol/L and mg/dL",
-    24: "days and hours", 38.67: "cholesterol in mmol/L and mg/dL", 60: "hours and minutes",
-    88.4: "creatinine in mg/dL and µmol/L", 100: "proportions and percentages, or m and cm",
-    365.25: "years and days", 1000: "a factor of 1,000",
+BEYOND_A_RANGE = 0.15  # Judgement. Half of the people lie beyond the quartiles, and under this share beyond a range.
+# For a measurement that the vocabulary does not know.
+COMMON_FACTORS = {
+    7: "weeks and days", 10: "a factor of 10", 12: "years and months", 24: "days and hours", 60: "hours and minutes",
+    100: "proportions and percentages", 365.25: "years and days", 1000: "a factor of 1,000",
 }  # fmt: skip
 
 
@@ -28,15 +31,18 @@ def check_unit(row: str, column: str, figures: TermFigures, values: Floats) -> F
         for (_, measure, at), known in figures.items()
         if measure == "mean" or (measure, at) == ("quantile", 0.5)
     ]
-    if not centres or any(low <= centre <= high for _, centre in centres):
+    if not centres:
         return None
     measure, outside = centres[0]
     inside = float(values.mean() if measure == "mean" else middle)
-    ratio = outside / inside if inside else 0
-    factor = _conversion_factor(ratio)
-    if factor is None and values.min() <= outside <= values.max():
+    measurement = measurement_in(without_unit(words(column))[0])
+    same_unit = measurement.apparent_unit(inside) == measurement.apparent_unit(outside)
+    if same_unit and any(low <= centre <= high for _, centre in centres):
         return None
-    entry = UNIT_CHANGE if factor is None else KNOWN_UNIT_CHANGE
+    units, mapped = likely_conversion(column, inside, outside) or (None, None)
+    if units is None and values.min() <= outside <= values.max():
+        return None
+    entry = UNIT_CHANGE if units is None else KNOWN_UNIT_CHANGE
     return entry(
         statistic=row,
         internal=inside,
@@ -44,19 +50,25 @@ def check_unit(row: str, column: str, figures: TermFigures, values: Floats) -> F
         column=column,
         low=float(low),
         high=float(high),
-        factor=factor,
-        units=None if factor is None else CONVERSIONS[factor],
-        operator="*" if ratio > 1 else "/",
+        units=units,
+        mapped=mapped,
     )
 
 
-def _conversion_factor(ratio: float) -> float | None:
-    """The known factor between two units that is near `ratio` or its reciprocal, if any is."""
-    if ratio <= 0:
+def likely_conversion(column: str, inside: float, outside: float) -> tuple[str, str] | None:
+    """The two units that would explain a column's centre and the site's, and the mapping that converts them."""
+    if min(inside, outside) <= 0:
         return None
-    size = max(ratio, 1 / ratio)
-    factor = min(CONVERSIONS, key=lambda known: abs(np.log(size / known)))
-    return factor if abs(np.log(size / factor)) < np.log(constants.CONVERSION_TOLERANCE) else None
+    measurement = measurement_in(without_unit(words(column))[0])
+    options = {
+        (c.factor, c.shift): f"{c.target} at the site and {c.source} here" for c in measurement.usual_conversions()
+    }
+    options = options or {(f**power, 0.0): units for f, units in COMMON_FACTORS.items() for power in (1, -1)}
+    misses = {(f, shift): abs(log(outside / (f * inside + shift))) for f, shift in options if f * inside + shift > 0}
+    best = min(misses, key=misses.__getitem__)
+    # A measurement's own units lie far apart, and so leave room for a real difference between the sites as well.
+    room = abs(log(outside / inside)) / 2 if measurement.units else log(constants.CONVERSION_TOLERANCE)
+    return (options[best], str(Binding(Value(column), *best))) if misses[best] < room else None
 
 
 def doubtful_spreads(
@@ -80,8 +92,8 @@ def doubtful_spreads(
             text = f"its SD of {known.high:.3g} looks like a standard error, beside {spread:.3g} internally"
             return {"sd"}, Reason(text, "its SD looks like a standard error")
         if unlabelled and at == 0.25 and (upper := figures.get((among, measure, 0.75))):
-            lower_quartile, upper_quartile, low, high = np.quantile(values, [0.25, 0.75, *constants.BEYOND_QUARTILES])
-            if known.high < low and upper.low > high:
+            lower_quartile, upper_quartile = np.quantile(values, [0.25, 0.75])
+            if np.mean((values < known.low) | (values > upper.high)) < BEYOND_A_RANGE:
                 return {"quartile"}, Reason.plain("its two outer numbers look like a range, not quartiles")
             if upper.high - known.low < constants.NARROW_SPREAD * (upper_quartile - lower_quartile):
                 return {"quartile", "quantile"}, Reason.plain(

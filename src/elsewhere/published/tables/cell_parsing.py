@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from elsewhere.errors import DataError
-from elsewhere.published.labels import SIZE, hints_in, split_size, tidy, whole_number
+from elsewhere.published.labels import SIZE, hints_in, split_size, tidy
 
 LONGEST_CELL = 120
 STORED_DIGITS = 13  # Digits past these are a spreadsheet's binary noise.
@@ -17,14 +17,13 @@ _BLANK = re.compile(
 )
 
 _WORDS = re.compile(r"\b(?:sd|sem?|iqr|range|mean|median|95 ?% ?ci)\b[:=,]? ?", re.I)
-_TRAILING = re.compile(r"(?<=[\d)\]%]) ?(?:[a-z](?:,[a-z])*|years?|yrs|days|kg|cm|mm ?hg|bpm)(?= ?[(\[]|$)")
-_POINT = r"(?:[1-9]\d{0,2}(?:[, '’]\d{3})+(?!\d)|\d+)(?:\.\d+)?|\.\d+"
-_COMMA = r"(?:[1-9]\d{0,2}(?:[. '’]\d{3})+(?!\d)|\d+)(?:,\d+)?|,\d+"
-_PROVES_POINT = re.compile(r"\.\d\d?(?!\d)|\.\d{4}|(?<![\d.,])(?:0?|\d{4,})\.\d|,\d{3},\d")
-_PROVES_COMMA = re.compile(
-    r"^[^(\[]*?(?:\d,\d\d?(?!\d)|\d,\d{4}|(?<![\d.,])(?:0|\d{4,}),\d)|\d,\d\d? ?%|\.\d{3}[.,]\d|"
-    r"^\d+\.\d{3} ?\(\d+ ?%|/\d+\.\d{3}(?!\d)"
+_TRAILING = re.compile(
+    r"(?<=[\d)\]%]) ?(?:[a-z](?:,[a-z])*|years?|yrs|days|kg|cm|mm ?hg|bpm|[a-zμ]+/[A-Za-z]+\d?)(?= ?[(\[]|$)"
 )
+_DIGITS = {
+    ".": r"(?:[1-9]\d{0,2}(?:[, '’]\d{3})+(?!\d)|\d+)(?:\.\d+)?|\.\d+",
+    ",": r"(?:[1-9]\d{0,2}(?:[. '’]\d{3})+(?!\d)|\d+)(?:,\d+)?|,\d+",
+}
 
 
 class Number(NamedTuple):
@@ -39,10 +38,7 @@ class Number(NamedTuple):
 
 
 class ParsedCell(NamedTuple):
-    """`first`, then any of `/ out_of`, `(second)` or `± second`, `(pair)` and `(n = people)`.
-
-    In a cell of `two_levels`, such as `85/73 (53.8/46.2)`, `out_of` is the second level's count.
-    """
+    """`first`, then any of `/ out_of`, `(second)` or `± second`, `(pair)` and `(n = people)`."""
 
     first: Number | None = None
     out_of: Number | None = None
@@ -51,7 +47,6 @@ class ParsedCell(NamedTuple):
     pair: tuple[Number, Number] | None = None
     people: int | None = None
     hints: frozenset[str] = frozenset()
-    two_levels: bool = False
 
 
 def is_blank(text: str) -> bool:
@@ -59,27 +54,40 @@ def is_blank(text: str) -> bool:
     return bool(_BLANK.fullmatch(tidy(text)))
 
 
-def decimal_mark(text: str) -> str | None:
-    """The decimal mark that a cell proves. `1,197` proves none, and nor does `80 [70,90]`."""
-    if _PROVES_POINT.search(text) or re.search(r"\d·\d", text):
-        return "."
-    if _PROVES_COMMA.search(text):
-        return ","
-    if pair := re.fullmatch(r"([\d. ]+?) ?[(\[] ?(\d+),(\d\d?) ?[)\]]", text):
-        return None if int(pair[2]) <= whole_number(pair[1] + "_") <= int(pair[3]) else ","
-    return None
-
-
 def uses_decimal_comma(cells: Iterable[str], headers: Iterable[str], source: str) -> bool:
+    """A cell that makes sense under only one mark votes for it. `1,197` has no vote, and nor has `80 [70,90]`."""
     texts = [tidy(cell) for cell in cells if len(cell) <= LONGEST_CELL]
-    marks = [decimal_mark(text) for text in texts]
-    marks += ["," for text in headers if (size := SIZE.search(text)) and re.search(r"\.\d{3}", size[1])]
-    if not any(marks) and (unclear := next((text for text in texts if re.search(r"\d\.\d{3}", text)), None)):
+    votes = [_makes_sense(_parsed(text, ",")) - _makes_sense(_parsed(text, ".")) for text in texts]
+    votes += [1 for text in headers if (size := SIZE.search(text)) and re.search(r"\.\d{3}", size[1])]
+    # With nothing else to go by, 27 (19.708) is a count and its percentage.
+    proven = any(votes) or any(re.fullmatch(r"\d+ ?\(\d\d?\.\d{3}\)", text) for text in texts)
+    if not proven and (unclear := next((text for text in texts if re.search(r"\d\.\d{3}", text)), None)):
         raise DataError(
             f"It is unclear whether the point in {unclear!r} in {source} marks decimals or thousands. Write thousands "
             "without a point, or give one figure a different number of decimals."
         )
-    return marks.count(",") > marks.count(".")
+    return sum(votes) > 0
+
+
+def _makes_sense(cell: ParsedCell | None) -> bool:
+    """Whether numbers that should be in order are so, counts are whole, and no percentage of a count passes 100."""
+    if cell is None or cell.first is None:
+        return False
+    if cell.pair:
+        return cell.pair[0].low <= cell.first.value <= cell.pair[1].high
+    if cell.second and cell.second.percent and not (cell.first.percent or cell.plus_minus):
+        return cell.first.whole and cell.second.low <= 100
+    return cell.out_of is None or cell.out_of.whole
+
+
+def shape_of(text: str) -> str | None:
+    """`#`, `#(#)` or `#(#-#)`, for a cell of one number, of two, or with a pair. The cells of a row share theirs."""
+    cell = read_cell(text)
+    return cell and ("#(#-#)" if cell.pair else "#(#)" if cell.second or cell.out_of else "#")
+
+
+def is_p_value(text: str) -> bool:
+    return bool(re.fullmatch(r"(?:p ?)?[<>=≤]? ?(?:0?[.,·]\d+|1[.,·]0+)|ns", tidy(text), re.I))
 
 
 def is_figure(text: str) -> bool:
@@ -87,27 +95,29 @@ def is_figure(text: str) -> bool:
     return bool(read_cell(text) or re.fullmatch(r"\W*\d[\d.,·]*[^\w.,·]+\d[\d\W]*", text[:LONGEST_CELL]))
 
 
-@lru_cache(maxsize=2**16)
 def read_cell(text: str, *, decimal_comma: bool = False, spread_only: bool = False) -> ParsedCell | None:
     """None if the cell holds no figure that we know. With `spread_only`, `250 (1,300)` is not 250 from 1 to 300."""
     if len(text) > LONGEST_CELL:
         return None
-    text = tidy(text).lstrip("'")
-    mark = decimal_mark(text) or ("," if decimal_comma else ".")
+    mark, other = ",." if decimal_comma else ".,"
+    return _parsed(tidy(text), mark, spread_only) or _parsed(tidy(text), other, spread_only)
+
+
+@lru_cache(maxsize=2**16)
+def _parsed(text: str, mark: str, spread_only: bool = False) -> ParsedCell | None:
+    if mark == "," and "·" in text:
+        return None
     text = re.sub(r"\+ ?/? ?-", "±", text).replace("·", ".").replace("⁄", "/").replace("<=", "≤").replace(">=", "≥")
     hints = hints_in(" ".join(_WORDS.findall(text)))
-    text, people = split_size(_WORDS.sub("", text))
+    text, people = split_size(_WORDS.sub("", text.lstrip("'")))
     text = _TRAILING.sub("", text).replace("[", "(").replace("]", ")").replace("{", "(").replace("}", ")").strip()
     if not text:
         return None if people is None else ParsedCell(people=people)
     cell = _shaped(text, mark)
-    if mark == "." and not spread_only and (tight := re.search(r"(?<=\d),(?=\d{3})(?=[^(]*\))", text)):
+    if mark == "." and not spread_only and (tight := re.search(r"(?<=\d),(?=\d{3}(?! ?%))(?=[^(]*\))", text)):
         parted = _shaped(f"{text[: tight.start()]}; {text[tight.end() :]}", mark)
-        if parted and parted.first and parted.pair and parted.pair[0].low <= parted.first.value <= parted.pair[1].high:
-            cell = parted
-    if cell is None and mark == ",":
-        cell = _shaped(text.replace(",", ";"), mark)
-    return cell and cell._replace(people=people, hints=hints)
+        cell = parted if parted and parted.pair and _makes_sense(parted) else cell
+    return cell and cell._replace(people=people or cell.people, hints=hints)
 
 
 def _shaped(text: str, mark: str) -> ParsedCell | None:
@@ -118,12 +128,14 @@ def _shaped(text: str, mark: str) -> ParsedCell | None:
         return "#"
 
     # A dash straight after a number parts a pair. Anywhere else it is a minus sign.
-    number = rf"([<>≤≥]?) ?((?<![\d%])(?<![\d%] )-)?({_POINT if mark == '.' else _COMMA})([eE][-+]?\d\d?)?( ?%)?"
+    number = rf"([<>≤≥]?) ?((?<![\d%])(?<![\d%] )-)?({_DIGITS[mark]})([eE][-+]?\d\d?)?( ?%)?"
     shape = re.sub(number, take, text.replace("#", "")).replace(" ", "")
     shape = re.sub(r"#(?:-|~|to|[,;:])#", "=", shape.replace("of", "/"))
     match shape, numbers:
         case "#" | "(#)", [first]:
             return ParsedCell(first)
+        case "#(=)", [_, low, high] if high.percent > low.percent and re.search(r"\d,\d+ ?%", text):
+            return None  # The comma of 4 (36,4%) marks decimals.
         case "=" | "##", [first, second] if second.percent and not first.percent and "-" not in text:
             return ParsedCell(first, second=second)
         case "=" | "(=)", [low, high]:
@@ -138,12 +150,12 @@ def _shaped(text: str, mark: str) -> ParsedCell | None:
             return ParsedCell(first, out_of, second._replace(percent=True))
         case "#(=)", [first, low, high]:
             return ParsedCell(first, pair=(low, high))
-        case "#±#(=)" | "#(#)(=)" | "#(#;=)" | "#(#),=" | "#(#);=" | "#(#)=", [first, second, _, _]:
+        case "#±#(=)" | "#(#)(=)" | "#(=-#)" | "#(#),=" | "#(#);=" | "#(#)=", [first, second, _, _]:
             return ParsedCell(first, second=second, plus_minus="±" in shape)
         case "#(=)(=)", [first, low, high, other_low, other_high]:
             return ParsedCell(first, pair=(low, high) if high.value <= other_high.value else (other_low, other_high))
-        case "#/#(#/#)" | "#(#)/#(#)", [a, b, c, _]:
-            return ParsedCell(a, b if shape[1] == "/" else c, two_levels=True)
+        case "#±#(#)", [first, second, people] if people.whole:
+            return ParsedCell(first, second=second, plus_minus=True, people=round(people.value))
     return None
 
 

@@ -1,6 +1,6 @@
 """What a table's counts say when taken together: its groups' sizes, and each count's denominator."""
 
-from functools import cached_property
+from functools import lru_cache
 from math import ceil, floor
 
 from elsewhere.published.bands import are_disjoint, split_band
@@ -28,11 +28,24 @@ def levels_of(heading: OutlineRow | None) -> list[OutlineRow]:
     return levels if len(levels) > 1 else []
 
 
+@lru_cache(maxsize=2**10)
+def _level_counts(heading: OutlineRow | None, group: int) -> list[int | None]:
+    return [level.count(group) for level in levels_of(heading)]
+
+
+@lru_cache(maxsize=2**10)
+def _levels_fit(heading: OutlineRow | None, group: int, people: int) -> bool:
+    return all(percent_fits(level, group, people) for level in levels_of(heading))
+
+
+def level_total(heading: OutlineRow | None, group: int) -> int:
+    return sum(filter(None, _level_counts(heading, group)))
+
+
 def own_total(heading: OutlineRow | None, group: int) -> int | None:
     """The sum of a heading's levels, if their percentages are of that sum."""
-    levels = levels_of(heading)
-    total = sum(level.count(group) or 0 for level in levels)
-    return total if total and all(percent_fits(level, group, total) for level in levels) else None
+    total = level_total(heading, group)
+    return total if total and _levels_fit(heading, group, total) else None
 
 
 def infer_size(groups: list[ColumnGroup], at: int, rows: list[OutlineRow], notes: list[str]) -> int | None:
@@ -56,8 +69,7 @@ def _only_size(rows: list[OutlineRow], at: int) -> int | None:
 
 def excess(heading: OutlineRow | None, at: int, size: int | None, *, lone_counts: bool) -> str | None:
     """Why rows that can only be levels of one variable cannot all be right."""
-    levels = levels_of(heading)
-    total = sum(level.count(at) or 0 for level in levels)
+    levels, total = levels_of(heading), level_total(heading, at)
     if heading is None or not size or total <= size or (percent_fits(levels[0], at, size) is None and not lone_counts):
         return None
     names = [read_label(level.label).text for level in levels]
@@ -68,57 +80,60 @@ def excess(heading: OutlineRow | None, at: int, size: int | None, *, lone_counts
     return None
 
 
-class RowCounts:
-    """One row's counts across all of a table's groups."""
-
-    def __init__(self, row: OutlineRow, groups: list[ColumnGroup]) -> None:
-        self.row, self.groups = row, groups
-
-    def denominators(self, at: int, peers: list[int]) -> Denominators:
-        """`peers` are the groups of the same site."""
-        row, size = self.row, self.groups[at].size
-        rest = [percent_fits(row, place, self.groups[place].size) for place in peers if place != at]
-        others = (*self._row_totals, row.parent.count(at) if row.parent else None)
-        return Denominators(
-            size,
-            self._with_a_value(at, size),
-            tuple(filter(None, others)),
-            rest_fit=True in rest and False not in rest,
-            answered=self._answered(at),
+def denominators(row: OutlineRow, groups: list[ColumnGroup]) -> list[Denominators]:
+    """For each group, all that the row's count may be out of."""
+    places, sizes = range(len(groups)), [group.size or 0 for group in groups]
+    totals = [at for at in places if is_overall(groups[at]) or (len(groups) > 2 and 0 < 2 * sizes[at] == sum(sizes))]
+    parts = [at for at in places if at not in totals]
+    # Levels whose percentages add up in one column hold everyone with a value in each.
+    complete = any(own_total(row.parent, at) and row.parent and not row.parent.count(at) for at in places)
+    known = [_with_a_value(row, at, sizes[at], complete=complete) for at in places]
+    # Percentages may run across the row, or be of all the groups together.
+    counts, summed = [row.count(at) or 0 for at in places], [level_total(row.parent, at) for at in places]
+    sums = [sum(people[at] for at in parts) for people in (counts, known, sizes, summed)]
+    across = {n for n in (*sums, *(counts[at] for at in totals)) if all(percent_fits(row, at, n) for at in parts)}
+    gaps = _gaps_in_all_groups(row, sums[0], sizes[totals[0]] if totals else sum(sizes))
+    return [
+        Denominators(
+            groups[at].size,
+            (known[at] - gaps if at in totals and gaps < known[at] == sizes[at] else known[at]) or None,
+            tuple(filter(None, (*(across if parts else ()), row.parent.count(at) if row.parent else None))),
+            gaps=gaps if at in parts and known[at] == sizes[at] else 0,
+            answered=_answered(row.parent, at),
         )
+        for at in places
+    ]
 
-    def _with_a_value(self, at: int, size: int | None) -> int | None:
-        row, places = self.row, (at, None) if is_overall(self.groups[at]) else (at,)
-        for owner in filter(None, (row, row.parent)):
-            if (people := owner.people.get(at)) and people <= (size or people):
-                return people
-            for gap in (count_in(owner.missing[place]) for place in places if place in owner.missing):
-                if size and gap is not None and gap < size:
-                    return size - gap
-        total = own_total(row.parent, at) if row.parent and not row.parent.count(at) else None
-        return total if total and size and total < size else size
 
-    def _answered(self, at: int) -> tuple[float, float]:
-        """The share of people with a value, where a heading's bare percentages count the missing as a level."""
-        heading = self.row.parent
-        if heading is None or at not in heading.missing or not (levels := levels_of(heading)):
-            return 1, 1
-        cells = [labelled.cell for labelled in (heading.missing[at], *(p for row in levels for p in row.cells[at][:1]))]
-        numbers = [cell.first for cell in cells if cell and cell.first and not cell.second]
-        low, high = sum(number.low for number in numbers), sum(number.high for number in numbers)
-        if (
-            len(numbers) <= len(levels)
-            or not low <= 100 <= high
-            or high - numbers[0].high >= 100
-            or numbers[0].high > 99
-        ):
-            return 1, 1
-        return 1 - numbers[0].high / 100, 1 - max(numbers[0].low, 0) / 100
+def _with_a_value(row: OutlineRow, at: int, size: int, *, complete: bool) -> int:
+    for owner in filter(None, (row, row.parent)):
+        if (people := owner.people.get(at)) and people <= (size or people):
+            return people
+        if at in owner.missing and (gap := count_in(owner.missing[at])) is not None and gap < size:
+            return size - gap
+    if not complete or None in _level_counts(row.parent, at):
+        return size
+    of_group = _levels_fit(row.parent, at, size) and not own_total(row.parent, at)
+    return size if of_group else min(level_total(row.parent, at) or size, size)
 
-    @cached_property
-    def _row_totals(self) -> list[int]:
-        """The row's own total, if its percentages run across the groups and not down them."""
-        counts = {at: count for at in range(len(self.groups)) if (count := self.row.count(at)) is not None}
-        parts = [at for at in counts if not is_overall(self.groups[at])]
-        totals = {sum(counts[at] for at in parts), *(count for at, count in counts.items() if at not in parts)}
-        return [n for n in totals if len(counts) > 1 and parts and all(percent_fits(self.row, at, n) for at in parts)]
+
+def _gaps_in_all_groups(row: OutlineRow, counted: int, total: int) -> int:
+    """How many have no value, by a column `Missing` or a label's `(n = 194)`, which do not say in which group."""
+    for owner in filter(None, (row, row.parent)):
+        if None in owner.missing and (cell := owner.missing[None].cell) and (gap := cell.first):
+            return round(gap.value if gap.whole else gap.value * total / 100)
+        if (people := split_size(tidy(owner.label))[1]) and counted < people < total:
+            return total - people
+    return 0
+
+
+def _answered(heading: OutlineRow | None, at: int) -> tuple[float, float]:
+    """The share of people with a value, where a heading's bare percentages count the missing as a level."""
+    if heading is None or at not in heading.missing or not (levels := levels_of(heading)):
+        return 1, 1
+    cells = [labelled.cell for labelled in (heading.missing[at], *(p for row in levels for p in row.cells[at][:1]))]
+    numbers = [cell.first for cell in cells if cell and cell.first and not cell.second]
+    low, high = sum(number.low for number in numbers), sum(number.high for number in numbers)
+    if len(numbers) <= len(levels) or not low <= 100 <= high or high - numbers[0].high >= 100 or numbers[0].high > 99:
+        return 1, 1
+    return 1 - numbers[0].high / 100, 1 - max(numbers[0].low, 0) / 100

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from elsewhere.errors import FileError
-from elsewhere.published.labels import hints_in, key, read_label, split_size, tidy, unit_of
-from elsewhere.published.tables.cell_parsing import is_blank, is_figure, read_cell, uses_decimal_comma
-from elsewhere.published.tables.headings import SECONDS, TESTS, ColumnGroup, find_groups
-from elsewhere.published.tables.standard_grid import LABEL_HEADINGS, GridRows
+from elsewhere.published.labels import SIZE, hints_in, key, read_label, split_size, tidy, unit_of
+from elsewhere.published.tables.cell_parsing import is_blank, is_figure, read_cell, shape_of, uses_decimal_comma
+from elsewhere.published.tables.headings import SECONDS, ColumnGroup, find_groups, is_test, like_groups
+from elsewhere.published.tables.standard_grid import LABEL_HEADINGS, TESTS, GridRows, is_title
 
 COLUMN_INDENT = 1000  # A label in the next column is indented further than any spaces can.
 
@@ -44,7 +44,7 @@ def find_layout(rows: GridRows, source: str) -> TableLayout | None:
     if start is None:
         return None
     end = max(at for at, row in enumerate(rows) if any(map(is_figure, row[1:])) or (row[0] and _has_blanks(row)))
-    headings = [at for at in range(start) if any(map(str.strip, rows[at][1:])) and not _is_title(rows[at])]
+    headings = [at for at in range(start) if any(map(str.strip, rows[at][1:])) and not is_title(rows[at])]
     headings = [at for at in headings if not _has_blanks(rows[at]) and not _is_section(rows, at, headings[0])]
     first = headings[-1] + 1 if headings else start
     notes = [" ".join(filter(None, row)) for at, row in enumerate(rows[:first]) if at not in headings]
@@ -52,6 +52,10 @@ def find_layout(rows: GridRows, source: str) -> TableLayout | None:
     body = rows[first : end + 1]
     header = _aligned([rows[at] for at in headings], body, source)
     labels = _count_label_columns(header, body)
+    # Beneath a label that spans several rows, copying drops the first cell and the others slide left.
+    body = [
+        ["", *row[:-1]] if shape_of(row[labels - 1]) == "#(#)" and labels > 1 and not row[-1] else row for row in body
+    ]
     _check_one_table(header, body, labels, source)
     groups, missing_column = find_groups(header, body, labels)
     if not groups:
@@ -59,10 +63,6 @@ def find_layout(rows: GridRows, source: str) -> TableLayout | None:
     cells = (row[at] for row in body for group in groups for at in group.columns)
     comma = uses_decimal_comma(cells, (cell for row in header for cell in row), source)
     return TableLayout(groups, _lines(body, header, labels, groups, missing_column), notes, comma)
-
-
-def _is_title(row: list[str]) -> bool:
-    return bool(re.match(r"(?:supplement\w* )?e?(?:tab(?:le|elle|la|ela|leau)|elsewhere table)\b", tidy(row[0]), re.I))
 
 
 def _has_blanks(row: list[str]) -> bool:
@@ -85,11 +85,11 @@ def _starts_body(row: list[str], at: int, rows: GridRows) -> bool:
     figures = [cell for text in cells if (cell := read_cell(text)) and cell.first]
     named = row[0].strip() or (len(row) > 2 and row[1].strip() and not read_cell(row[1]) and at > 0)
     count = len(figures) + sum(is_figure(text) and not read_cell(text) for text in cells if at)
-    if not named or not count or _is_title(row) or 2 * count < len(cells) - 1:
+    if not named or not count or is_title(row) or 2 * count < len(cells) - 1:
         return False
     if row[0].strip() and (LABEL_HEADINGS.fullmatch(key(read_label(row[0]).text)) and read_label(row[0]).parts):
         return False
-    if any(cell.people and not cell.first.percent for cell in figures if cell.first) and at < 2:
+    if any(cell.people and not (cell.first.percent or cell.second) for cell in figures if cell.first) and at < 2:
         return False
     if {key(cell) for cell in cells} >= {"0", "1"} and not any(any(other[1:]) for other in rows[:at]):
         return False
@@ -115,7 +115,7 @@ def _aligned(header: GridRows, body: GridRows, source: str) -> GridRows:
         counted = size is not None and not LABEL_HEADINGS.fullmatch(key(read_label(name).text))
         if row[-1].strip() or any(other[-1].strip() for other in header[:at] if not TESTS.fullmatch(key(other[-1]))):
             continue
-        if not at and (counted or key(name) in ("overall", "total", "0")) and any(line[-1].strip() for line in body):
+        if not at and any(line[-1].strip() for line in body) and (counted or _lost_its_corner(header, body)):
             header[at] = ["", *row[:-1]]
         elif at and (counted or (name and key(name) in ("no", "yes", "n") and _is_wordy(["", *row]))):
             cells = [cell for cell in row if cell.strip()]
@@ -132,18 +132,31 @@ def _aligned(header: GridRows, body: GridRows, source: str) -> GridRows:
     return header
 
 
+def _lost_its_corner(header: GridRows, body: GridRows) -> bool:
+    """Whether the last heading suits the last column, which has none, better than it suits its own."""
+    top, last = [cell.strip() for cell in header[0]], len(body[0]) - 1
+    if key(read_label(top[0]).text) in ("overall", "total", "0"):
+        return True
+    if not all(top[:-1]) or LABEL_HEADINGS.fullmatch(key(top[0])):
+        return False
+    groups = like_groups(body, range(1, last + 1))
+    if is_test(top[-2]):
+        return last - 1 in groups and last not in groups
+    return last in groups and not any(row[-1].strip() for row in header)
+
+
 def _check_one_table(header: GridRows, body: GridRows, labels: int, source: str) -> None:
     """Figures beneath a second set of headings would be taken for those of the first."""
     above = [
         {key(part) for row in header for part in (row[at], split_size(tidy(row[at]))[0])} for at in range(len(body[0]))
     ]
-    known = set().union(*above)
+    known, sized = set().union(*above), [row[0] for row in body if SIZE.fullmatch(tidy(row[0])) and any(row[labels:])]
     for row in body:
         words = [
             (at, tidy(cell)) for at, cell in enumerate(row) if at >= labels and not (is_blank(cell) or read_cell(cell))
         ]
         strange = [cell for at, cell in words if key(cell) not in above[at]]
-        if other := [
+        if other := sized[1:] or [
             cell for cell in strange if split_size(cell)[1] is not None or (key(cell) in known and not hints_in(cell))
         ]:
             raise FileError(
@@ -157,6 +170,9 @@ def _count_label_columns(header: GridRows, body: GridRows) -> int:
         cells = [row[at] for row in body if not is_blank(row[at])]
         wordy = 2 * sum(not read_cell(cell) for cell in cells) > len(cells)
         named = [row[at] for row in header if not LABEL_HEADINGS.fullmatch(key(row[at]))]
+        spanned = all(row[at + 1].strip() in ("", row[at].strip()) for row in header[:-1] if row[at] in named)
+        if named and spanned and header[-1][at] not in named and at not in like_groups(body, range(1, len(body[0]))):
+            named = []
         headed_later = any(cell.strip() for row in header for cell in row[at + 1 :])
         if (named and not (wordy and at < 3 and not any(map(hints_in, named)))) or not (wordy or headed_later):
             return at
@@ -176,7 +192,7 @@ def _lines(
             plain = plain or any(key(cell) == "value" for cell in row[labels:])
             if not any(map(read_cell, row[labels:])) or any(row[labels:] == other[labels:] for other in header):
                 continue
-        texts = [text if tidy(text).strip("-") else "" for text in row[:labels]]
+        texts = [text if tidy(text).strip("-.") else "" for text in row[:labels]]
         depths = [depth for depth, text in enumerate(texts) if text] or [0]
         for depth in depths:
             text = texts[depth]
@@ -187,7 +203,7 @@ def _lines(
                 above = [*(above + [""] * depth)[:depth], text]
         lines[-1].entries = [_entries(row, group, plain) for group in groups]
         places = {None: missing_column} | {at: group.missing_column for at, group in enumerate(groups)}
-        lines[-1].missing = {at: row[place] for at, place in places.items() if place is not None}
+        lines[-1].missing = {at: row[place].strip() for at, place in places.items() if place is not None}
     return lines
 
 

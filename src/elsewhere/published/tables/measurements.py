@@ -18,15 +18,18 @@ class Hints:
 
     own: frozenset[str]
     around: tuple[frozenset[str], ...]
+    noted: frozenset[str] = frozenset()
 
     @classmethod
-    def of(cls, labelled: LabelledCell, *further: frozenset[str]) -> "Hints":
+    def of(cls, labelled: LabelledCell, *further: frozenset[str], noted: frozenset[str] = frozenset()) -> "Hints":
         inside = labelled.cell.hints if labelled.cell else frozenset()
-        return cls(labelled.hints | inside, (labelled.column_hints, *further))
+        return cls(labelled.hints | inside, (labelled.column_hints, *further), noted)
 
     def nearest(self, kinds: frozenset[str]) -> frozenset[str]:
         """The nearest hints of those kinds, narrowed by the column's where they overlap."""
-        found = next((hints & kinds for hints in (self.own, *self.around) if hints & kinds), frozenset[str]())
+        found = next(
+            (hints & kinds for hints in (self.own, *self.around, self.noted) if hints & kinds), frozenset[str]()
+        )
         return found & self.around[0] or found
 
     @property
@@ -41,7 +44,7 @@ def numeric_figures(base: Figure, cell: ParsedCell, hints: Hints) -> list[Figure
     if cell.first and cell.second and cell.second.percent and not cell.first.percent and not cell.plus_minus:
         return []
     said = hints.nearest(NUMERIC_HINTS)
-    if "geometric" in said and "geometric" in hints.own:
+    if "geometric" in said and "median" not in hints.own:
         return [base._replace(measure="mean", unused=GEOMETRIC_MEAN)]
     base = base._replace(people=cell.people or base.people)
     if cell.pair:
@@ -67,7 +70,7 @@ def _alone(base: Figure, number: Number, hints: Hints) -> Iterator[Figure]:
     if "mean" in said and named:
         yield base._replace(measure="mean", unused=f"it is unclear whether {base.text!r} is a mean or a median")
     elif "mean" in said:
-        yield _figure(base, "mean", number)
+        yield _figure(base._replace(assumed=ONE_NUMBER if said == hints.noted else None), "mean", number)
     elif named:
         yield _figure(base, "quantile", number, QUANTILES[named[0]])
     elif "sd" in said:

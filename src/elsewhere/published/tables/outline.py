@@ -1,7 +1,9 @@
 """Arranges a table's lines into rows: which heading each stands under, and which lines only add to another."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import NamedTuple
 
 from elsewhere.published.bands import split_band
@@ -11,13 +13,15 @@ from elsewhere.published.labels import (
     MISSING,
     NO,
     NUMERIC_HINTS,
+    SIZE,
     YES,
     key,
     read_label,
+    tidy,
     whole_number,
 )
-from elsewhere.published.tables.cell_parsing import ParsedCell, read_cell
-from elsewhere.published.tables.layout import COLUMN_INDENT, BodyLine, TableLayout
+from elsewhere.published.tables.cell_parsing import ParsedCell, read_cell, shape_of
+from elsewhere.published.tables.layout import COLUMN_INDENT, BodyLine, CellText, TableLayout
 
 _SIZE_LABEL = re.compile(
     r"(?:total|all|overall)?(?:n|no|number|count|size)?(?:of)?(?:total|all)?"
@@ -81,8 +85,8 @@ def outline(layout: TableLayout) -> list[OutlineRow]:
     """The rows in their order. A line that counts the people sets its groups' sizes instead."""
     rows: list[OutlineRow] = []
     open_rows: list[OutlineRow] = []
-    lines = layout.lines
-    for at, line in enumerate(lines):
+    beside_yes = {id(line) for pair in pairwise(layout.lines) for line in pair if "y" in (key(p.label) for p in pair)}
+    for line in _uncrammed(layout):
         label = read_label(line.label)
         cells = [
             [
@@ -92,7 +96,7 @@ def outline(layout: TableLayout) -> list[OutlineRow]:
             for entries in line.entries or [[] for _ in layout.groups]
         ]
         last = rows[-1] if rows else None
-        is_level = key(line.label) == "n" and any(key(other.label) == "y" for other in lines[max(at - 1, 0) : at + 2])
+        is_level = key(line.label) == "n" and id(line) in beside_yes
         if is_level:
             line.label = "No"
             cells = [[labelled._replace(hints=frozenset()) for labelled in found] for found in cells]
@@ -105,7 +109,7 @@ def outline(layout: TableLayout) -> list[OutlineRow]:
             owner = _owner(line, last, statistic=True)
             for own, more in zip(owner.cells, cells, strict=True):
                 own += more
-        elif last and any(cells) and _counts_the_missing(line, last):
+        elif last and any(cells) and key(label.text) in MISSING:
             owner = _owner(
                 line, last, statistic=False, filled=_fills(last.parent, layout, cells) or _is_level(last, cells)
             )
@@ -122,9 +126,11 @@ def outline(layout: TableLayout) -> list[OutlineRow]:
             while open_rows and _ends(open_rows[-1], line, any(cells), layout):
                 open_rows.pop()
             owner = OutlineRow(line.label, line.indent, open_rows[-1] if open_rows else None, cells, people=people)
+            if last and not line.label and sum(row.count(0) or 0 for row in (last, owner)) == layout.groups[0].size:
+                last.label = ""  # The two rows are levels whose names are lost, so the first may be the no.
             if owner.parent:
-                owner.parent.children.append(owner)
-            rows += _split_levels(owner)
+                _adopt(owner.parent, owner)
+            rows.append(owner)
             open_rows.append(owner)
         variable = owner.parent if owner.parent and line.indent >= COLUMN_INDENT and label.parts else owner
         for group, text in line.missing.items():
@@ -133,32 +139,45 @@ def outline(layout: TableLayout) -> list[OutlineRow]:
     return rows
 
 
-def _split_levels(row: OutlineRow) -> list[OutlineRow]:
-    """`Sex, male/female` with `120/80` as a heading and two levels. Any other row stays as it is."""
-    label = read_label(row.label)
-    names = label.parts[-1].split("/") if label.parts else []
-    keys, cells = set(map(key, names)), [labelled.cell for found in row.cells for labelled in found]
-    are_levels = keys <= MALE | FEMALE | {"m", "f"} or keys <= YES | NO or any(c and c.two_levels for c in cells)
-    if (
-        not len(names) == len(keys) == 2
-        or not are_levels
-        or not cells
-        or not all(cell and cell.out_of for cell in cells)
-    ):
-        return [row]
-    percentages = label.hints == {"percent"} and not any(cell and cell.two_levels for cell in cells)
-    hints = label.hints if percentages else frozenset({"count"})
-    for side, name in enumerate(names):
-        halves = [
-            [p._replace(cell=ParsedCell(p.cell.out_of if side else p.cell.first), hints=hints) for p in found if p.cell]
-            for found in row.cells
-        ]
-        row.children.append(OutlineRow(name.strip(), row.indent + 1, row, halves))
-    row.label, row.cells = (
-        ", ".join(label.parts[:-1]) or ("Sex" if keys <= MALE | FEMALE | {"m", "f"} else row.label),
-        [[] for _ in row.cells],
-    )
-    return [row, *row.children]
+def _adopt(heading: OutlineRow, row: OutlineRow) -> None:
+    """Above levels, a line `N` counts the people with a value, and not those who have the heading's feature."""
+    heading.children.append(row)
+    for at, found in enumerate(heading.cells if not read_label(heading.label).hints else []):
+        if [(p.hints, shape_of(p.text)) for p in found] == [(frozenset({"count"}), "#")] and (
+            people := count_in(found[0])
+        ):
+            heading.people[at], heading.cells[at] = people, []
+
+
+def _uncrammed(layout: TableLayout) -> Iterator[BodyLine]:
+    """The lines, with one such as `Sex, male/female` and `120/80` as a heading and its levels."""
+    for line in layout.lines:
+        label = read_label(line.label)
+        names = [name.strip() for name in label.parts[-1].split("/")] if label.parts else []
+        cells = [[(_levels_in(text), hints) for text, hints in entries] for entries in line.entries]
+        parts = [texts for found in cells for texts, _ in found]
+        shapes, keys = {shape_of(text) for texts in parts for text in texts}, set(map(key, names))
+        sexes, sizes = keys <= MALE | FEMALE | {"m", "f"}, [group.size for group in layout.groups]
+        fills = sizes == [sum(map(whole_number, texts)) for texts in parts]
+        alike = len(keys) > 1 and len(shapes) == 1 and None not in shapes and {len(p) for p in parts} == {len(names)}
+        if not alike or not (sexes or keys <= YES | NO or len(names) > 2 or shapes != {"#"} or fills):
+            yield line
+            continue
+        heading = ", ".join(label.parts[:-1]) or ("Sex" if sexes else line.label)
+        yield BodyLine(heading, line.indent, missing=line.missing)
+        said = label.hints if label.hints == {"percent"} or shapes != {"#"} else frozenset({"count"})
+        for at, name in enumerate(names):
+            yield BodyLine(
+                name, line.indent + 1, [[CellText(texts[at], said) for texts, _ in found] for found in cells]
+            )
+
+
+def _levels_in(text: str) -> list[str]:
+    """`85/73 (53.8/46.2)` as `85 (53.8)` and `73 (46.2)`."""
+    counts, bracket, rest = text.partition("(")
+    if bracket and counts.count("/") == rest.count("/") > 0:
+        return [f"{a} ({b})" for a, b in zip(counts.split("/"), rest.rstrip(") ").split("/"), strict=True)]
+    return text.split("/")
 
 
 def _is_level(last: OutlineRow, missing: list[list[LabelledCell]]) -> bool:
@@ -179,8 +198,8 @@ def _read(text: str, hints: frozenset[str], layout: TableLayout) -> ParsedCell |
 
 def _counts_the_people(line: BodyLine, rows: list[OutlineRow], layout: TableLayout) -> bool:
     label, last = read_label(line.label), rows[-1] if rows else None
-    if label.hints & NUMERIC_HINTS:
-        return False
+    if label.hints & NUMERIC_HINTS or SIZE.fullmatch(tidy(line.label)):
+        return not label.hints
     if key(label.text) == "no":
         return last is None
     if not _SIZE_LABEL.fullmatch(key(label.text)) or not (label.parts or "count" in label.hints):
@@ -201,14 +220,8 @@ def _set_sizes(layout: TableLayout, cells: list[list[LabelledCell]]) -> None:
                 group.size = whole_number(digits[0])
             elif cell.first is None:
                 group.size = cell.people
-            elif not (cell.first.bound or cell.first.percent) and cell.first.value.is_integer():
-                group.size = round(cell.first.value) if cell.first.value >= 0 else None
-
-
-def _counts_the_missing(line: BodyLine, last: OutlineRow) -> bool:
-    """Python's tableone calls the missing values None, and then leaves its Missing column empty."""
-    uncounted = line.missing.get(None) == "" and last.parent is not None and not last.parent.missing
-    return key(read_label(line.label).text) in MISSING or (line.label == "None" and uncounted)
+            elif not (cell.first.bound or cell.first.percent) and cell.first.value >= 0:
+                group.size = round(cell.first.value)  # A survey's weights add up to a number that is not whole.
 
 
 def _owner(line: BodyLine, last: OutlineRow, *, statistic: bool, filled: bool = False) -> OutlineRow:
@@ -240,7 +253,8 @@ def _ends(row: OutlineRow, line: BodyLine, has_figures: bool, layout: TableLayou
     if row.children and row.children[0].indent > row.indent:
         return True
     if row.has_figures:
-        return not (has_figures and _is_bare_band(line.label) and not _is_bare_band(row.label))
+        is_measured = row.parent is None or _is_numeric(row) or row.count(0) is None
+        return not (has_figures and is_measured and _is_bare_band(line.label) and not _is_bare_band(row.label))
     return not has_figures or (_fills(row, layout) and not _may_be_zero(line))
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from elsewhere.published.labels import NUMERIC_HINTS, SHARE_HINTS
-from elsewhere.published.reasons import NO_DENOMINATOR
+from elsewhere.published.reasons import NO_DENOMINATOR, WEIGHTED
 from elsewhere.published.tables.cell_parsing import Number, ParsedCell
 from elsewhere.published.tables.measurements import Hints
 from elsewhere.summaries.printed import Figure
@@ -18,26 +18,30 @@ LONE_SHORTFALL = 0.1
 class Denominators:
     """What a cell's count may be out of.
 
-    `known` is the group less its missing values. A percentage may also be of the `others`, such as the row's total
-    or its heading's count. `rest_fit` says that the row's other percentages are of their whole groups. Bare
-    percentages are of everyone, of whom the share `answered` have a value.
-    `bare` is what the table's lone numbers are, and `fractions` whether 0.28 stands for 28%.
+    `known` is the group less its missing values, and up to `gaps` more may lack a value. A percentage may also be of
+    the `others`, such as the row's total or its heading's count. `rest_fit` says that the row's other percentages are
+    of their whole groups. Bare percentages are of everyone, of whom the share `answered` have a value.
+    `bare` is what the table's lone numbers are, and `fractions` whether 0.28 stands for 28%. In a `weighted` table the
+    percentages are a survey's, and need not be those of the counts.
     """
 
     size: int | None
     known: int | None
     others: tuple[int, ...] = ()
+    gaps: int = 0
     rest_fit: bool = False
     answered: tuple[float, float] = (1, 1)
     bare: Bare | None = None
     fractions: bool | None = False
+    weighted: bool = False
 
 
 def fits(count: float, people: int | None, percent: Number, *, loosely: bool = False) -> bool:
     """Whether the percentage is the count's. `loosely` allows for a last digit that was cut off or rounded twice."""
     if not people or count > people:
         return False
-    slack = 1e-9 + (percent.high - percent.value if loosely and not percent.bound else 0)
+    half = max(percent.high - percent.value, 0.01 if percent.value > 1 else 0)
+    slack = 1e-9 + (half if loosely and not percent.bound else 0)
     scales = (100,) if percent.percent or percent.whole or percent.value > 1 else (100, 1)
     return any(percent.low - slack <= scale * count / people <= percent.high + slack for scale in scales)
 
@@ -59,12 +63,7 @@ def share_figures(base: Figure, cell: ParsedCell, hints: Hints, among: Denominat
     """The cell as a share of people. Empty if it cannot be one."""
     base = base._replace(measure=base.measure or "share", people=None if among.known == among.size else among.known)
     numeric = hints.own & NUMERIC_HINTS - {"ci"}
-    if (
-        cell.first is None
-        or cell.plus_minus
-        or cell.two_levels
-        or (numeric and not hints.own & {"count", "proportion"})
-    ):
+    if cell.first is None or cell.plus_minus or (numeric and not hints.own & {"count", "proportion"}):
         return []
     if cell.pair:
         is_percent = cell.first.percent or hints.nearest(SHARE_HINTS) == {"percent"}
@@ -74,6 +73,8 @@ def share_figures(base: Figure, cell: ParsedCell, hints: Hints, among: Denominat
     count, percent = count_and_percent(cell, among.known)
     if percent and (count is None or (cell.people and not fits(count.value, among.known, percent, loosely=True))):
         return [_of_percent(base, percent)]
+    if cell.second and not (cell.first.whole or cell.second.whole) and hints.any == {"percent"}:
+        return [_of_percent(base, cell.second)]  # A weighted count.
     if count is None or not count.whole or count.value < 0:
         return []
     if cell.out_of:
@@ -92,14 +93,14 @@ def _of_percent(base: Figure, number: Number, scale: float = 100) -> Figure:
     return base._replace(low=low, high=high, hidden=bool(number.bound))
 
 
-def _of_count(base: Figure, count: Number, people: int | None) -> Figure:
+def _of_count(base: Figure, count: Number, people: int | None, gaps: int = 0) -> Figure:
     if not people:
         return base._replace(unused=NO_DENOMINATOR)
     low = {"<": 0, "≤": 0, ">": count.value + 1}.get(count.bound, count.value)
     high = {"<": count.value - 1, ">": people, "≥": people}.get(count.bound, count.value)
     if not 0 <= low <= min(people, high):
         return _contradiction(base, f"the count in {base.text!r} is not possible among {people:,} people")
-    return base._replace(low=low / people, high=min(high / people, 1.0), hidden=bool(count.bound))
+    return base._replace(low=low / people, high=min(high / max(people - gaps, 1), 1.0), hidden=bool(count.bound))
 
 
 def _of_lone_number(base: Figure, number: Number, hints: Hints, among: Denominators) -> list[Figure]:
@@ -108,12 +109,12 @@ def _of_lone_number(base: Figure, number: Number, hints: Hints, among: Denominat
     if number.percent:
         return [_of_percent(base, of_answered)]
     said = hints.any & SHARE_HINTS
-    if hints.any and not said:
+    if hints.any and not said and (hints.any != hints.noted or among.bare != "count"):
         return []
     if number.whole and (
         "count" in said or (not said and (among.bare == "count" or number.bound or number.value > 100))
     ):
-        return [_of_count(base, number, among.known)]
+        return [_of_count(base, number, among.known, among.gaps)]
     if "proportion" in said or ("percent" in said and among.fractions and not number.bound):
         # A spreadsheet drops the zeros of 30.0%, and those of 0%.
         half = min(number.high - number.value, 0.005 if among.fractions or number.whole else 0.5)
@@ -132,6 +133,8 @@ def _of_fraction(base: Figure, count: Number, out_of: Number, percent: Number | 
     people = round(out_of.value)
     if not out_of.whole or out_of.bound or (among.size is not None and people > among.size):
         return _contradiction(base, f"the denominator in {base.text!r} does not fit the group's size")
+    if not percent and count.value and count.value + people == among.size:
+        return base._replace(unused=f"{base.text!r} may count two levels, and the label does not name them")
     if percent and not count.bound and not fits(count.value, people, percent, loosely=True):
         return _contradiction(base, f"the count in {base.text!r} disagrees with its percentage")
     return _of_count(base._replace(people=None if people == among.size else people), count, people)
@@ -140,15 +143,20 @@ def _of_fraction(base: Figure, count: Number, out_of: Number, percent: Number | 
 def _of_both(base: Figure, count: Number, percent: Number, among: Denominators) -> Figure:
     size, known = among.size, among.known
     if count.bound and known:
-        return _of_count(base, count, known)
+        return _of_count(base, count, known, among.gaps)
     if not size or not known:
         return _of_percent(base, percent)
     denominators = (known, size, *among.others)
     if count.value == percent.value == 0 or any(fits(count.value, n, percent, loosely=True) for n in denominators):
-        return _of_count(base, count, known)
+        return _of_count(base, count, known, among.gaps)
+    if among.weighted and count.value <= known and percent.value <= 100:
+        low, high = min(count.value / known, percent.low / 100), max(count.value / known, percent.high / 100)
+        return base._replace(low=max(low, 0), high=min(high, 1), assumed=WEIGHTED)
     implied = round(100 * count.value / percent.value) if 0 < percent.value <= 100 and not percent.bound else 0
     said = f"the count in {base.text!r} disagrees with its percentage: {count.value:,.0f} of {known:,} is "
     said += f"{count.value / known:.1%}"
+    if 0 < implied < known and percent.low <= 100 * count.value / max(known - among.gaps, 1):
+        return _of_percent(base._replace(people=implied), percent)
     if not 0 < implied < size or (among.rest_fit and implied < (1 - LONE_SHORTFALL) * known):
         return _contradiction(base, said)
     assumed = f"{said}. The percentage is used, as if about {implied:,} people had a value"

@@ -4,9 +4,8 @@ import re
 from itertools import zip_longest
 from typing import TypeAlias
 
-from elsewhere.published.labels import NO, YES, key, read_label, words
+from elsewhere.published.labels import NO, YES, key, read_label, split_size, tidy, words
 from elsewhere.published.tables.cell_parsing import is_blank, read_cell
-from elsewhere.published.tables.spaced import cut_at_spaces
 
 GridRows: TypeAlias = list[list[str]]
 
@@ -14,19 +13,33 @@ LABEL_HEADINGS = re.compile(
     r"(?:baseline|patient|clinical|demographic)?(?:characteristic|variable|parameter|feature|covariate|factor|label|"
     r"level|categor(?:y|ie)|statistic|stat|measure|unit|item|name|predictor)s?|unnamed\d+|x|"
 )
+TESTS = re.compile(
+    r"(?:adjusted|adj|crude|unadjusted|overall|standardi[sz]ed|std|absolute|mean|univariate|univariable)*"
+    r"(?:[pq](?:val(?:ue|or|eur)?s?|wert|overall|trend|fortrend|test)?[a-d\d]?|pvalue\w+|a?smd\w*|asd|diff(?:erence)?\w*|"
+    r"(?:[tzu]|f(?=test|value|stat)|chi2?|chisquared?|χ2?|x2?|df)+(?:test|value|statistic)?|test(?:statistic)?|statistics?|sig(?:nificance)?|"
+    r"a?(?:or|hr|rr|oddsratio|hazardratio|riskratio|relativerisk)(?:95ci)?|effectsize|95ci|notes?|comments?)"
+)
 _GROUP_HEADINGS = ("group", "outcome", "among", "strata", "stratum", "y")
-_RULE = re.compile(r"[-=_:+|─━ ]*[-=_─━]{3}[-=_:+|─━ ]*")
+
+
+def is_rule(line: str) -> bool:
+    return not re.search(r"[^\W_]", line) and bool(re.search(r"[-=_¯─━═]{3}", line))
+
+
+def is_title(row: list[str]) -> bool:
+    return bool(re.match(r"(?:supplement\w* )?e?(?:tab(?:le|elle|la|ela|leau)|elsewhere table)\b", tidy(row[0]), re.I))
 
 
 def standard_grid(rows: GridRows) -> GridRows:
-    rows = [row for row in rows if any(map(str.strip, row)) and not _RULE.fullmatch("".join(row))]
-    rows = cut_at_spaces(rows) or rows
+    rows = [row for row in rows if any(map(str.strip, row)) and not is_rule("".join(row))]
     columns = [list(column) for column in zip(*rows, strict=True) if any(map(str.strip, column))]
     if len(columns) > 2 and _numbers_the_rows(columns[0]):
         del columns[0]
     labels = next((at for at, column in enumerate(columns) if _holds_labels(column)), 0)
     if labels and 2 * sum(bool(read_cell(cell)) for cell in columns[0]) > sum(not is_blank(c) for c in columns[0]):
         columns.insert(0, columns.pop(labels))
+    # Levels can stand after columns that count each variable's people.
+    columns[1:-1] = sorted(columns[1:-1], key=_holds_levels, reverse=True)
     return _widened(_stacked([line for row in zip(*columns, strict=True) for line in _unfolded(list(row))]))
 
 
@@ -41,8 +54,8 @@ def lies_on_its_side(rows: GridRows) -> bool:
     """Whether the features run across the top: the headings name age or several statistics, and the labels do not."""
 
     def names_features(texts: list[str]) -> bool:
-        labels = {read_label(text) for text in texts}
-        named = {label.hints for label in labels if label.parts and label.hints}
+        labels = {read_label(text) for text in texts if split_size(text)[1] is None}
+        named = {label.hints for label in labels if label.parts and label.hints - {"ci"}}
         ages = any(words(label.text) in (("age",), ("mean", "age"), ("median", "age")) for label in labels)
         return ages or len(named) > 1
 
@@ -53,6 +66,12 @@ def lies_on_its_side(rows: GridRows) -> bool:
 def _holds_labels(column: list[str]) -> bool:
     labels = {cell for cell in column if not is_blank(cell) and not read_cell(cell) and read_label(cell).parts}
     return 2 * len(labels) > len(column)
+
+
+def _holds_levels(column: list[str]) -> bool:
+    return (
+        key(column[0]) in ("", "levels") and sum(key(cell) in ("meansd", "medianiqr", "yes") for cell in column[2:]) > 1
+    )
 
 
 def _numbers_the_rows(column: list[str]) -> bool:

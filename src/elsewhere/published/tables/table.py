@@ -10,8 +10,8 @@ from elsewhere.outcomes import Among
 from elsewhere.published.labels import NUMERIC_HINTS, YES, key, read_label
 from elsewhere.published.reasons import NO_FIGURES, NO_LABEL, finding_of
 from elsewhere.published.tables.cell_parsing import Number
-from elsewhere.published.tables.conventions import Conventions
-from elsewhere.published.tables.counting import RowCounts, excess, infer_size
+from elsewhere.published.tables.conventions import Conventions, to_significant_digits
+from elsewhere.published.tables.counting import denominators, excess, infer_size, percent_fits
 from elsewhere.published.tables.layout import TableLayout
 from elsewhere.published.tables.measurements import Hints, checked, extremes, numeric_figures
 from elsewhere.published.tables.outcome_groups import TableSite, case_groups, find_sites, is_overall
@@ -29,7 +29,7 @@ class PublishedTable:
         for at in self._inferred:
             self.groups[at].size = infer_size(self.groups, at, self.rows, layout.notes)
         self._conventions = Conventions(layout, self.rows, stored=stored)
-        self._counts = [RowCounts(row, self.groups) for row in self.rows]
+        self._denominators = {row: denominators(row, self.groups) for row in self.rows}
 
     @property
     def holds_statistics(self) -> bool:
@@ -55,12 +55,12 @@ class PublishedTable:
         rate = Range(cases / size, cases / size) if size and cases is not None else None
         figures: list[Figure] = []
         findings = [*site.findings, *self._size_findings(site)]
-        for counts in self._counts:
-            found = self._row_figures(counts, site)
+        for row in self.rows:
+            found = self._row_figures(row, site)
             if len({figure.measure in SHARES for figure in found}) == 1:  # Else the column's type has to choose.
                 urgent = (f for f in found if f.contradicts or (f.assumed and f.measure == "share"))
                 findings += filter(None, map(finding_of, urgent))
-            if counts.row is outcome:
+            if row is outcome:
                 rate = next((Range(*f.ends) for f in found if f.measure == "share" and f.ends), None)
             else:
                 figures += found
@@ -72,7 +72,7 @@ class PublishedTable:
             (),
             outcome=_outcome_name(outcome) if outcome else site.outcome,
             findings=tuple(replace(finding, site=name) for finding in dict.fromkeys(findings)),
-            printed=Printed(Figures(figures), marks=self._conventions.letters),
+            printed=Printed(Figures(to_significant_digits(figures)), marks=self._conventions.letters),
         )
 
     def _size_findings(self, site: TableSite) -> Iterator[Finding]:
@@ -96,13 +96,16 @@ class PublishedTable:
                     "over its own figures."
                 )
 
-    def _row_figures(self, counts: RowCounts, site: TableSite) -> list[Figure]:
-        row, conventions = counts.row, self._conventions
+    def _row_figures(self, row: OutlineRow, site: TableSite) -> list[Figure]:
+        conventions = self._conventions
         base = Figure(row.label or "(no label)", section=row.parent.label if row.parent else None)
         figures = []
         for among, at in site.groups.items():
-            out_of = counts.denominators(at, list(site.groups.values()))
-            out_of = replace(out_of, bare=conventions.bare, fractions=conventions.fractions)
+            rest = [percent_fits(row, g, self.groups[g].size) for g in site.groups.values() if g != at]
+            out_of = replace(self._denominators[row][at], rest_fit=True in rest and False not in rest)
+            out_of = replace(
+                out_of, bare=conventions.bare, fractions=conventions.fractions, weighted=conventions.weighted
+            )
             figures += self._group_figures(base._replace(among=among), row, at, out_of)
         figures += self._missing_figures(base._replace(measure="missing"), row, site)
         return figures if figures or row.children or row.has_figures else [base._replace(unused=NO_FIGURES)]
