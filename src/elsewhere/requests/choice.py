@@ -1,14 +1,16 @@
 """Chooses the features and terms of a request, within its budget."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from math import inf
 
 import numpy as np
 
 from elsewhere import constants
-from elsewhere.arrays import Floats
+from elsewhere.arrays import Floats, Indices
 from elsewhere.data.cohort import Cohort
+from elsewhere.data.load import PatientRows
 from elsewhere.errors import UsageError
 from elsewhere.findings import Finding
 from elsewhere.findings.requests import FIDELITY, LEFT_OUT, LOW_FIDELITY, OVER_BUDGET, RARE_LEVELS
@@ -21,9 +23,11 @@ from elsewhere.requests.features import (
     default_features,
     named_features,
 )
+from elsewhere.requests.models.calling import ModelInputs, checked_model
+from elsewhere.requests.models.copying import ModelCopier
 from elsewhere.requests.surrogates.learning import Surrogate, SurrogateFitter, log_odds_of
 from elsewhere.summaries.term_values import TermCalculator
-from elsewhere.summaries.terms import Flag, Logit, Missing, Part, Score, Term, Value, columns_of
+from elsewhere.summaries.terms import Flag, Logit, Missing, Part, Risk, Score, Term, Value, columns_of
 from elsewhere.weighting.sampling import evenly, fingerprints, ordered
 
 SAMPLE_ROWS, SAMPLE_ROWS_PER_FEATURE = 16_000, 40
@@ -39,39 +43,56 @@ class TermChooser:
         self.findings: list[Finding] = []
         self.scores: dict[str, Score] = {}
         self.left_out: dict[str, str] = {}
+        self._copies: dict[str, Score] = {}
         if names is None and self.given is None:
             self.pool, self.left_out = default_features(cohort)
         else:
             self.pool = named_features(cohort, list(self.given or ()) if names is None else names)
 
-    def learner(self) -> SurrogateFitter:
-        """On a sample that is spread evenly over the predictions."""
+    def copy_models(self, models: Mapping[str, object], data: PatientRows, listed: Sequence[str] | None) -> None:
+        """Makes the scores of the models that are at hand. What they use is a feature, whatever it looks like."""
+        inputs = ModelInputs(data, self.cohort)
+        for name, fitted in models.items():
+            self._copies[name] = ModelCopier(name, *checked_model(name, fitted, inputs, listed, self._sampled)).score()
+
+    @cached_property
+    def _sampled(self) -> Indices:
+        """Rows that are spread evenly over the predictions."""
         if not self.cohort.predictions:
             raise UsageError("Choosing statistics takes a model. Name its predictions, or name features for a table1.")
         cohort, size = self.cohort, max(SAMPLE_ROWS, SAMPLE_ROWS_PER_FEATURE * len(self.pool))
         linear = [term for feature in self.pool for term in feature.linear_terms()]
         risk = np.sum([cohort.predictions[name] for name in sorted(cohort.predictions)], axis=0)
         order = ordered(risk, lambda: fingerprints(TermCalculator(cohort, {}).values(linear).values))
-        sample = cohort.take(evenly(order, size))
+        return evenly(order, size)
+
+    def learner(self) -> SurrogateFitter:
+        sample = self.cohort.take(self._sampled)
         if not self.named and self.given is None:
             self._screen(sample)
+        used = set(columns_of(map(Risk, self._copies), self._copies))
+        self._admit(used)
         self.findings += (LEFT_OUT(statistic=name, reason=reason) for name, reason in self.left_out.items())
-        return SurrogateFitter(sample, [feature.name for feature in self.pool], cohort)
+        return SurrogateFitter(sample, [feature.name for feature in self.pool], self.cohort)
+
+    def _admit(self, names: Collection[str]) -> None:
+        self.left_out = {name: reason for name, reason in self.left_out.items() if name not in names}
+        pool = {name: Feature(self.cohort, name) for name in names} | {feature.name: feature for feature in self.pool}
+        self.pool = [pool[name] for name in sorted(pool) if name not in self.left_out]
 
     def _screen(self, sample: Cohort) -> None:
         """Leaves out the columns that look like predictions. One that looks like a prediction or an identifier is a
         feature after all if a model is an exact regression on it and others."""
         names = [feature.name for feature in self.pool]
         self.left_out |= dict.fromkeys(SurrogateFitter(sample, names).predictions_in_disguise(), LIKE_PREDICTION)
+        self.pool = [feature for feature in self.pool if feature.name not in self.left_out]
         suspects = {name for name, reason in self.left_out.items() if reason in (LIKE_IDENTIFIER, LIKE_PREDICTION)}
         if suspects:
             fitter = SurrogateFitter(sample, sorted({*names, *suspects}))
             for score in (fitter.linear(model).score for model in sample.predictions):
                 used = set(columns_of((part.term for part in score.parts), {}))
                 if (score.fidelity or 0) >= 1 - constants.UNEXPLAINED_SHARE and used - suspects:
-                    self.left_out = {name: reason for name, reason in self.left_out.items() if name not in used}
-        pool = [*self.pool, *(Feature(self.cohort, name) for name in suspects.difference(names))]
-        self.pool = sorted((f for f in pool if f.name not in self.left_out), key=lambda feature: feature.name)
+                    self._admit(used)
 
     def important(self, surrogates: Sequence[Surrogate] | None = None) -> list[Feature]:
         """The features that matter, the most important first."""
@@ -155,16 +176,21 @@ class TermChooser:
         return terms + table + extra + _within(spare, left - len(extra))[0]
 
     def _copy(self, learner: SurrogateFitter, model: str) -> Surrogate:
-        found = learner.surrogate(model)
+        if model in self._copies:
+            found = learner.described(self._copies[model], model)
+        else:
+            found = learner.surrogate(model)
+            found = replace(found, score=learner.with_mean_imputation(found.score))
         fidelity = found.score.fidelity or 0.0
         entry = FIDELITY if fidelity >= constants.MIN_FIDELITY else LOW_FIDELITY
         self.findings.append(entry(parts=len(found.score.parts), internal=fidelity, model=model))
-        return replace(found, score=learner.with_mean_imputation(found.score))
+        return found
 
     def unseen_flags(self) -> list[Term]:
         """Flags that no internal row has. No prediction shows that they matter, but a site with many such people is
-        unlike anything here. Among very many columns they are only rare codes."""
-        if len(self.pool) > MANY_COLUMNS:
+        unlike anything here. Among very many columns they are only rare codes, and a model that is at hand has shown
+        whether it uses them."""
+        if len(self.pool) > MANY_COLUMNS or (self._copies and len(self._copies) == len(self.cohort.predictions)):
             return []
         flags = (feature.name for feature in self.pool if feature.kind == "binary")
         return [Flag(name) for name in flags if not np.any(self.cohort.numbers(name) == 1)]

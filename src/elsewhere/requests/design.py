@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 
 from elsewhere.data.cohort import Cohort
 from elsewhere.data.load import PatientRows, as_cohort, read_frame
-from elsewhere.errors import DataError, UsageError, check_choice
+from elsewhere.errors import DataError, UsageError, check_choice, suggest
 from elsewhere.files import PathLike
 from elsewhere.findings.catalogue import discreet
 from elsewhere.inputs import Event, Frame, Predictions, Role
@@ -29,6 +29,7 @@ def request(
     outcome: Role | None = None,
     predictions: Predictions | None = None,
     points: Predictions | None = None,
+    models: Mapping[str, object] | None = None,
     features: Iterable[str] | None = None,
     later_features: Iterable[str] = (),
     design: Literal["tailored", "table1"] = "tailored",
@@ -54,6 +55,11 @@ def request(
         Each model's predicted risks. The tailored design needs them.
     points : str, list of str, mapping, array or data frame, optional
         Each points score's values, which rank patients and are not risks.
+    models : mapping, optional
+        For any of the predictions or points, by name, the model that made them: a fitted estimator or pipeline of
+        scikit-learn or xgboost, or a function from a data frame to its predictions. The score then copies it exactly or
+        nearly so, also beyond the internal range. A model that takes an array needs its columns, in order, as
+        `features`.
     features : list of str, optional
         For a Table 1, the columns to describe. For the tailored design, the columns to choose from: only those that
         a model uses are asked for. By default they are chosen, by their importance, from all columns but identifiers,
@@ -100,6 +106,8 @@ def request(
     check_choice("design", design, ("tailored", "table1"))
     if site_runs_model and design == "table1":
         raise UsageError("A Table 1 holds no predictions. Drop site_runs_model, or use the tailored design.")
+    if models and (site_runs_model or design == "table1"):
+        raise UsageError("Only a request that copies the models takes them. Drop models=, or ask for a tailored copy.")
     if budget is not None and budget < 1:
         raise UsageError(f"The budget is {budget}. Allow at least one term.")
     cohort = as_cohort(
@@ -123,6 +131,8 @@ def request(
     elif design == "tailored":
         # A greedy choice of rules would turn the rounding of threaded sums into another request.
         with threadpool_limits(1, "blas"):
+            if models is not None:
+                chooser.copy_models(_models(models, cohort), data, names)
             chosen = chooser.tailored(budget, site_runs_model, later)
     else:
         chosen = chooser.table1(budget, later)
@@ -140,6 +150,16 @@ def request(
         findings=(*chooser.findings, *(discreet(finding, FEWEST_PATIENTS) for finding in cohort.findings)),
         scores=chooser.scores,
     )
+
+
+def _models(given: object, cohort: Cohort) -> dict[str, object]:
+    if not isinstance(given, Mapping):
+        raise UsageError("Give each model under the name of its predictions, as in models={'p': model}.")
+    for name in given:
+        if name not in cohort.predictions:
+            remedy = suggest(str(name), list(cohort.predictions))
+            raise UsageError(f"models= has {name!r}, which is not among the predictions. {remedy}")
+    return dict(sorted(given.items()))
 
 
 def _listed(names: Iterable[str]) -> list[str]:

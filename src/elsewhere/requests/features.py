@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,7 +19,7 @@ from elsewhere.weighting.logistic import logit
 
 FEWEST_PATIENTS = 11  # Source: the CMS cell size policy. A request names no value or level that fewer patients have.
 OUTER_DISTANCE = 0.02  # Judgement. In standard deviations: how far a cut keeps from each of the outermost few values.
-NEARNESS = 5e-4 * 3.0 ** np.arange(8)  # Judgement. In standard deviations: how far a model's limit may be moved.
+NEARNESS = 5e-4 * 3.0 ** np.arange(14)  # In standard deviations: how far a model's own number is moved, in turn.
 EVENLY_SPREAD = 0.99  # Theory. Evenly spread values correlate with their ranks more than this. Normal ones reach 0.977.
 MISSING_CODES = (-999.0, -99.0, -9.0, -1.0, 0.0, 99.0, 999.0, 9999.0)
 LIKE_IDENTIFIER, LIKE_PREDICTION = "looks like an identifier", "looks like a prediction"
@@ -53,6 +54,11 @@ class Feature:
     @cached_property
     def distinct(self) -> Floats:
         return self.sorted_values[np.diff(self.sorted_values, prepend=-np.inf) > 0]
+
+    @cached_property
+    def spread(self) -> float:
+        """The standard deviation, or for a constant its size."""
+        return float(self.sorted_values.std() if len(self.distinct) > 1 else abs(self.distinct[0]) or 1)
 
     @cached_property
     def level_counts(self) -> dict[str, int]:
@@ -157,21 +163,46 @@ class Feature:
     def round_numbers(self, low: ArrayLike, high: ArrayLike) -> Floats:
         """A number of few digits above each `low` and at most its `high`, that gives no patient's value away. NaN where
         there is none. Every cut, knot and centre in a request comes from here."""
-        return _round_numbers(np.atleast_1d(low), np.atleast_1d(high), self.gives_away)
+        lows, highs = np.broadcast_arrays(np.atleast_1d(low), high)
+        return _round_numbers(lows, highs, self.gives_away)
 
-    def number_near(self, number: float) -> float | None:
-        """The nearest round number that gives no patient's value away, if one is near."""
-        tolerances = self.sorted_values.std() * NEARNESS
-        found = self.round_numbers(number - tolerances, number + tolerances)
-        return next(iter(found[~np.isnan(found)].tolist()), None)
+    def number_near(self, number: float) -> float:
+        """The nearest round number that gives no patient's value away."""
+        distances = self.spread * NEARNESS
+        found = self.round_numbers(number - distances, number + distances)
+        return float(found[~np.isnan(found)][0])
+
+    def cut_for(self, low: float, high: float) -> float:
+        """A cut that stands for a model's own threshold, which parts `low` from `high`.
+
+        A threshold is often a value of the training rows. So the cut is moved a little off it, without passing an
+        internal value, to the side that leaves that value where the model has it.
+        """
+        after = int(np.searchsorted(self.distinct, high))
+        below, above = np.r_[-np.inf, self.distinct, np.inf][after : after + 2]
+        distances = self.spread * NEARNESS[NEARNESS < 0.2]
+        rounding = max(high - low, 1e-6 * abs(high), 1e-6 * self.spread)
+        value = next((own for own in (above, below) if abs(own - high) <= rounding), None)
+        if value is None:
+            value = _round_numbers(np.r_[high - rounding], np.r_[high + rounding])[0]
+        elif self.gives_away(np.r_[value])[0]:  # A little off would still tell it.
+            distances = np.minimum(above - below, distances[-2:])
+        elif value == above:
+            return float(value)
+        if value >= high:
+            found = self.round_numbers(np.maximum(value - distances, below), value - rounding)
+        else:
+            found = self.round_numbers(value + rounding, np.minimum(value + distances, above))
+        # Among close values of the outermost patients no cut will do, and a row or two must change sides.
+        return float(found[~np.isnan(found)][0]) if not np.isnan(found).all() else self.number_near(high)
 
     def gives_away(self, numbers: Floats) -> Bools:
         """Whether each is a value that only a few patients have, or is close to one of the outermost few. Zero is
         the first choice wherever it will do, so it tells nothing."""
-        values, counts = self.sorted_values, self._count(numbers)
+        values, counts = self.sorted_values, self._count(numbers, 1e-5 * self.spread)
         inner = min(FEWEST_PATIENTS, len(values)) - 1
         is_outer = (numbers < values[inner]) | (numbers > values[-1 - inner])
-        nearby = self._count(numbers, OUTER_DISTANCE * values.std())
+        nearby = self._count(numbers, OUTER_DISTANCE * self.spread)
         is_close: Bools = (counts > 0) | (is_outer & (nearby > 0) & (nearby < FEWEST_PATIENTS))
         return np.where(numbers == 0, False, is_close & (counts < FEWEST_PATIENTS))
 
@@ -182,14 +213,14 @@ class Feature:
 
 
 def _round_numbers(low: Floats, high: Floats, is_barred: Callable[[Floats], Bools] | None = None) -> Floats:
-    """The middle of each range, rounded to as few digits as keep it above `low`, at most `high`, and not barred."""
+    """A number near the middle of each range, rounded to as few digits as keep it above `low`, at most `high`, and not barred."""
     found, open_places = np.full(len(low), np.nan), np.flatnonzero(low < high)
     start = -int(np.log10(np.abs(np.r_[low, high, 1e-200]).max())) - 2
-    for digits in range(start, start + 30):
+    for digits, place in product(range(start, start + 30), (0.5, 0.3, 0.7)):
         if not len(open_places):
             break
         lows, highs, unit = low[open_places], high[open_places], 10.0 ** abs(digits)
-        middle = (lows + highs) / 2
+        middle = lows + place * (highs - lows)
         numbers = np.floor(middle * unit + 0.5) / unit if digits > 0 else np.floor(middle / unit + 0.5) * unit
         fits = (lows < numbers) & (numbers <= highs)
         if is_barred and fits.any():

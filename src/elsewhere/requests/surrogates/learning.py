@@ -26,7 +26,8 @@ FROM_PREDICTIONS = Effort(parts=1200, rounds=15)  # Fitted. More rounds still he
 ROWS_PER_PART = 2  # Fitted. A score has at least so many rows for each part.
 RULES_IN_A_REGRESSION = 60  # Judgement. With more, a model is not taken for a regression with some thresholds.
 REGRESSION_ADVANTAGE = 2.0  # Judgement. How many times smaller its squared error must be, for lines to run on.
-FEW_VALUES_DEPTH = 8  # Judgement. A table of risks by points is an interaction of all the items.
+# Judgement. A points score is a sum of thresholds or of pairs of them. A table of its risks makes all items interact.
+FEW_VALUES_DEPTHS = (1, 2, 8)
 EXACT_SHARE = 1e-6  # Judgement. A copy that leaves this share of the variance unexplained is exact.
 LINEAR_GAIN = 12.0  # Theory. In mean squared residuals. A useless column gains as much once in 2,000 tries.
 SHAPE_PROGRESS = 0.7  # Judgement. Shapes are sought while each pass leaves less than this share of the squared error.
@@ -175,14 +176,23 @@ class SurrogateFitter:
         fitter = _RuleScores(self.sample, leading, target, rest)
         effort = replace(effort, parts=min(effort.parts, fitter.rows.size // ROWS_PER_PART))
         if has_few_values(target):
-            return min(shaped, fitter.fit([], replace(effort, depth=FEW_VALUES_DEPTH)), key=_unexplained)
+            for depth in FEW_VALUES_DEPTHS:
+                if self._fits_exactly(found := fitter.fit([], replace(effort, depth=depth)), target):
+                    break
+            return min(shaped, found, key=_unexplained)
         lines = [part.term for part in shaped.parts if names.issuperset(part.term.columns)]
-        brief = Effort(min(effort.parts, len(lines) + 2 * RULES_IN_A_REGRESSION), rounds=5, depth=3)
+        brief = Effort(
+            min(effort.parts, len(lines) + 2 * RULES_IN_A_REGRESSION), rounds=15, depth=3, least_progress=0.4
+        )
         regression = min(shaped, fitter.fit([*lines, *open_ended_terms(leading)], brief), key=_unexplained)
-        if _unexplained(regression) <= 10 * EXACT_SHARE:
+        if self._fits_exactly(regression, target):
             return regression
         stepped = fitter.fit(flat_ended_terms(leading), effort)
         return regression if REGRESSION_ADVANTAGE * _unexplained(regression) < _unexplained(stepped) else stepped
+
+    def _fits_exactly(self, score: Score, target: Floats) -> bool:
+        """In these rows. Held-out rows can fall between a threshold and the cut that was found for it."""
+        return bool(np.var(target - self.calculator.total(score.parts)) <= 10 * EXACT_SHARE * target.var())
 
     def _leading(self, importance: dict[str, float], residual: Floats) -> list[Feature]:
         """A feature that acts only through curves or interactions shows in the size of the linear residual."""
@@ -199,6 +209,7 @@ class _RuleScores:
         chosen = np.unique(np.linspace(0, sample.size - 1, min(RULE_ROWS, sample.size)).astype(np.intp))
         self._calculator, target = TermCalculator(sample.take(chosen), {}), target[chosen]
         self.rows = BinnedRows([self._bins(feature) for feature in features], self._calculator)
+        self._sampled = min(len(chosen) / features[0].cohort.size, 1)
         self._search, self._place = SplitSearch(self.rows), {f.name: at for at, f in enumerate(features)}
         self._fixed, self._target, self._variance = fixed, target - self._calculator.total(fixed), float(target.var())
         # Cases and non-cases count alike in most metrics, so the rows that look like the rarer class weigh more.
@@ -231,7 +242,9 @@ class _RuleScores:
             if self._calculator.undefined(terms[at]) is not None:
                 parts.append((Missing(terms[at].columns[0]), slope * means[at]))
         parts += ((rule_term(rule, self.rows.features), coefficient) for rule, coefficient in found.rules.items())
-        return as_score(intercept, parts, found.error / self._variance, found.optimism)
+        # The internal rows that were not sampled already show the error in new rows.
+        optimism = 1 / (self._sampled / found.optimism + 1 - self._sampled)
+        return as_score(intercept, parts, found.error / self._variance, optimism)
 
     def _bins(self, feature: Feature) -> Bins:
         if feature.kind == "categorical":

@@ -19,25 +19,29 @@ from elsewhere.requests.surrogates.stepwise import Floats32, Stepwise
 # Gains are in mean squared residuals.
 RULE_GAIN = 4.0  # Fitted. What a part must gain to be added. With the ridge, many weak parts beat a few strong ones.
 KEPT_GAIN = 0.8  # Judgement. The share of that which it must be worth to stay.
-COLUMN_GAIN = 30.0  # Fitted. What a column must be worth, since the best of thousands of useless rules gains much,
-COLUMN_GAIN_PER_PART = 5.0  # Fitted. and so much more for each part that reads it.
+ENTRY_GAIN = 10.0  # Fitted. In those of held-out rows: what the first part that reads a column must gain.
+COLUMN_GAIN = 12.0  # Fitted. What the column must be worth in the end,
+COLUMN_GAIN_PER_PART = 1.0  # Fitted. and so much more for each part that reads it.
+MOST_OPTIMISM = 100.0  # Judgement. A held-out error beyond this many times the fitted one comes from a few rare rows.
 RULE_RIDGE = 200.0  # Fitted. In rows: this times the share of the target's variance that is unexplained,
 MOST_RULE_RIDGE = 10.0  # Fitted. up to this.
-STALLED = 0.03  # Judgement. A round that takes a smaller share from the loss is the last.
 HELD_OUT_EVERY = 10  # Judgement. One row in so many measures the score before it has a say in it.
 
 # The work of one round.
 PARENTS, SPLITS, RULES_MOVED, MOVES, SHORTER_RULES = 200, 150, 300, 150, 100
+SMOOTH_PASSES = 4
 
 
 @dataclass(frozen=True)
 class Effort:
-    """How far to go. A part must take `least_share` of the target's variance."""
+    """How far to go. A part must take `least_share` of the target's variance, and a round that takes less than
+    `least_progress` of what is left is the last."""
 
     parts: int
     rounds: int
     depth: int = 4
     least_share: float = 1e-6
+    least_progress: float = 0.03
 
 
 @dataclass(frozen=True)
@@ -61,19 +65,17 @@ class RuleFit:
 
 def fit_rules(target: Floats, weights: Floats, smooth: Smooth, search: SplitSearch, effort: Effort) -> RuleFit:
     """Fits `target` (rows,) under whole-number `weights`."""
-    held = np.arange(len(target)) % HELD_OUT_EVERY == HELD_OUT_EVERY // 2
-    fitter = _Fitter(target, weights * ~held, smooth, search, effort)
-    last_rounds = max(effort.rounds // 5, 1)
-    fitter.improve(effort.rounds - 2 * last_rounds)
+    fitter = _Fitter(target, weights, smooth, search, effort)
+    last_rounds, held = max(effort.rounds // 5, 1), fitter.held
+    fitter.improve(effort.rounds - last_rounds)
     fitter.drop_weak_features()
-    fitter.improve(last_rounds)
     unseen = fitter.fit.residual[held] ** 2
     fitter.fit.reweigh(weights)
     fitter.improve(last_rounds)
     fitter.drop_weak_features()
     negligible = 1e-9 * target.var()
     seen = np.average(fitter.fit.residual**2, weights=weights)
-    optimism = max((np.average(unseen, weights=weights[held]) + negligible) / (seen + negligible), 1)
+    optimism = np.clip((np.average(unseen, weights=weights[held]) + negligible) / (seen + negligible), 1, MOST_OPTIMISM)
     error = max(unseen.mean(), np.mean(fitter.fit.residual**2))
     found = zip(fitter.fit.keys, fitter.fit.coefficients.tolist(), strict=True)
     slopes = {key: coefficient for key, coefficient in found if isinstance(key, int)}
@@ -85,12 +87,13 @@ class _Fitter:
 
     def __init__(self, target: Floats, weights: Floats, smooth: Smooth, search: SplitSearch, effort: Effort) -> None:
         self.smooth, self.search, self.rows, self.effort = smooth, search, search.rows, effort
-        self.fit = Stepwise[Rule | int](target, weights, (), effort.parts + SPLITS + MOVES)
+        self.held, self._weights = np.arange(len(target)) % HELD_OUT_EVERY == HELD_OUT_EVERY // 2, weights
+        self.fit = Stepwise[Rule | int](target, weights * ~self.held, (), effort.parts + SPLITS + MOVES)
         self._total, self._round = self.fit.loss, 0
         self._promise: dict[Rule, float] = {(): np.inf}  # Of each rule as a place to split.
         self._last_moved: dict[Rule, int] = {}
         self._last_offered: dict[Rule, int] = {}
-        self._dropped: set[int] = set()
+        self._held_out_noise = np.inf
         self._add_smooth()
 
     @property
@@ -99,10 +102,12 @@ class _Fitter:
         return {key: coefficient for key, coefficient in found if key and not isinstance(key, int)}
 
     def improve(self, rounds: int) -> None:
+        weak_rounds = 0
         for _ in range(rounds):
             before = self.fit.loss
             self._step()
-            if self.fit.loss > (1 - STALLED) * before:
+            weak_rounds = weak_rounds + 1 if self.fit.loss > (1 - self.effort.least_progress) * before else 0
+            if weak_rounds == 2 or self.fit.loss < 1e-9 * self._total:
                 break
 
     def drop_weak_features(self) -> None:
@@ -111,7 +116,7 @@ class _Fitter:
         for place, key in enumerate(self.fit.keys):
             for feature in self._features(key):
                 readers.setdefault(feature, []).append(place)
-        noise, weak = self._noise(), set[int]()
+        noise, weak = self._unseen_noise(), set[int]()
         for feature, places in readers.items():
             others = self._without({feature}, places)
             cost = self.fit.cost_of_replacing(places, self._values(others))
@@ -119,10 +124,9 @@ class _Fitter:
                 weak.add(feature)
         places = sorted({place for feature in weak for place in readers[feature]})
         others = self._without(weak, places)
-        self._dropped = set(range(len(self.rows.features))) - (set(readers) - weak)
-        self._promise = {rule: gain for rule, gain in self._promise.items() if self._is_allowed(rule)}
         self.fit.remove(places)
         self.fit.add(others, self._values(others), self._least_gain())
+        self._promise = {rule: gain for rule, gain in self._promise.items() if weak.isdisjoint(self._features(rule))}
 
     def _step(self) -> None:
         self._round += 1
@@ -147,9 +151,25 @@ class _Fitter:
         self.fit.prune(KEPT_GAIN * self._least_gain(), self.effort.parts)
 
     def _add_smooth(self) -> None:
-        taken = set(self.fit.keys)
-        fresh = [at for at in range(len(self.smooth.features)) if at not in taken and self._is_allowed(at)]
-        self.fit.add(fresh, self.smooth.values[fresh], self._least_gain())
+        """Again and again, since each addition lowers the gain that the next must have."""
+        for _ in range(SMOOTH_PASSES):
+            taken, used = set(self.fit.keys), self._used()
+            fresh = [at for at in range(len(self.smooth.features)) if at not in taken]
+            known = [at for at in fresh if used >= self._features(at)]
+            added = self.fit.add(known, self.smooth.values[known], self._least_gain())
+            new = [at for at in fresh if not used >= self._features(at)]
+            if not (self.fit.add(new, self.smooth.values[new], self._entry_gain()) or added):
+                break
+
+    def _unseen_noise(self) -> float:
+        """What a useless column would gain in the held-out rows, when they were last held out."""
+        if not self.fit.weights[self.held].any():
+            weights = self._weights[self.held]
+            self._held_out_noise = float(np.sum((weights * self.fit.residual[self.held]) ** 2) / weights.sum())
+        return float(np.clip(self._held_out_noise, self._noise(), MOST_OPTIMISM * self._noise()))
+
+    def _entry_gain(self) -> float:
+        return max(ENTRY_GAIN * self._unseen_noise(), self._least_gain())
 
     def _noise(self) -> float:
         """What a useless column would gain."""
@@ -166,8 +186,8 @@ class _Fitter:
     def _features(self, key: Rule | int) -> set[int]:
         return set(self.smooth.features[key]) if isinstance(key, int) else {feature for feature, _ in key}
 
-    def _is_allowed(self, key: Rule | int) -> bool:
-        return self._dropped.isdisjoint(self._features(key))
+    def _used(self) -> set[int]:
+        return {feature for key in self.fit.keys for feature in self._features(key)}
 
     def _without(self, features: set[int], places: Sequence[int]) -> list[Rule]:
         """The rules at these places of the fit, without their splits of these features."""
@@ -204,7 +224,8 @@ class _Fitter:
         parents = sorted(self._promise, key=lambda rule: -self._promise[rule])[:PARENTS]
         weights = self.fit.weights.astype(float)
         gains = self.search.gains(parents, weights, self.fit.residual)
-        gains[list(self._dropped)] = 0
+        is_used = np.isin(np.arange(len(gains)), list(self._used()))
+        gains[~is_used[:, None] & (gains < self._entry_gain())] = 0
         self._promise |= dict(zip(parents, gains.max(axis=0) / 2, strict=True)) | {(): np.inf}
         for at in np.argsort(-gains, axis=None, kind="stable")[: min(np.count_nonzero(gains), SPLITS)].tolist():
             feature, parent = at // len(parents), parents[at % len(parents)]

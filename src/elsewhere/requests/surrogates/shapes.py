@@ -8,7 +8,7 @@ from elsewhere.arrays import Floats
 from elsewhere.requests.features import Feature
 from elsewhere.summaries.terms import Clipped, Log, Value
 
-SHIFTS = (0.0, 1.0, 0.5, 0.1, 0.01, 0.001)  # Judgement. What analysts add before they take a logarithm.
+SHIFTS = (0.0, 1.0, 0.5, 0.1, 0.01)  # Judgement. What analysts add before they take a logarithm.
 
 
 @dataclass(frozen=True)
@@ -46,11 +46,19 @@ class ShapeSearch:
             shaped = shaped - np.average(shaped, weights=self._counts)
             return float((shaped @ sums) ** 2 / (self._counts @ shaped**2 + 1e-300) - choices * least_gain)
 
-        starts = [replace(start, shift=shift) for start in (Shape(), now) for shift in (None, *SHIFTS)]
-        least = self._distinct[0]
-        shape = max((s for s in dict.fromkeys(starts) if s.shift is None or max(least, s.low) + s.shift > 0), key=worth)
-        shape = max(shape, *self._with_limit(shape, sums, is_upper=True), key=worth)
-        return max(shape, *self._with_limit(shape, sums, is_upper=False), key=worth)
+        def limited(shape: Shape) -> Shape:
+            for is_upper in (True, False):
+                shape = max(shape, *self._with_limit(shape, sums, is_upper), key=worth)
+            return shape
+
+        starts = [replace(now, shift=None)]
+        logarithms = [replace(start, shift=shift) for start in (Shape(), now) for shift in SHIFTS]
+        if possible := [shape for shape in dict.fromkeys(logarithms) if self._is_possible(shape)]:
+            starts.append(max(possible, key=worth))
+        return max(map(limited, starts), key=worth)
+
+    def _is_possible(self, shape: Shape) -> bool:
+        return shape.shift is None or min(max(self._distinct[0], shape.low), shape.high) + shape.shift > 0
 
     def term(self, shape: Shape) -> Value | Clipped | Log:
         """With round limits that are no patient's values."""
@@ -67,7 +75,7 @@ class ShapeSearch:
     def _with_limit(self, shape: Shape, sums: Floats, is_upper: bool) -> list[Shape]:
         """The shape without one of its limits, and with that limit at its best place."""
         free = replace(shape, high=np.inf) if is_upper else replace(shape, low=-np.inf)
-        if free.shift is not None and max(self._distinct[0], free.low) + free.shift <= 0:
+        if not self._is_possible(free):
             return [shape]
         order = slice(None, None, 1 if is_upper else -1)
         shaped, counts, sums = free.of(self._distinct)[order], self._counts[order], sums[order]
