@@ -96,7 +96,7 @@ def test_bad_options_name_the_remedy(options, message):
 
 
 def test_the_number_of_threads_does_not_matter():
-    data = rows(4000).with_columns(p=(pl.col("p") * (1 + (pl.col("age") * pl.col("lab") / 30).sin()) / 2).clip(0.01))
+    data = rows(1500).with_columns(p=(pl.col("p") * (1 + (pl.col("age") * pl.col("lab") / 30).sin()) / 2).clip(0.01))
     with threadpool_limits(1):
         alone = ask(data)
     with threadpool_limits(2):

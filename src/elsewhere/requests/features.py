@@ -213,7 +213,7 @@ class Feature:
 
 
 def _round_numbers(low: Floats, high: Floats, is_barred: Callable[[Floats], Bools] | None = None) -> Floats:
-    """A number near the middle of each range, rounded to as few digits as keep it above `low`, at most `high`, and not barred."""
+    """Numbers of few digits, each above its `low`, at most its `high`, near their middle, and not barred."""
     found, open_places = np.full(len(low), np.nan), np.flatnonzero(low < high)
     start = -int(np.log10(np.abs(np.r_[low, high, 1e-200]).max())) - 2
     for digits, place in product(range(start, start + 30), (0.5, 0.3, 0.7)):

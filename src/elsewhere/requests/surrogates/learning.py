@@ -241,7 +241,7 @@ class _RuleScores:
             intercept -= slope * means[at]
             if self._calculator.undefined(terms[at]) is not None:
                 parts.append((Missing(terms[at].columns[0]), slope * means[at]))
-        parts += ((rule_term(rule, self.rows.features), coefficient) for rule, coefficient in found.rules.items())
+        parts += ((rule_term(rule, self.rows.features), coefficient) for rule, coefficient in found.rules)
         # The internal rows that were not sampled already show the error in new rows.
         optimism = 1 / (self._sampled / found.optimism + 1 - self._sampled)
         return as_score(intercept, parts, found.error / self._variance, optimism)

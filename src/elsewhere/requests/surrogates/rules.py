@@ -17,14 +17,14 @@ from elsewhere.requests.surrogates.splits import Rule
 from elsewhere.requests.surrogates.stepwise import Floats32, Stepwise
 
 # Gains are in mean squared residuals.
-RULE_GAIN = 4.0  # Fitted. What a part must gain to be added. With the ridge, many weak parts beat a few strong ones.
+RULE_GAIN = 3.0  # Fitted. What a part must gain to be added. With the ridge, many weak parts beat a few strong ones.
 KEPT_GAIN = 0.8  # Judgement. The share of that which it must be worth to stay.
 ENTRY_GAIN = 10.0  # Fitted. In those of held-out rows: what the first part that reads a column must gain.
 COLUMN_GAIN = 12.0  # Fitted. What the column must be worth in the end,
 COLUMN_GAIN_PER_PART = 1.0  # Fitted. and so much more for each part that reads it.
 MOST_OPTIMISM = 100.0  # Judgement. A held-out error beyond this many times the fitted one comes from a few rare rows.
-RULE_RIDGE = 200.0  # Fitted. In rows: this times the share of the target's variance that is unexplained,
-MOST_RULE_RIDGE = 10.0  # Fitted. up to this.
+RULE_RIDGE = 400.0  # Fitted. In rows: this times the share of the target's variance that is unexplained,
+MOST_RULE_RIDGE = 15.0  # Fitted. up to this.
 HELD_OUT_EVERY = 10  # Judgement. One row in so many measures the score before it has a say in it.
 
 # The work of one round.
@@ -58,7 +58,7 @@ class RuleFit:
 
     intercept: float
     smooth: dict[int, float]
-    rules: dict[Rule, float]
+    rules: list[tuple[Rule, float]]
     error: float  # The mean squared error in rows that had no say in the fit.
     optimism: float  # Their weighted squared error, over that of the final fit in all rows.
 
@@ -79,7 +79,8 @@ def fit_rules(target: Floats, weights: Floats, smooth: Smooth, search: SplitSear
     error = max(unseen.mean(), np.mean(fitter.fit.residual**2))
     found = zip(fitter.fit.keys, fitter.fit.coefficients.tolist(), strict=True)
     slopes = {key: coefficient for key, coefficient in found if isinstance(key, int)}
-    return RuleFit(float(fitter.fit.coefficients[0]), slopes, fitter.rules, float(error), float(optimism))
+    rules = [(search.rows.simplest(rule), coefficient) for rule, coefficient in fitter.rules.items()]
+    return RuleFit(float(fitter.fit.coefficients[0]), slopes, rules, float(error), float(optimism))
 
 
 class _Fitter:

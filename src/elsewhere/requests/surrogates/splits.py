@@ -161,6 +161,15 @@ class BinnedRows:
             return rule
         return tuple(sorted([*((f, old) for f, old in rule if f != feature or old & bits != bits), split]))
 
+    def simplest(self, rule: Rule) -> Rule:
+        """Without the splits that make no difference in these rows. At a site they could."""
+        count = np.count_nonzero(self.holds(rule))
+        for split in rule:
+            shorter = tuple(other for other in rule if other != split)
+            if shorter and np.count_nonzero(self.holds(shorter)) == count:
+                rule = shorter
+        return rule
+
     def _typical_bin(self, feature: int) -> int:
         counts = self._counts[feature][1:]
         ordered = self.features[feature].is_ordered
