@@ -102,7 +102,7 @@ HEAVY_TAIL = 3.0  # Theory. A squared deviation's coefficient of variation: 1.4 
 
 # People whom the internal rows lack, where the site reports a score
 
-FAITHFUL = 0.75  # Judgement. The fidelity from which a score can stand in for the features.
+FAITHFUL = 0.8  # Judgement. The fidelity from which a score can stand in for the features.
 COLLAPSED_ROWS_ON_SCORES = 4.0  # Judgement. With fewer effective rows, about half of a class is beyond them all.
 LEAST_REACH = 2.0  # Judgement. Beyond its range, a copy may err by a feature's effect over so many deviations,
 REACH_SHARE = 0.5  # Judgement. or over this share of those people's distance from the internal mean, if that is more,
@@ -119,12 +119,15 @@ SLIP_EFFECT = 0.03  # Judgement. In log odds. A slip that would do less to the p
 SLIP_ERRORS = 0.5  # Theory. as is one within so many of the site's standard errors, where coverage is still 92%.
 SLIP_Z = 4.0  # Judgement. The standard errors by which the site must differ, since there are many columns to check.
 NEARLY_NONE = 0.05  # Judgement. A share or variance under this much of the internal one suggests an unfilled column.
+NARROW_END = 0.1  # Judgement. A share that may be 0 or 1 is taken to be so if its range is narrower than this.
 UNIT_RATIO = 1.4  # Judgement. Means that differ by this factor suggest another unit, if the spreads do so too,
 UNIT_DIFFERENCE = 0.3  # Judgement. and if they are so many standard deviations apart.
 FAR_DIFFERENCE = 1.0  # Judgement. So many standard deviations apart, they suggest a slip of any kind.
 SHARE_SPREAD = 0.6  # Judgement. In log odds, how much a flag's share differs between sound sites,
 CONTRAST_SPREAD = 0.4  # Judgement. and how much the contrast between cases and non-cases does, as a share of itself.
 REVERSAL_EVIDENCE = 3.0  # Judgement. The log of the likelihood ratio from which a column seems reversed.
+# Fitted. In the rows that it is fitted to, a copy leaves less than this share unexplained, unless a feature is absent.
+NOISE_FLOOR = 0.005
 CHANGED_MODEL = 3.0  # Judgement. A model has changed if its score leaves so many times more unexplained than it did,
 LEAST_UNEXPLAINED = 0.005  # Judgement. and this share more.
 CONFLICT = 0.5  # Judgement. In residual deviations, how far a site's predictions may lie from what its features imply.
@@ -154,7 +157,7 @@ SCORE_RIDGE = 1e-4  # Fitted. Smaller, since a score's relation to the model hol
 # The method `auto`
 
 SOFTNESS = 0.3  # Fitted. The ridge of soft matching is this times the statistics per effective row.
-SCORE_SOFTNESS = 0.1  # Fitted. A score's statistics get this share of it.
+SCORE_SOFTNESS = 0.03  # Fitted. The same for the scores' statistics, whose ridge never grows.
 ROWS_PER_STATISTIC = 1.0  # Judgement. The ridge grows until so many effective rows are left for each statistic,
 KEPT_SHARE = 0.1  # Judgement. or this share of those at the start,
 MOST_RIDGE = 10.0  # Judgement. or until it is this large.

@@ -57,17 +57,21 @@ def doubts(
 
 def _other_model(found: SiteWeights) -> Iterator[Finding]:
     """Of a model that has a score of its own name."""
-    model = found.model
-    if not any(model.name in statistic.term.scores for statistic in found.site.target.statistics):
+    target, copy = found.site.target, found.model.copies.get(found.model.name)
+    if copy is None or not any(copy.name in statistic.term.scores for statistic in target.statistics):
         return
-    score, fidelity, copy = model.matrix.scores[model.name], model.fidelity(model.name), model.copy
-    if found.site.target.subgroup is None:
-        stated = fidelity if score.fidelity is None else score.fidelity
-        if 1 - fidelity > constants.CHANGED_MODEL * (1 - stated) + constants.LEAST_UNEXPLAINED:
-            yield entries.CHANGED_MODEL(internal=fidelity, external=stated)
-        elif fidelity < constants.MIN_FIDELITY:
-            yield entries.POOR_COPY(internal=fidelity)
-    if copy and copy.is_the_model and any(_conflicts(found.site.target, each) for each in found.solutions):
+    if target.subgroup is None:  # A score explains less of a subgroup's smaller variance.
+        stated = copy.score.fidelity
+        if (
+            stated is not None
+            and copy.unexplained > constants.CHANGED_MODEL * (1 - stated) + constants.LEAST_UNEXPLAINED
+        ):
+            yield entries.CHANGED_MODEL(internal=copy.fidelity, external=stated)
+        elif (
+            copy.fidelity < constants.MIN_FIDELITY or (1 - copy.fidelity) / copy.score.optimism > constants.NOISE_FLOOR
+        ):
+            yield entries.POOR_COPY(internal=copy.fidelity)
+    if copy.is_the_model and any(_conflicts(target, each) for each in found.solutions):
         yield entries.OTHER_MODEL_AT_SITE()
 
 

@@ -15,7 +15,8 @@ from elsewhere.metrics.measured import Undefined
 from elsewhere.metrics.sample import Sample
 from elsewhere.metrics.smooth import fit_curve
 from elsewhere.outcomes import CLASSES, Among
-from elsewhere.summaries.terms import Logit, Score
+from elsewhere.summaries.term_values import TermCalculator
+from elsewhere.summaries.terms import Band, Logit, Score, Value
 from elsewhere.weighting.covariance import Covariance, moments, scale_of
 from elsewhere.weighting.logistic import expit, logit
 from elsewhere.weighting.sampling import evenly, fingerprints, ordered
@@ -23,12 +24,24 @@ from elsewhere.weighting.sampling import evenly, fingerprints, ordered
 
 @dataclass(frozen=True)
 class Copy:
-    """The score that follows a model most closely. `fidelity` is the share of the variance of the model's log odds that
-    it is expected to explain in new rows."""
+    """A score beside a model. `unexplained` is the share of the variance of the model's log odds that the score leaves
+    in the internal rows. It is measured on them, since the predictions may have changed since the request."""
 
     name: str
     score: Score
-    fidelity: float
+    unexplained: float
+
+    @property
+    def optimism(self) -> float:
+        """The score's own, or less if these rows are not all among those that it was fitted to."""
+        if self.score.fidelity is None:
+            return self.score.optimism
+        return min(self.score.optimism, max((1 - self.score.fidelity) / (self.unexplained + 1e-300), 1.0))
+
+    @property
+    def fidelity(self) -> float:
+        """The share that it is expected to explain in new rows."""
+        return max(1 - self.optimism * self.unexplained, 0.0)
 
     @property
     def is_the_model(self) -> bool:
@@ -93,20 +106,22 @@ class InternalModel:
         _, weights, log_odds = self._rows
         return float(np.sqrt(weights @ log_odds**2))
 
-    def fidelity(self, score: str) -> float:
-        """Measured here, since the predictions may have changed since the request. The score's scale does not count."""
-        rows, weights, log_odds = self._rows
-        values = np.clip(self.matrix.score_values[score][rows], -constants.LOG_ODDS_LIMIT, constants.LOG_ODDS_LIMIT)
-        values -= weights @ values
-        if self.spread < 1e-9:
-            return 1.0
-        explained = (weights @ (values * log_odds)) ** 2 / (weights @ values**2 + 1e-300) / self.spread**2
-        return max(1 - self.matrix.scores[score].optimism * max(1 - float(explained), 0), 0.0)
+    @cached_property
+    def copies(self) -> dict[str, Copy]:
+        """Each of the matrix's scores. Their scale does not count."""
+        (rows, weights, log_odds), found = self._rows, {}
+        for name, on_all_rows in self.matrix.score_values.items():
+            values = np.clip(on_all_rows[rows], -constants.LOG_ODDS_LIMIT, constants.LOG_ODDS_LIMIT)
+            values -= weights @ values
+            residuals = log_odds - values * (weights @ (values * log_odds)) / (weights @ values**2 + 1e-300)
+            unexplained = float(weights @ residuals**2) / (self.spread**2 + 1e-18)
+            found[name] = Copy(name, self.matrix.scores[name], unexplained)
+        return found
 
     @cached_property
     def copy(self) -> Copy | None:
-        copies = (Copy(name, self.matrix.scores[name], self.fidelity(name)) for name in self.matrix.score_values)
-        return max(copies, key=lambda copy: (round(copy.fidelity, 6), copy.name == self.name), default=None)
+        """The score of the model's own name or, for a model that was named or trained later, the closest one."""
+        return self.copies.get(self.name) or max(self.copies.values(), key=lambda copy: copy.fidelity, default=None)
 
     def effect(self, column: str) -> float:
         """The standard deviation that a column gives the log odds, by their regression on the terms of all columns."""
@@ -119,9 +134,13 @@ class InternalModel:
     def _regression(self) -> tuple[Covariance, Floats, NDArray[np.str_]]:
         """Its covariance, its standardised coefficients, and each term's column."""
         matrix, (rows, weights, log_odds) = self.matrix, self._rows
-        at = np.flatnonzero([len(term.columns) == 1 and not term.scores for term in matrix.terms])
-        values = filled(matrix.values.rows(rows), at, matrix.groups["all"].mean[at])
+        terms = [term for term in matrix.terms if len(term.columns) == 1 and not term.scores]
+        # A site may have withheld a number's mean, and given only its bands.
+        terms = list(dict.fromkeys([*terms, *(Value(term.column) for term in terms if isinstance(term, Band))]))
+        found = TermCalculator(matrix.cohort.take(rows), {}).values(terms)
+        means = found.values.sums(weights) / np.maximum(1 - found.undefined.sums(weights), 1e-12)
+        values = filled(found, np.arange(len(terms)), means)
         covariance = Covariance(values, weights, scale_of(moments(values, weights)[1]))
-        ridge = np.full(len(at), constants.REGRESSION_RIDGE)
+        ridge = np.full(len(terms), constants.REGRESSION_RIDGE)
         coefficients = covariance.solve(covariance.against(log_odds), ridge, tolerance=1e-3)
-        return covariance, coefficients, np.array([matrix.terms[place].columns[0] for place in at], dtype=str)
+        return covariance, coefficients, np.array([term.columns[0] for term in terms], dtype=str)

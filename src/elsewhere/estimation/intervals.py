@@ -179,9 +179,8 @@ def _optimism(solution: Solution) -> float:
     """Residuals look smaller in the rows that were fitted, by the regression here or in making a score."""
     regression = solution.regression
     fitted = np.isfinite(regression.base.scale).sum() / effective_size(regression.covariance.weights)
-    # Only a model's own score can have been fitted closely enough to it to flatter.
-    score = regression.model.matrix.scores.get(regression.model.name)
-    return float(np.sqrt(score.optimism if score else 1.0) / (1 - min(fitted, constants.MOST_FITTED)))
+    copy = regression.model.copy
+    return float(np.sqrt(copy.optimism if copy else 1.0) / (1 - min(fitted, constants.MOST_FITTED)))
 
 
 def _internal_variance(influence: Influence) -> Floats:

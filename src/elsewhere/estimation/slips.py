@@ -84,13 +84,18 @@ def suspect_columns(matrix: TermMatrix, target: Target) -> list[Suspect]:
 
 
 def _unfilled(group: SideBySide) -> Iterator[Suspect]:
-    """Nearly nobody has a flag, a level or any value, or nearly everyone has one and the same."""
-    none = group.there < constants.NEARLY_NONE * group.here
-    everyone = 1 - group.there < constants.NEARLY_NONE * (1 - group.here)
+    """Nearly nobody has a flag, or nearly everyone has one level, one number or no value."""
+    low, high = ranges(group.statistics)
+    none, everyone = low <= constants.NEARLY_NONE * group.here, 1 - high <= constants.NEARLY_NONE * (1 - group.here)
     unfilled = group.differs & ((none & group.is_of(Flag)) | (everyone & group.is_of(Flag, Level, Missing)))
-    columns = [group.statistics[at].term.columns[0] for at in np.flatnonzero(unfilled)]
-    columns += (name for name, (here, there) in _variances(group).items() if there < constants.NEARLY_NONE * here)
-    return (Suspect(column, 1.0, entries.UNFILLED_COLUMN(column=column, statistic=column)) for column in columns)
+    columns = np.array([statistic.term.columns[0] for statistic in group.statistics], dtype=str)
+    found = columns[unfilled].tolist()
+    found += (name for name, (here, there) in _variances(group).items() if there < constants.NEARLY_NONE * here)
+    # The mean of a constant is withheld. What is left of such a column is bands that each hold nobody or everyone.
+    at_an_end = group.is_of(Band) & (high - low < constants.NARROW_END) & ((low == 0) | (high == 1))
+    varied = set(columns[~at_an_end & ~group.is_of(Missing)])
+    found += (name for name in dict.fromkeys(columns[at_an_end].tolist()) if name not in varied)
+    return (Suspect(column, 1.0, entries.UNFILLED_COLUMN(column=column, statistic=column)) for column in found)
 
 
 def _reversed(

@@ -182,7 +182,7 @@ STRAY_VALUES = Entry(
 POOR_COPY = Entry(
     "poor_copy",
     "caution",
-    "The score that the site reported explains only {internal:.0%} of the variance of the model's log odds.",
+    "The score that the site reported explains only {internal:.1%} of the variance of the model's log odds.",
     "Check that the internal rows hold every feature of the model. If they do, make the request again with models=.",
 )
 CHANGED_MODEL = Entry(

@@ -190,11 +190,12 @@ class Benchmark(BenchmarkTables):
         from elsewhere.report.style import save
 
         folder = Path(out)
+        again = (folder / "results.parquet").exists()  # Table 1's header names the sources, which may have changed.
         about = {"format": MARKER, "version": BENCHMARK_RESULTS.version, "release": __version__, "data": self.label}
         for name in ("results", "feature_sets", "sample_sizes"):
             with buffering(folder / f"{name}.parquet") as content:
                 getattr(self, name).write_parquet(content, metadata={key: str(value) for key, value in about.items()})
-        write_text(folder / "table1.csv", csv_text(self.table1()))
+        write_text(folder / "table1.csv", csv_text(self.table1()), updating=again)
         write_text(folder / "errors.csv", csv_text(self.errors()))
         drawn = self.figures()
         for name in FIGURES:

@@ -42,8 +42,9 @@ def _match_softly(problem: Problem, regression: InfluenceRegression) -> Tilt:
     # Wide problems iterate in a way that no order of the rows can change, so they need not converge to the last digit.
     tolerance = 1e-8 if width <= WIDEST_FACTORED else 1e-5
     solve = partial(tilt, design.columns, base.weights, problem.low, problem.high, base.scale, tolerance=tolerance)
+    score_ridge = constants.SCORE_SOFTNESS * np.count_nonzero(design.on_scores) / base.effective
     while True:
-        ridges = np.where(design.on_scores, ridge * constants.SCORE_SOFTNESS, ridge)
+        ridges = np.where(design.on_scores, score_ridge, ridge)
         if design.plan.with_outcome:
             ridges[-1] = 0
         found = solve(ridge=ridges, sharpness=constants.RANGE_SHARPNESS)
