@@ -45,7 +45,6 @@ STEPS = 9  # Judgement. Smooth thresholds on each score, at evenly spaced quanti
 STEPS_PER_GAP = 1.5  # Judgement. A step's width is the gap to its neighbours over this,
 STEPS_PER_DEVIATION = 10  # Judgement. and at least the score's standard deviation over this.
 TAIL_STEPS = np.array([0.002, 0.998])  # Judgement. The quantiles of two more steps, each a standard deviation wide.
-FEW_SCORES = 24  # Theory. With no more values than this, the means of a score's steps could be solved for counts.
 INTERACTION_SLOPE = 2.5  # Judgement. Of the step that features are multiplied by, per standard deviation of the score.
 INTERACTION_MARGIN = 0.5  # Judgement. How many of that step's widths from its centre a row must be to be on one side.
 FEWEST_ON_A_SIDE = 20  # Judgement. Rows with the feature, on each side.
@@ -53,10 +52,7 @@ INTERACTION_LEVELS = 3  # Judgement. How many of a text feature's commonest leve
 
 # Scores that copy a model
 
-MOST_PARTS = 600  # Judgement. The most parts in a score,
-ROWS_PER_PART = 5  # Judgement. with at least so many rows for each.
 FEWEST_RULE_ROWS = 100  # Judgement. A smaller sample gets a linear score.
-WEIGHT_CAP = 0.99  # Judgement. The quantile at which the rows' weights are capped in fitting rules.
 SMOOTH_FEATURES = 8  # Judgement. The leading features, whose products are tried.
 HINGE_QUANTILES = np.linspace(0.05, 0.95, 7)  # Judgement. Where hinges are tried.
 SURROGATE_RIDGE = 1e-7  # Judgement. On standardised columns.
@@ -68,11 +64,6 @@ LEAST_IMPUTED = 0.02  # Judgement. Log odds. A smaller average effect is not imp
 LIKE_LOG_ODDS = 0.98  # Judgement. A column is another model's prediction if it follows the log odds this closely,
 LIKE_PROBABILITIES = 0.5  # Judgement. or this closely if it could hold probabilities,
 EXPLAINED_BY_FEATURES = 0.6  # Judgement. and the other features explain this share of its variance.
-RULE_DEPTH = 4  # Judgement. The most thresholds in a rule.
-RULE_SUPPORT = 10  # Judgement. A rule describes at least this many rows, and so no patient.
-HELD_OUT_EVERY = 10  # Judgement. One row in so many measures the score, and does not fit it.
-RULE_GAIN = 15.0  # Theory. In mean squared residuals: about what the best of thousands of useless candidates gains.
-LEAST_NEW = 3e-4  # Judgement. The share of a candidate's sum of squares that the chosen parts must leave.
 UNEXPLAINED_SHARE = 2e-4  # Judgement. The share of the log odds' variance that may stay unexplained.
 
 # Matching a published table
@@ -91,8 +82,9 @@ LEVELS_SHORTFALL = 0.05  # Judgement. Levels that fall no further short of every
 
 MATERIAL_SHARE = 0.05  # Judgement. From here the site is refused. The paper's sources with children have 8% or more.
 NOTABLE_SHARE = 0.01  # Judgement. From here it gets a caution.
-MATERIAL_WITH_SHRINKAGE = 0.25  # Fitted. The line where events are scarce, and rows of the other class can stand in,
-STAND_INS = 10  # Judgement. if there are so many such rows.
+MATERIAL_WITH_SHRINKAGE = 0.25  # Fitted. The line where events are scarce, and rows of the other class can serve,
+OTHER_CLASS_ROWS = 10  # Judgement. if there are so many such rows.
+MATERIAL_WITH_SCORES = 0.25  # Fitted. The line for a flag that no internal row has, where the site reports scores.
 MATERIAL_MISSING = 0.5  # Judgement. Below this, the site's people with a gap are taken to be like those without.
 CHANCE_LACK = 1e-3  # Judgement. A lack that is likelier than this in two samples of one population says nothing.
 THINNEST_ROWS = 50.0  # Judgement. The effective rows that must remain after matching any one share,
@@ -103,14 +95,17 @@ HEAVY_TAIL = 3.0  # Theory. A squared deviation's coefficient of variation: 1.4 
 # People whom the internal rows lack, where the site reports a score
 
 FAITHFUL = 0.8  # Judgement. The fidelity from which a score can stand in for the features.
-COLLAPSED_ROWS_ON_SCORES = 4.0  # Judgement. With fewer effective rows, about half of a class is beyond them all.
+COLLAPSED_ROWS_ON_SCORES = 4.0  # Judgement. Effective rows, where a faithful score is matched alone.
 LEAST_REACH = 2.0  # Judgement. Beyond its range, a copy may err by a feature's effect over so many deviations,
 REACH_SHARE = 0.5  # Judgement. or over this share of those people's distance from the internal mean, if that is more,
 MOST_ERROR_BEYOND = 2.0  # Judgement. up to so many standard deviations of the model's log odds.
 UNSEEN_EFFECT = 1.0  # Judgement. In log odds, of a flag or level that no internal row has.
 OUTERMOST_ROWS = 3  # Judgement. The weight that these gain, at an end of a class, stands for people beyond them.
-PILED_SHARE = 0.03  # Judgement. From this share of the class, it gets a caution and a wider interval,
-PILE_REACH = 0.5  # Theory. for people so many standard deviations further out, about the mean excess of a normal tail.
+TAIL_SHARE = 0.02  # Judgement. From this share of the class, stand-ins are added,
+MOST_BEYOND = 0.5  # Judgement. and from this one they cannot make up for the lack of rows.
+TAIL_EXCESS = 0.5  # Theory. In standard deviations, about the mean excess of a normal tail.
+TAIL_LENGTH = 4.0  # Judgement. In standard deviations, how far the stand-ins reach.
+TAIL_ERROR = 0.25  # Fitted. In standard deviations, how far the people in such a tail may be misplaced.
 LACK_SHIFT = 0.5  # Judgement. In standard deviations, how far what a score misses may be shifted in such people.
 
 # Slips

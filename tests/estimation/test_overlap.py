@@ -99,12 +99,28 @@ def test_methods_that_match_no_score_still_refuse(method):
     assert (figure(result)["verdict"], "no_overlap" in codes(result)) == ("refused", True)
 
 
-def test_scores_beyond_the_internal_ones_widen_the_interval():
+def test_scores_beyond_the_internal_ones_are_reached_by_stand_ins():
     internal, site = INTERNAL.filter(pl.col("p") < 0.4), patients(6000, 1, sicker=0.5)
     asked = ew.request(internal.drop("r", "noisy"), outcome="y", predictions="p")
     result = ew.estimate(internal, ew.summarize(site, asked), outcome="y", predictions="p", metrics=METRICS)
     assert "scores_beyond" in codes(result)
+    assert figure(result)["estimate"] == pytest.approx(truth(site)["auroc"], abs=0.003)
+    assert figure(result, "brier")["estimate"] == pytest.approx(truth(site)["brier"], abs=0.0002)
+    assert width(result) > 0.03
     assert_covers(result, site)
+    assert result.weights()["weight"].sum() == pytest.approx(1)
+    assert result.balance()["difference_after"].abs().max() < 0.02
+
+
+def test_a_score_that_is_not_split_by_outcome_does_not_lift_a_refusal():
+    assert figure(run(patients(6000, 1, children=0.15), asked=replace(ASKED, by_outcome=False)))["verdict"] == "refused"
+
+
+def test_another_models_score_does_not_lift_a_refusal():
+    asked = ew.request(INTERNAL, outcome="y", predictions="r", features=["age", "lab"])
+    site = patients(6000, 1, children=0.15)
+    assert figure(run(site, "p", asked))["verdict"] == "refused"
+    assert figure(run(site, {"renamed": "r"}, asked))["verdict"] == "caution"
 
 
 def test_a_site_that_lies_wholly_beyond_the_internal_scores_is_refused():

@@ -51,7 +51,7 @@ def shrunk_weights(design: ClassDesign, model: InternalModel, shrinkage: Mapping
     """Each class keeps its internal mass."""
     weights = design.own_weights.copy()
     for among, share in shrinkage.items():
-        at = design.is_case == (among == "cases")
+        at = np.flatnonzero(design.is_case[: design.real_points] == (among == "cases"))
         by_risk = model.matrix.weights * (model.risk if among == "cases" else 1 - model.risk)
         weights[at] = (1 - share) * weights[at] + share * weights[at].sum() / by_risk.sum() * by_risk
     return np.asarray(weights / weights.sum())

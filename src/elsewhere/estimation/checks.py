@@ -55,7 +55,7 @@ def balance_of(found: SiteWeights) -> Balance:
     groups = np.array([statistic.among for statistic in statistics], dtype=str)
     before, after, sd = np.full((3, len(statistics)), np.nan)
     # Without gaps, the columns of one class's problem are the terms themselves, so its means save a pass over the rows.
-    solutions = () if matrix.has_gaps.any() else found.solutions
+    solutions = () if matrix.has_gaps[places].any() else found.solutions
     of_class: dict[Among, Solution] = {s.problem.plan.among: s for s in solutions if s.problem.plan.among != "all"}
     weights = found.by_row(found.weights) if found.solutions and not of_class else None
     for among in {statistic.among for statistic in statistics}:
@@ -95,7 +95,7 @@ def class_weights(found: SiteWeights) -> Iterator[ClassWeights]:
 def check_collapse(found: SiteWeights) -> Iterator[Finding]:
     """A faithful score leaves little to the rows, so matching it alone may rest on fewer of them."""
     target = found.site.target
-    fewest = constants.COLLAPSED_ROWS_ON_SCORES if found.site.scores_alone else constants.COLLAPSED_ROWS
+    fewest = constants.COLLAPSED_ROWS_ON_SCORES if found.site.score_alone else constants.COLLAPSED_ROWS
     for among, weights, base in _classes(found) if target.statistics else ():
         if (rows := effective_size(weights)) < min(fewest, constants.COLLAPSED_SHARE * effective_size(base)):
             balance = balance_of(found)

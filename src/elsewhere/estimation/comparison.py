@@ -24,9 +24,9 @@ from elsewhere.metrics.registry import Metric, Models
 class Errors:
     """One estimate's errors, metric by metric.
 
-    `influence` (points, metrics) is on the points of the site's problems, where `noise` (points,) is the variance
-    that a value of 1 brings to the site's sample. `internal` and `unseen` (metrics, 2 * rows) are unit vectors, whose
-    inner products with another estimate's are the correlations of those two parts.
+    `influence` (points, metrics) is on the points that all models share at the site, where `noise` (points,) is the
+    variance that a value of 1 brings to the site's sample. `internal` and `unseen` (metrics, 2 * rows) are unit
+    vectors, whose inner products with another estimate's are the correlations of those two parts.
     """
 
     site: str
@@ -52,7 +52,9 @@ def errors_of(estimate: SiteEstimate, found: SiteWeights, metrics: Sequence[Metr
 
     noise = found.weights * estimate.target.person_share[found.weighted.sample.outcome.astype(int)]
     internal, unseen = unit(found.weights), unit(np.sqrt(found.weights))
-    return Errors(estimate.target.site, estimate.variance, influence, noise, internal, unseen)
+    return Errors(
+        estimate.target.site, estimate.variance, influence[found.is_row], noise[found.is_row], internal, unseen
+    )
 
 
 def covariance(errors: Iterable[Errors], sums: Floats) -> Floats:

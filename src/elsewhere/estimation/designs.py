@@ -55,7 +55,8 @@ class ClassDesign:
     """A plan carried out. Each point has its internal row in `rows`, and its role in `is_case`.
 
     `own_weights` (points,) is the row's weight where that role is its real class, and 0 elsewhere. `on_scores`
-    (columns,) marks the columns that are functions of scores alone.
+    (columns,) marks the columns that are functions of scores alone. The last points may be stand-ins, one for each of
+    `moves`: rows whose log odds are moved by that much.
     """
 
     plan: DesignPlan
@@ -64,6 +65,11 @@ class ClassDesign:
     own_weights: Floats
     columns: Columns
     on_scores: Bools
+    moves: tuple[float, ...] = ()
+
+    @property
+    def real_points(self) -> int:
+        return len(self.rows) - len(self.moves)
 
 
 def ranges(statistics: Sequence[Statistic]) -> tuple[Floats, Floats]:

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from elsewhere import constants
-from elsewhere.estimation.extrapolation import piles
 from elsewhere.estimation.intervals import Variance
 from elsewhere.estimation.methods.solution import Solution
 from elsewhere.estimation.overlap import MOST_FINDINGS
 from elsewhere.estimation.site_weights import SiteWeights
+from elsewhere.estimation.stand_ins import tails
 from elsewhere.estimation.targets import WHO, Target
 from elsewhere.findings import Finding
 from elsewhere.findings import estimation as entries
@@ -40,8 +40,8 @@ def doubts(
     for reason in dict.fromkeys(filter(None, reasons.values())):
         keys = (key for key, own in reasons.items() if own == reason)
         yield entries.UNDEFINED(metrics=", ".join(keys), reason=reason)
-    for pile in piles(found):
-        yield entries.SCORES_BEYOND(who=WHO[pile.among], side="higher" if pile.is_high else "lower")
+    for tail in tails(found):
+        yield entries.SCORES_BEYOND(who=WHO[tail.among], side="higher" if tail.is_high else "lower")
     if (explained := min(each.regression.explained for each in found.solutions)) < constants.LEAST_EXPLAINED:
         yield entries.MODEL_UNEXPLAINED(internal=explained)
     for at, metric in enumerate(metrics):
@@ -79,9 +79,7 @@ def _conflicts(target: Target, solution: Solution) -> bool:
     """Whether the site's mean log odds, as its own predictions give it, is far from what its features' means imply."""
     regression, problem = solution.regression, solution.problem
     whole, base, name = regression.covariance, regression.base, regression.model.name
-    log_odds = logit(
-        regression.model.predictions[regression.design.rows[regression.subsample]], constants.LOG_ODDS_LIMIT
-    )
+    log_odds = logit(regression.predictions()[regression.subsample], constants.LOG_ODDS_LIMIT)
     shifts = ((problem.low + problem.high) / 2 - whole.mean) / base.scale
     widths = (problem.high - problem.low) / base.scale
     own = np.flatnonzero([s.term.scores == (name,) and not s.term.columns for s in problem.statistics])

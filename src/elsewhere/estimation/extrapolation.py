@@ -5,8 +5,7 @@ ones. Either way, some of the weighted rows have the wrong log odds by a large a
 metrics are taken again.
 """
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -14,50 +13,21 @@ from elsewhere import constants
 from elsewhere.arrays import Floats
 from elsewhere.estimation.overlap import Lack, largest_shares
 from elsewhere.estimation.site_weights import SiteWeights
+from elsewhere.estimation.stand_ins import tails
 from elsewhere.metrics.registry import Metric, metric_values
 from elsewhere.metrics.sample import Sample
-from elsewhere.outcomes import CLASSES, Among
 from elsewhere.summaries.terms import Value
 from elsewhere.weighting.logistic import expit, logit
 
 BINS_PER_LOG_ODDS = 200  # Predictions that are closer than this are merged, so that the cost does not grow with rows.
 
 
-@dataclass(frozen=True)
-class Pile:
-    """The `share` of a class's weight that its outermost rows have gained, at its high end or at its low one."""
-
-    among: Among
-    is_high: bool
-    share: float
-
-
-def piles(found: SiteWeights) -> Iterator[Pile]:
-    """Weights cannot reach predictions beyond the internal ones, and pile up on the nearest rows instead."""
-    if not found.has_faithful_score:
-        return
-    sample = found.weighted.sample
-    base = np.concatenate([each.regression.base.weights for each in found.solutions])[sample.order]
-    for among in CLASSES:
-        members = np.flatnonzero((sample.ordered_outcome == (among == "cases")) & (base > 0))
-        weights, before = found.weights[sample.order[members]], base[members]
-        if len(members) <= constants.OUTERMOST_ROWS or not weights.any():
-            continue
-        levels = sample.ordered_level[members]
-        # Rows that tie with the next one in are not outermost.
-        ends = levels < levels[constants.OUTERMOST_ROWS], levels > levels[-1 - constants.OUTERMOST_ROWS]
-        for is_high, end in zip((True, False), ends, strict=True):
-            share, usual = weights @ end / weights.sum(), before @ end / before.sum()
-            if share >= max(constants.PILED_SHARE, constants.THIN_RATIO * usual):
-                yield Pile(among, is_high, float(share - usual))
-
-
 def extrapolation_variance(found: SiteWeights, metrics: Sequence[Metric]) -> Floats:
     """Of shape (metrics,). It is zero where the site lacks nobody, or reported no faithful score."""
-    variance, piled = np.zeros(len(metrics)), list(piles(found))
+    variance, beyond = np.zeros(len(metrics)), list(tails(found))
     unseen = [lack for lack in found.site.lacks if lack.is_unseen and lack.statistic.term.columns]
     error = _error_beyond(found, unseen) if unseen and found.has_faithful_score else 0.0
-    if not (piled or error):
+    if not (beyond or error):
         return variance
     levels, mass = _binned(found)
     log_odds = logit(levels, constants.LOG_ODDS_LIMIT)
@@ -75,13 +45,13 @@ def extrapolation_variance(found: SiteWeights, metrics: Sequence[Metric]) -> Flo
     def squared_change(moved: Floats, moves: Sequence[float]) -> Floats:
         return np.nan_to_num(values(moved, moves) - unmoved) ** 2
 
-    for pile in piled:
-        row, moved = int(pile.among == "cases"), np.zeros_like(mass)
-        inward = slice(None) if pile.is_high else slice(None, None, -1)
-        outer_mass = np.minimum(np.cumsum(mass[row, inward]), pile.share * mass[row].sum())
+    for tail in beyond:
+        row, moved = int(tail.among == "cases"), np.zeros_like(mass)
+        inward = slice(None) if tail.is_high else slice(None, None, -1)
+        outer_mass = np.minimum(np.cumsum(mass[row, inward]), tail.share * mass[row].sum())
         moved[row, inward] = np.diff(outer_mass, prepend=0)
-        move = constants.PILE_REACH * found.model.spread
-        variance += squared_change(moved, [move if pile.is_high else -move])
+        move = constants.TAIL_ERROR * found.model.spread
+        variance += squared_change(moved, [move if tail.is_high else -move])
     if error:
         shares = largest_shares(unseen)
         moved = mass * np.array([[shares.get(among, shares.get("all", 0.0))] for among in ("non_cases", "cases")])

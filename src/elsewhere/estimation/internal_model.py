@@ -58,6 +58,7 @@ class InternalModel:
 
     def __init__(self, matrix: TermMatrix, name: str) -> None:
         self.matrix, self.name, self.predictions = matrix, name, matrix.cohort.predictions[name]
+        self.scale = matrix.cohort.scales[name]
         self.expansion = np.zeros(matrix.cohort.size)
         self.rising: dict[Among, Indices] = {}
         for among in CLASSES:
@@ -120,8 +121,9 @@ class InternalModel:
 
     @cached_property
     def copy(self) -> Copy | None:
-        """The score of the model's own name or, for a model that was named or trained later, the closest one."""
-        return self.copies.get(self.name) or max(self.copies.values(), key=lambda copy: copy.fidelity, default=None)
+        """The score of the model's own name or, for a model that has been renamed, one that is all but exact."""
+        exact = (copy for copy in self.copies.values() if copy.unexplained < constants.LEAST_UNEXPLAINED)
+        return self.copies.get(self.name) or next(exact, None)
 
     def effect(self, column: str) -> float:
         """The standard deviation that a column gives the log odds, by their regression on the terms of all columns."""

@@ -19,7 +19,7 @@ from elsewhere.findings import estimation as entries
 from elsewhere.findings.finding import Entry
 from elsewhere.outcomes import Among
 from elsewhere.summaries.summary import Range, Statistic
-from elsewhere.summaries.terms import Band, Level, Missing, Square, Term, Value, are_disjoint, has_risk
+from elsewhere.summaries.terms import Band, Flag, Level, Missing, Square, Term, Value, are_disjoint, has_risk
 
 MOST_FINDINGS = 4
 
@@ -80,7 +80,7 @@ def check_overlap(matrix: TermMatrix, target: Target, shrunk: Collection[Among])
         among = trait.statistic.among
         anywhere = trait.anywhere * matrix.groups["all"].count
         rows = anywhere if among in shrunk else trait.internal * matrix.groups[among].count
-        material = trait.external >= _material_share(trait, anywhere if among in shrunk else 0)
+        material = trait.external >= _material_share(target, trait, anywhere if among in shrunk else 0)
         thin = (
             trait.external**2 * constants.THINNEST_ROWS > rows
             and trait.external > constants.THIN_RATIO * trait.anywhere
@@ -124,11 +124,13 @@ def is_beyond_chance(matrix: TermMatrix, target: Target, statistic: Statistic, s
     return log_chance < log(constants.CHANCE_LACK)
 
 
-def _material_share(trait: Trait, stand_ins: float) -> float:
+def _material_share(target: Target, trait: Trait, other_class: float) -> float:
     """The share of the site from which a lack of this trait is a reason to refuse."""
     if isinstance(trait.term, Missing):
         return constants.MATERIAL_MISSING
-    return constants.MATERIAL_WITH_SHRINKAGE if stand_ins >= constants.STAND_INS else constants.MATERIAL_SHARE
+    if isinstance(trait.term, Flag) and target.scores and trait.anywhere == 0:
+        return constants.MATERIAL_WITH_SCORES
+    return constants.MATERIAL_WITH_SHRINKAGE if other_class >= constants.OTHER_CLASS_ROWS else constants.MATERIAL_SHARE
 
 
 def _finding(entry: Entry, target: Target, trait: Trait, **fields: Any) -> Finding:

@@ -15,7 +15,7 @@ from elsewhere.estimation.internal_model import InternalModel
 from elsewhere.outcomes import Among
 from elsewhere.weighting.columns import Columns
 from elsewhere.weighting.covariance import Covariance
-from elsewhere.weighting.logistic import logit
+from elsewhere.weighting.logistic import expit, logit
 
 
 class InfluenceRegression:
@@ -29,8 +29,10 @@ class InfluenceRegression:
 
     def __init__(self, design: ClassDesign, model: InternalModel, base: BaseWeights) -> None:
         self.design, self.model, self.base = design, model, base
-        self.subsample = np.flatnonzero((model.expansion[design.rows] > 0) & (base.weights > 0))
-        self.expansion = model.expansion[design.rows[self.subsample]]
+        expansion, stand_ins = model.expansion[design.rows], slice(design.real_points, None)
+        expansion[stand_ins] = 1
+        self.subsample = np.flatnonzero((expansion > 0) & (base.weights > 0))
+        self.expansion = expansion[self.subsample]
         self.is_case = design.is_case[self.subsample]
 
         shrinkage = {
@@ -40,7 +42,7 @@ class InfluenceRegression:
         weights /= weights.sum()
         self.covariance = Covariance(design.columns.rows(self.subsample), weights, base.scale)
 
-        risks, cases = model.predictions[design.rows[self.subsample]], self.is_case
+        risks, cases = self.predictions()[self.subsample], self.is_case
         ranks = np.empty(len(cases))
         ranks[cases], ranks[~cases] = _rank(model, "non_cases", risks[cases]), 1 - _rank(model, "cases", risks[~cases])
         followed = np.column_stack([logit(risks, constants.LOG_ODDS_LIMIT), risks, (cases - risks) ** 2, ranks])
@@ -52,6 +54,12 @@ class InfluenceRegression:
         sizes, axes = np.linalg.eigh((fitted.T * weights) @ fitted)
         self.directions: Floats = coefficients @ axes[:, sizes > 1e-8]
         self.direction_variance = float(sizes[sizes > 1e-8].sum())
+
+    def predictions(self) -> Floats:
+        """On every point."""
+        found, real = self.model.predictions[self.design.rows], self.design.real_points
+        found[real:] = expit(logit(found[real:], constants.LOG_ODDS_LIMIT) + np.array(self.design.moves))
+        return found
 
     def coefficients(self, values: Floats, ridge: Floats | float = 0.0) -> Floats:
         """Of the standardised columns (columns, k), for `values` (subsample, k)."""

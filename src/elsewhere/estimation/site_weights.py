@@ -8,7 +8,7 @@ from itertools import accumulate
 import numpy as np
 
 from elsewhere import constants
-from elsewhere.arrays import Floats
+from elsewhere.arrays import Bools, Floats
 from elsewhere.estimation.designs import Problem
 from elsewhere.estimation.internal_model import InternalModel
 from elsewhere.estimation.methods.solution import Solution
@@ -26,8 +26,8 @@ class CheckedSite:
     """The `target` as the method will match it, and the statistics as they were `given`.
 
     `lacks` are the kinds of person there whom the internal rows lack. There are no `problems` if the site is refused on
-    sight, by the target's own findings or by the `refusals` of overlap. With `scores_alone`, the features' statistics
-    could not be matched, and have been set aside.
+    sight, by the target's own findings or by the `refusals` of overlap. With `score_alone`, all statistics but those of
+    one model's copy have been set aside.
     """
 
     target: Target
@@ -37,7 +37,7 @@ class CheckedSite:
     suspects: Sequence[Suspect]
     refusals: Sequence[Finding] = ()
     problems: Sequence[Problem] = ()
-    scores_alone: bool = False
+    score_alone: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,13 +51,16 @@ class SiteWeights:
     sample: Sample | None
     findings: Sequence[Finding] = ()
 
+    @cached_property
+    def score_statistics(self) -> tuple[Statistic, ...]:
+        """Those that give the distribution of the model's copy."""
+        own = (self.model.copy.name,) if self.model.copy else None
+        return tuple(s for s in self.site.target.statistics if s.term.scores == own and not s.term.columns)
+
     @property
     def has_faithful_score(self) -> bool:
-        """Whether the statistics hold the distribution of a score that follows the model closely."""
-        copy, statistics = self.model.copy, self.site.target.statistics
-        if copy is None or copy.fidelity < constants.FAITHFUL:
-            return False
-        return any(copy.name in s.term.scores and not (s.term.columns or s.hidden) for s in statistics)
+        is_faithful = self.model.copy is not None and self.model.copy.fidelity >= constants.FAITHFUL
+        return is_faithful and not all(statistic.hidden for statistic in self.score_statistics)
 
     @property
     def is_refused(self) -> bool:
@@ -77,13 +80,22 @@ class SiteWeights:
         assert self.sample is not None
         return self.sample.weighted(self.weights)
 
+    @property
+    def is_row(self) -> Bools:
+        """Which points are internal rows as they stand, and not stand-ins."""
+        designs = (each.regression.design for each in self.solutions)
+        return np.concatenate([np.arange(len(design.rows)) < design.real_points for design in designs])
+
     def by_row(self, values: Floats) -> Floats:
-        """Values on the points, as (2, rows): for each row as a non-case and as a case."""
+        """Values on the points, as (2, rows): for each row as a non-case and as a case. A stand-in's is added to that
+        of the row that it was made from."""
         found = np.zeros((2, self.model.matrix.cohort.size))
         for each, offset in zip(self.solutions, self.offsets, strict=True):
             design = each.regression.design
-            cases, points = np.count_nonzero(design.is_case), values[offset : offset + len(design.rows)]
-            found[1, design.rows[:cases]] = points[:cases]
-            if cases < len(points):  # The cases come first, and the non-cases' points are all the rows, in order.
-                found[0] = points[cases:]
+            points, real = values[offset : offset + len(design.rows)], design.real_points
+            cases = np.count_nonzero(design.is_case[:real])
+            found[1, design.rows[:cases]] += points[:cases]
+            if cases < real:  # The cases come first, and the non-cases' points are all the rows, in order.
+                found[0] += points[cases:real]
+            np.add.at(found, (design.is_case[real:].astype(np.intp), design.rows[real:]), points[real:])
         return found

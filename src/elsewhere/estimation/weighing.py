@@ -6,9 +6,10 @@ from itertools import groupby
 
 import numpy as np
 
+from elsewhere import constants
 from elsewhere.estimation.base_weights import BaseWeights, shrinkage_for
 from elsewhere.estimation.checks import check_collapse
-from elsewhere.estimation.designs import DesignPlan, Problem, build_design, problems_of
+from elsewhere.estimation.designs import ClassDesign, Problem, build_design, problems_of
 from elsewhere.estimation.internal_model import InternalModel
 from elsewhere.estimation.methods import auto, exact, paper
 from elsewhere.estimation.methods.solution import Solution
@@ -16,6 +17,7 @@ from elsewhere.estimation.overlap import check_overlap, without_outliers
 from elsewhere.estimation.regression import InfluenceRegression
 from elsewhere.estimation.site_weights import CheckedSite, SiteWeights
 from elsewhere.estimation.slips import suspect_columns
+from elsewhere.estimation.stand_ins import Tail, tails, with_stand_ins
 from elsewhere.estimation.targets import Target
 from elsewhere.estimation.term_matrix import TermMatrix
 from elsewhere.findings import is_refusal
@@ -56,29 +58,35 @@ def weigh_sites(
     """Site by site, and model by model. The matrix must have the targets' terms."""
     models = [InternalModel(matrix, name) for name in names]
     for found in _weigh(matrix, (_check(matrix, target, method) for target in targets), models, method):
-        if method.by_model and found.is_refused and found.has_faithful_score:
-            yield _on_scores_alone(found, method)
-        else:
-            yield found
+        rests_on_score = method.by_model and found.site.target.split and found.has_faithful_score
+        yield _second_attempt(found, method) if rests_on_score else found
 
 
 def _weigh(
     matrix: TermMatrix, sites: Iterable[CheckedSite], models: Sequence[InternalModel], method: Method
 ) -> Iterator[SiteWeights]:
     for plans, alike in groupby(sites, key=lambda site: [problem.plan for problem in site.problems]):
-        if not plans:
+        if plans:
+            yield from _solve(alike, [_regressions(build_design(matrix, plan), models) for plan in plans], method)
+        else:
             yield from (SiteWeights(site, model, (), None, site.refusals) for site in alike for model in models)
-            continue
-        regressions = [_regressions(matrix, plan, models) for plan in plans]
-        rows = np.concatenate([each[0].design.rows for each in regressions])
-        is_case = np.concatenate([each[0].design.is_case for each in regressions])
-        samples = [Sample(is_case, model.predictions[rows], matrix.cohort.scales[model.name]) for model in models]
-        for site in alike:
-            by_problem = map(method.weigh, site.problems, regressions)
-            for model, sample, solutions in zip(models, samples, zip(*by_problem, strict=True), strict=True):
-                found = SiteWeights(site, model, solutions, sample)
-                findings = [finding for solution in solutions for finding in solution.findings]
-                yield replace(found, findings=findings if is_refusal(findings) else [*findings, *check_collapse(found)])
+
+
+def _solve(
+    sites: Iterable[CheckedSite], regressions: Sequence[Sequence[InfluenceRegression]], method: Method
+) -> Iterator[SiteWeights]:
+    """The sites have the same plans. `regressions` are by problem, and then by model."""
+    by_model = list(zip(*regressions, strict=True))
+    is_case = np.concatenate([each.design.is_case for each in by_model[0]])
+    samples = [
+        Sample(is_case, np.concatenate([each.predictions() for each in own]), own[0].model.scale) for own in by_model
+    ]
+    for site in sites:
+        by_problem = map(method.weigh, site.problems, regressions)
+        for own, sample, solutions in zip(by_model, samples, zip(*by_problem, strict=True), strict=True):
+            found = SiteWeights(site, own[0].model, solutions, sample)
+            findings = [finding for solution in solutions for finding in solution.findings]
+            yield replace(found, findings=findings if is_refusal(findings) else [*findings, *check_collapse(found)])
 
 
 def _check(matrix: TermMatrix, target: Target, method: Method) -> CheckedSite:
@@ -102,25 +110,37 @@ def _check(matrix: TermMatrix, target: Target, method: Method) -> CheckedSite:
     return replace(site, target=target, problems=problems)
 
 
-def _on_scores_alone(refused: SiteWeights, method: Method) -> SiteWeights:
-    """A second attempt. A metric depends on the rows only through the predictions in each class, so where the site has
-    reported a faithful score, a lack of overlap in the features is no reason to refuse."""
-    site, matrix = refused.site, refused.model.matrix
-    reasons = [finding for finding in refused.findings if finding.severity == "refusal"]
-    if is_refusal(site.target.findings) or any(reason.entry == SHARE_OUT_OF_RANGE.name for reason in reasons):
-        return refused
-    target = replace(site.target, statistics=tuple(s for s in site.target.statistics if not s.term.columns))
-    problems = problems_of(matrix, target, site.shrinkage, jointly=not site.target.separable)
-    alone = replace(site, target=target, refusals=(), problems=problems, scores_alone=True)
-    (found,) = _weigh(matrix, [alone], [refused.model], method)
-    if found.is_refused:
-        return refused
+def _second_attempt(first: SiteWeights, method: Method) -> SiteWeights:
+    """A metric depends on the rows only through the predictions in each class. So given a faithful score, neither a
+    lack of overlap in the features nor predictions beyond the internal ones need stop an estimate."""
+    reasons = [finding for finding in first.findings if finding.severity == "refusal"]
+    if is_refusal(first.site.target.findings) or any(reason.entry == SHARE_OUT_OF_RANGE.name for reason in reasons):
+        return first
+    found = _on_score_alone(first, [], method) if reasons else first
+    if beyond := list(tails(found)):
+        found = _on_score_alone(first, beyond, method)
+    if found is first or found.is_refused or not _describes_site(found):
+        return first
     cautions = (SCORE_ALONE(reason=reason.message, statistic=reason.statistic) for reason in reasons)
     return replace(found, findings=[*cautions, *found.findings])
 
 
-def _regressions(matrix: TermMatrix, plan: DesignPlan, models: Sequence[InternalModel]) -> list[InfluenceRegression]:
+def _on_score_alone(first: SiteWeights, beyond: Sequence[Tail], method: Method) -> SiteWeights:
+    site, model = first.site, first.model
+    target = replace(site.target, statistics=first.score_statistics)
+    problems = problems_of(model.matrix, target, site.shrinkage, jointly=not site.target.separable)
+    designs = (with_stand_ins(build_design(model.matrix, problem.plan), model, beyond) for problem in problems)
+    alone = replace(site, target=target, refusals=(), problems=problems, score_alone=True)
+    return next(_solve([alone], [_regressions(design, [model]) for design in designs], method))
+
+
+def _describes_site(found: SiteWeights) -> bool:
+    """Where most predictions are far out, the site withholds the score's steps, or stand-ins take the weight."""
+    explained = max(solution.regression.explained for solution in found.solutions)
+    return explained >= constants.LEAST_EXPLAINED and all(tail.share < constants.MOST_BEYOND for tail in tails(found))
+
+
+def _regressions(design: ClassDesign, models: Sequence[InternalModel]) -> list[InfluenceRegression]:
     """One for each model. Without shrinkage, they share their base weights."""
-    design = build_design(matrix, plan)
-    shared = None if plan.shrinkage else BaseWeights.of(design, models[0])
+    shared = None if design.plan.shrinkage else BaseWeights.of(design, models[0])
     return [InfluenceRegression(design, model, shared or BaseWeights.of(design, model)) for model in models]

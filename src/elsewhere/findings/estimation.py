@@ -147,7 +147,8 @@ SCORE_ALONE = Entry(
 SCORES_BEYOND = Entry(
     "scores_beyond",
     "caution",
-    "Some of the site's {who} seem to have {side} predictions than any internal one. The interval is wider for it.",
+    "Some of the site's {who} seem to have {side} predictions than any internal one. The estimate "
+    "extrapolates to them, and its interval is wider.",
     "Check the units of the model's features. If they are right, add internal rows of such people.",
 )
 

@@ -84,7 +84,7 @@ def _keep_discrimination(regression: InfluenceRegression, matched: Tilt) -> Tilt
     design, base, weights = regression.design, regression.base.weights, matched.weights
     if not 0 < weights @ design.is_case < 1 - 1e-12:
         return matched
-    sample = Sample(design.is_case, regression.model.predictions[design.rows])
+    sample = Sample(design.is_case, regression.predictions())
     before, after = (auroc(sample.weighted(each)) for each in (base, weights))
     assert before.value is not None and after.value is not None
     change = after.value - before.value
