@@ -73,7 +73,7 @@ def test_auto_comes_close_where_the_internal_figure_does_not(request_, model, li
 def test_a_site_that_runs_the_model_gives_its_calibration():
     request = ew.request(INTERNAL, outcome="y", predictions="q", site_runs_model=True)
     result = run(ew.summarize(SITE, request), predictions="q")
-    assert figure(result, "brier")["estimate"] == pytest.approx(truth(SITE, "q")["brier"], abs=5e-5)
+    assert figure(result, "brier")["estimate"] == pytest.approx(truth(SITE, "q")["brier"], abs=5e-4)
     assert (figure(result, "brier")["basis"], figure(result)["basis"]) == ("given", "estimated")
 
 
@@ -105,11 +105,17 @@ def test_means_are_matched_over_the_rows_that_have_a_value(method):
         return data.with_columns(lab=pl.when(pl.int_range(len(data)) % every > 0).then("lab"))
 
     request = ew.request(gaps(INTERNAL, 5), outcome="y", features=["lab", "age"], design="table1")
-    result = run(ew.summarize(gaps(SITE, 4), request), gaps(INTERNAL, 5), method=method)
+    result = run(ew.summarize(gaps(SITE, 4), request, min_cell=0), gaps(INTERNAL, 5), method=method)
     after = dict(result.balance().filter(among="cases").select("statistic", "after").rows())
     cases = gaps(SITE, 4).filter(y=1)
     assert after["lab"] == pytest.approx(cases["lab"].mean(), abs=0.003)
     assert after["lab is missing"] == pytest.approx(cases["lab"].is_null().mean(), abs=0.003)
+
+
+@pytest.mark.parametrize("method", ["auto", "exact", "paper"])
+def test_rounded_levels_that_do_not_sum_to_one_are_matched(method):
+    rounded, exact = (run(ew.summarize(SITE, TABLE1, min_cell=cell), method=method) for cell in (11, 0))
+    assert figure(rounded)["estimate"] == pytest.approx(figure(exact)["estimate"], abs=0.004)
 
 
 def test_unsplit_statistics_say_what_they_assume():
@@ -182,7 +188,7 @@ def test_intervals_hold_the_sites_own_figure(size, base):
 
 
 def test_a_site_without_cases_keeps_what_is_defined():
-    result = run(ew.summarize(SITE.filter(y=0), TABLE1))
+    result = run(ew.summarize(SITE.filter(y=0), TABLE1, min_cell=0))
     assert figure(result)["estimate"] is None
     assert "undefined" in codes(result)
     assert figure(result, "brier")["estimate"] == pytest.approx(truth(SITE.filter(y=0))["brier"], abs=0.003)

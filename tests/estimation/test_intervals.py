@@ -136,7 +136,7 @@ class TestTheSitesSize:
     def test_the_summary_carries_kishs_effective_sizes(self):
         request = replace(REQUESTS["table1"], subgroups=(Flag("female"),))
         site = SITE.with_columns(SURVEY)
-        summary = ew.summarize(site, request, weights="w")
+        summary = ew.summarize(site, request, weights="w", min_cell=0)
         kish = (pl.col("w").sum() ** 2 / (pl.col("w") ** 2).sum()).round()
         for found, people in ((summary, site), (summary.subgroups[0], site.filter("female"))):
             expected = [part.select(kish).item() for part in (people, people.filter(y=1), people.filter(y=0))]
@@ -165,11 +165,12 @@ class TestTheSitesSize:
 
     def test_a_hidden_number_of_cases_is_not_guessed(self):
         site = pl.concat([SITE.filter(y=0), SITE.filter(y=1)[:6]])
-        assert "it has fewer than 10 cases" in repr(run(ew.summarize(site, REQUESTS["table1"], min_cell=10)))
+        assert "has fewer than 12 cases" in repr(run(ew.summarize(site, REQUESTS["table1"])))
 
     def test_a_site_without_cases_may_still_have_some(self):
         found = figure(
-            run(ew.summarize(SITE.filter(y=0), REQUESTS["table1"]), metrics="observed_risk"), "observed_risk"
+            run(ew.summarize(SITE.filter(y=0), REQUESTS["table1"], min_cell=0), metrics="observed_risk"),
+            "observed_risk",
         )
         assert found["upper"] == pytest.approx(3.84 / len(SITE.filter(y=0)), rel=0.01)
 

@@ -5,18 +5,19 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from elsewhere import constants
+from elsewhere.estimation.designs import ranges
 from elsewhere.estimation.intervals import Variance
-from elsewhere.estimation.methods.solution import Solution
 from elsewhere.estimation.overlap import MOST_FINDINGS
 from elsewhere.estimation.site_weights import SiteWeights
 from elsewhere.estimation.stand_ins import tails
-from elsewhere.estimation.targets import WHO, Target
+from elsewhere.estimation.targets import WHO
+from elsewhere.estimation.term_matrix import filled
 from elsewhere.findings import Finding
 from elsewhere.findings import estimation as entries
 from elsewhere.metrics.measured import Measured
 from elsewhere.metrics.registry import Metric
-from elsewhere.weighting.covariance import Covariance
-from elsewhere.weighting.logistic import logit
+from elsewhere.outcomes import Among
+from elsewhere.weighting.covariance import Covariance, moments, scale_of
 
 
 def slips(found: SiteWeights) -> Iterator[Finding]:
@@ -71,28 +72,30 @@ def _other_model(found: SiteWeights) -> Iterator[Finding]:
             copy.fidelity < constants.MIN_FIDELITY or (1 - copy.fidelity) / copy.score.optimism > constants.NOISE_FLOOR
         ):
             yield entries.POOR_COPY(internal=copy.fidelity)
-    if copy.is_the_model and any(_conflicts(target, each) for each in found.solutions):
+    if copy.is_the_model and any(_conflicts(found, among) for among in found.model.matrix.groups):
         yield entries.OTHER_MODEL_AT_SITE()
 
 
-def _conflicts(target: Target, solution: Solution) -> bool:
-    """Whether the site's mean log odds, as its own predictions give it, is far from what its features' means imply."""
-    regression, problem = solution.regression, solution.problem
-    whole, base, name = regression.covariance, regression.base, regression.model.name
-    log_odds = logit(regression.predictions()[regression.subsample], constants.LOG_ODDS_LIMIT)
-    shifts = ((problem.low + problem.high) / 2 - whole.mean) / base.scale
-    widths = (problem.high - problem.low) / base.scale
-    own = np.flatnonzero([s.term.scores == (name,) and not s.term.columns for s in problem.statistics])
-    features = np.flatnonzero([not s.term.scores for s in problem.statistics])
-    fits, means, rounding = [], [], 0.0
-    for at in (own, features):
-        part = Covariance(whole.columns.select(at), whole.weights, base.scale[at])
-        ridge = constants.REGRESSION_RIDGE + widths[at] ** 2
-        coefficients = part.solve(part.against(log_odds - whole.weights @ log_odds), ridge, tolerance=1e-3)
-        fits.append(part.predict(coefficients))
-        means.append(coefficients @ shifts[at])
-        rounding += float(coefficients**2 @ widths[at] ** 2) / 12
-    residual = whole.weights @ (fits[0] - fits[1]) ** 2
-    people = target.effective_people(problem.statistics[0]) or constants.ASSUMED_IN_CLASS
+def _conflicts(found: SiteWeights, among: Among) -> bool:
+    """Whether a group's mean log odds, as the site's own predictions give it, is far from what its features imply."""
+    model, given = found.model, [statistic for statistic in found.site.given if statistic.among == among]
+    of_score = [s for s in given if s.term.scores == (model.name,) and not s.term.columns]
+    of_features = [s for s in given if not s.term.scores]
+    if not (of_score and of_features):
+        return False
+    rows, weights, log_odds = model.subsample
+    values, fits, means, rounding = model.matrix.values.rows(rows), [], [], 0.0
+    for statistics in (of_score, of_features):
+        low, high = ranges(statistics)
+        at = np.array([model.matrix.position[statistic.term] for statistic in statistics])
+        columns = filled(values, at, model.matrix.groups["all"].mean[at])
+        covariance = Covariance(columns, weights, scale_of(moments(columns, weights)[1]))
+        widths = (high - low) / covariance.scale
+        coefficients = covariance.solve(covariance.against(log_odds), constants.SCORE_RIDGE + widths**2, tolerance=1e-3)
+        fits.append(covariance.predict(coefficients))
+        means.append(coefficients @ (((low + high) / 2 - covariance.mean) / covariance.scale))
+        rounding += float(coefficients**2 @ widths**2) / 12
+    residual = weights @ (fits[0] - fits[1]) ** 2
+    people = found.site.target.effective_people(of_score[0]) or constants.ASSUMED_IN_CLASS
     allowed = constants.CONFLICT * np.sqrt(residual) + constants.SLIP_Z * np.sqrt(residual / people + rounding)
-    return bool(len(own) and len(features) and abs(means[0] - means[1]) > allowed + constants.SLIP_EFFECT)
+    return bool(abs(means[0] - means[1]) > allowed + constants.SLIP_EFFECT)

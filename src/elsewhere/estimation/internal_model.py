@@ -63,10 +63,10 @@ class InternalModel:
         self.rising: dict[Among, Indices] = {}
         for among in CLASSES:
             rows = np.flatnonzero(matrix.cohort.classes.members(among))
-            chosen = self.rising[among] = self._subsample(rows)
+            chosen = self.rising[among] = self._evenly(rows)
             self.expansion[chosen] = len(rows) / len(chosen)
 
-    def _subsample(self, rows: Indices) -> Indices:
+    def _evenly(self, rows: Indices) -> Indices:
         matrix = self.matrix
         count = max(constants.SUBSAMPLE_ROWS, constants.SUBSAMPLE_ROWS_PER_TERM * len(matrix.terms))
         if len(rows) <= count:
@@ -78,7 +78,7 @@ class InternalModel:
     def risk(self) -> Floats:
         """The predictions, recalibrated on the internal rows: by an intercept, then a line, then a smooth curve. Each
         fit is to labels that lie between the outcomes and the fit before, so few cases move it little."""
-        rows, weights, _ = self._rows
+        rows, weights, _ = self.subsample
         outcome, log_odds = self.matrix.cohort.outcome[rows], logit(self.predictions, constants.LOG_ODDS_LIMIT)
         rate, intercept = weights @ outcome, 0.0
         for _ in range(10):
@@ -93,8 +93,8 @@ class InternalModel:
         return risk
 
     @cached_property
-    def _rows(self) -> tuple[Indices, Floats, Floats]:
-        """The subsample, its weights, which sum to 1, and its centred log odds."""
+    def subsample(self) -> tuple[Indices, Floats, Floats]:
+        """Its rows, their weights, which sum to 1, and their centred log odds."""
         rows = np.flatnonzero(self.expansion)
         weights = (self.expansion * self.matrix.weights)[rows]
         weights /= weights.sum()
@@ -104,13 +104,13 @@ class InternalModel:
     @cached_property
     def spread(self) -> float:
         """The standard deviation of the log odds."""
-        _, weights, log_odds = self._rows
+        _, weights, log_odds = self.subsample
         return float(np.sqrt(weights @ log_odds**2))
 
     @cached_property
     def copies(self) -> dict[str, Copy]:
         """Each of the matrix's scores. Their scale does not count."""
-        (rows, weights, log_odds), found = self._rows, {}
+        (rows, weights, log_odds), found = self.subsample, {}
         for name, on_all_rows in self.matrix.score_values.items():
             values = np.clip(on_all_rows[rows], -constants.LOG_ODDS_LIMIT, constants.LOG_ODDS_LIMIT)
             values -= weights @ values
@@ -135,7 +135,7 @@ class InternalModel:
     @cached_property
     def _regression(self) -> tuple[Covariance, Floats, NDArray[np.str_]]:
         """Its covariance, its standardised coefficients, and each term's column."""
-        matrix, (rows, weights, log_odds) = self.matrix, self._rows
+        matrix, (rows, weights, log_odds) = self.matrix, self.subsample
         terms = [term for term in matrix.terms if len(term.columns) == 1 and not term.scores]
         # A site may have withheld a number's mean, and given only its bands.
         terms = list(dict.fromkeys([*terms, *(Value(term.column) for term in terms if isinstance(term, Band))]))

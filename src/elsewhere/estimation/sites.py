@@ -97,7 +97,10 @@ def targets_of(summary: Summary, cohorts: Mapping[str | None, Cohort], dropped: 
     def target(name: str | None) -> Target:
         group, internal = groups[name], cohorts[name]
         rate = group.outcome_rate.middle if group.outcome_rate else internal.classes.rate
-        statistics = _merged([s for s in wanted[name] if s.term not in unusable], summary.site)
+        usable = [s for s in wanted[name] if s.term not in unusable]
+        if group.outcome_rate and rate in (0, 1):  # What holds of everyone then holds of the only class.
+            usable = [replace(s, among="cases" if rate else "non_cases") if s.among == "all" else s for s in usable]
+        statistics = _merged(usable, summary.site)
         return Target(
             summary.site, name, group.size, group.effective_size, group.outcome_rate, rate, statistics, summary.scores
         )

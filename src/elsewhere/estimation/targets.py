@@ -104,7 +104,9 @@ def size_findings(target: Target) -> Iterator[Finding]:
     if effective is not None and effective.cases is not None and effective.non_cases is not None:
         cases, non_cases, exact = effective.cases, effective.non_cases, True
     fewest, rarer = min((cases, "cases"), (non_cases, "non-cases"))
-    held = f"{fewest:,.0f} {rarer}" if exact else f"fewer than {round(fewest) + 1:,} {rarer}"
+    held = f"{fewest:,.0f} {rarer}" if exact else f"fewer than {int(fewest + 1e-6) + 1:,} {rarer}"
+    if not exact and target.outcome_rate is not None:  # A hidden count may be far under its upper limit.
+        fewest = min(people * rate.low, people * (1 - rate.high))
     if effective is not None:
         held = f"the equivalent of {held}, given the weights"
     yield from check_size("The subgroup" if target.subgroup else "The site", held, fewest, size, target.subgroup)

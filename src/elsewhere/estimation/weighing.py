@@ -47,7 +47,7 @@ METHODS = {
     for method in (
         Method("auto", auto.weigh, by_model=True),
         Method("exact", exact.weigh),
-        Method("paper", paper.weigh, jointly=True, select=paper.single_values, resamples=True),
+        Method("paper", paper.weigh, jointly=True, select=paper.without_wide_ranges, resamples=True),
     )
 }
 

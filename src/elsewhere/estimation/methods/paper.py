@@ -28,6 +28,7 @@ PATIENCE = 100  # Iterations, after which the solver checks that it can succeed 
 def weigh(problem: Problem, models: Sequence[InfluenceRegression]) -> Iterator[Solution]:
     """The weights are the same for every model."""
     first = models[0]
+    problem = _with_single_values(problem, first)
     start, findings = _check_positivity(problem, first)
     if is_refusal(findings):
         found = Tilt(first.base.weights, problem.low, "unreachable", ())
@@ -39,13 +40,13 @@ def weigh(problem: Problem, models: Sequence[InfluenceRegression]) -> Iterator[S
     return (Solution(problem, each, found, findings, partial(_resample, problem, each, start)) for each in models)
 
 
-def single_values(matrix: TermMatrix, target: Target) -> Target:
-    """Test 1: every statistic that goes on has one value."""
+def without_wide_ranges(matrix: TermMatrix, target: Target) -> Target:
+    """Test 1: every statistic that goes on is known closely enough to be taken as one value."""
     kept, wide = [], []
     for s in target.statistics:
-        sd, middle = matrix.groups["all"].sd[matrix.position[s.term]], (s.low + s.high) / 2
+        sd = matrix.groups["all"].sd[matrix.position[s.term]]
         if s.high - s.low <= constants.WIDEST_RANGE * sd:
-            kept.append(replace(s, low=middle, high=middle))
+            kept.append(s)
         elif sd:
             wide.append(s.name)
     if wide:
@@ -56,10 +57,20 @@ def single_values(matrix: TermMatrix, target: Target) -> Target:
     return replace(target, statistics=tuple(kept))
 
 
+def _with_single_values(problem: Problem, regression: InfluenceRegression) -> Problem:
+    """The middles of the ranges, moved just enough to agree. Those of a variable's rounded levels need not sum to 1."""
+    base, values = regression.base, (problem.low + problem.high) / 2
+    if np.any(problem.low < problem.high):
+        found = tilt(regression.design.columns, base.weights, problem.low, problem.high, base.scale, sharpness=1.0)
+        values = found.target_means if found.status == "converged" else values
+        values = np.where(np.isfinite(base.scale), values, np.clip(base.mean, problem.low, problem.high))
+    return replace(problem, low=values, high=values)
+
+
 def _check_positivity(problem: Problem, regression: InfluenceRegression) -> tuple[Floats, list[Finding]]:
     """Tests 2 to 4, and the weights to start from: zero outside the sub-population that the site belongs to."""
     columns, base, names = regression.design.columns, regression.base, problem.names
-    target, findings = (problem.low + problem.high) / 2, []
+    target, findings = problem.low, []
     least, greatest = columns.extremes(base.weights > 0)
     span, sd = greatest - least, np.where(np.isfinite(base.scale), base.scale, 0)
     # Only a column of two values has this variance.
@@ -91,7 +102,7 @@ def _check_positivity(problem: Problem, regression: InfluenceRegression) -> tupl
 
 
 def _match(problem: Problem, columns: Columns, start: Floats) -> Tilt:
-    target, scale = (problem.low + problem.high) / 2, scale_of(moments(columns, start)[1])
+    target, scale = problem.low, scale_of(moments(columns, start)[1])
     found = exponentiated_gradient(columns, start, target, scale, PATIENCE)
     if found.status != "out_of_iterations":
         return found
@@ -102,7 +113,7 @@ def _match(problem: Problem, columns: Columns, start: Floats) -> Tilt:
 
 def _check_difference(problem: Problem, regression: InfluenceRegression, found: Tilt) -> list[Finding]:
     """The last test. It catches a statistic that the sub-population or a resample could not move."""
-    means, target = regression.design.columns.sums(found.weights), (problem.low + problem.high) / 2
+    means, target = regression.design.columns.sums(found.weights), problem.low
     gaps = np.abs(means - target) / regression.base.scale
     if gaps.max(initial=0) < constants.MAX_DIFFERENCE:
         return []

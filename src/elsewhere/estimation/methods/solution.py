@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -37,7 +37,10 @@ class Solution:
 
 
 def match_exactly(problem: Problem, regression: InfluenceRegression) -> Tilt:
-    return tilt(regression.design.columns, regression.base.weights, problem.low, problem.high, regression.base.scale)
+    """Within their ranges, rounded means are drawn towards the middle, unless only the very ends can be reached."""
+    solve = partial(tilt, regression.design.columns, regression.base.weights, problem.low, problem.high)
+    found = solve(regression.base.scale, sharpness=constants.RANGE_SHARPNESS)
+    return found if found.status == "converged" or np.all(problem.low == problem.high) else solve(regression.base.scale)
 
 
 def closest_balance(problem: Problem, regression: InfluenceRegression, chosen: Indices) -> tuple[Tilt, Finding, float]:
