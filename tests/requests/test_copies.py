@@ -18,7 +18,7 @@ from tests.requests.wards import FEATURES, UNITS, ask, error_of, score_of, ward,
 AGE, LACTATE, PRESSURE, DIABETES, UNIT = map(pl.col, FEATURES)
 LINEAR = 0.03 * AGE - 0.02 * PRESSURE + 0.5 * DIABETES - 1
 CURB = sum(
-    item.cast(int) for item in (AGE >= 65, PRESSURE < 90, (LACTATE > 4).fill_null(False), DIABETES == 1, AGE >= 75)
+    item.cast(int) for item in (AGE >= 65, PRESSURE < 90, (LACTATE >= 4).fill_null(False), DIABETES == 1, AGE >= 75)
 )
 
 
@@ -88,6 +88,10 @@ def test_the_copy_of_a_regression_is_exact_also_beyond_the_range(log_odds):
     assert error_of(ask(with_risk(ward(), log_odds)), with_risk(site, log_odds)) < 0.01
 
 
+def test_rounded_predictions_of_a_regression_get_its_lines_and_no_rules():
+    assert len(ask(with_risk(ward(), LINEAR).with_columns(pl.col("p").round(3))).scores["p"].parts) <= 6
+
+
 @pytest.mark.parametrize("decimals", [3, 15])
 @pytest.mark.parametrize("pool", [False, True])
 def test_a_regression_needs_only_its_own_columns(decimals, pool):
@@ -143,7 +147,7 @@ def test_a_points_score_is_estimated_from_its_distribution(role, site_runs_model
     internal, site = (rows.with_columns(p=CURB if role == "points" else risks) for rows in (ward(), ward(3000, 1, 0.7)))
     options = {"outcome": "y", role: "p"}
     request = ew.request(internal, **options, site_runs_model=site_runs_model)
-    assert sum(isinstance(term, Risk) for term in request.terms) == internal["p"].n_unique() - 1
+    assert sum(isinstance(term, Risk) for term in request.terms) == 4
     metrics = ["auroc", "sensitivity@3" if role == "points" else "sensitivity@0.15"]
     estimated = ew.estimate(internal, ew.summarize(site, request), **options, metrics=metrics).table()["estimate"]
     errors = (estimated - ew.evaluate(site, **options, metrics=metrics).table()["estimate"]).abs()

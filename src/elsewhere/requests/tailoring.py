@@ -10,7 +10,7 @@ import numpy as np
 
 from elsewhere import constants
 from elsewhere.arrays import Bools, Floats
-from elsewhere.requests.features import Feature
+from elsewhere.requests.features import FEWEST_PATIENTS, Feature
 from elsewhere.summaries.term_values import TermCalculator
 from elsewhere.summaries.terms import Band, Product, Risk, Term, factors_of
 from elsewhere.weighting.logistic import expit
@@ -48,9 +48,15 @@ def has_few_values(log_odds: Floats) -> bool:
 
 
 def value_terms(name: str, log_odds: Floats) -> list[Term]:
-    """For a model with few values, a sharp step between each and the next. Together they count the people at each."""
-    values = _distinct(log_odds)
-    return [_step(name, (low + high) / 2, (high - low) / SHARPNESS) for low, high in pairwise(values)]
+    """For a model with few values, a sharp step between each and the next. Together they count the people at each.
+
+    Outermost values that few internal rows have are counted with their neighbours, since so few cannot stand for many.
+    """
+    steps = [_step(name, (low + high) / 2, (high - low) / SHARPNESS) for low, high in pairwise(_distinct(log_odds))]
+    below = np.searchsorted(np.sort(log_odds), [step.centre for step in steps])
+    return [
+        step for step, count in zip(steps, below, strict=True) if min(count, len(log_odds) - count) >= FEWEST_PATIENTS
+    ]
 
 
 def distribution_terms(name: str, score: Floats) -> list[Term]:

@@ -106,12 +106,22 @@ class SurrogateFitter:
     def surrogate(self, model: str, effort: Effort = FROM_PREDICTIONS) -> Surrogate:
         """The simplest score that is exact, or else the best: a regression, one with a few thresholds, or rules."""
         linear, target = self.linear(model), log_odds_of(self.sample, model)
-        score = linear.score
-        if _unexplained(score) > EXACT_SHARE and self.sample.size >= constants.FEWEST_RULE_ROWS:
-            is_stepped = has_few_values(target)
-            shaped = score if is_stepped else self._with_shapes(score, target)
-            score = shaped if _unexplained(shaped) <= EXACT_SHARE else self._with_rules(linear, shaped, target, effort)
+        score, exact = linear.score, EXACT_SHARE + 2 * self._lost_to_rounding(model)
+        if _unexplained(score) > exact and self.sample.size >= constants.FEWEST_RULE_ROWS:
+            score = score if has_few_values(target) else self._with_shapes(score, target)
+            if _unexplained(score) > exact:
+                score = self._with_rules(linear, score, target, effort, 10 * EXACT_SHARE + exact)
         return self.described(score, model)
+
+    def _lost_to_rounding(self, model: str) -> float:
+        """The share of the log odds' variance that comes from predictions stored with few decimals."""
+        risks, target = self.sample.predictions[model], log_odds_of(self.sample, model)
+        decimals = next((count for count in range(3, 7) if np.array_equal(risks.round(count), risks)), None)
+        if decimals is None or has_few_values(target) or not target.var():
+            return 0.0
+        step = 10.0**-decimals
+        risks = np.clip(risks, step, 1 - step)
+        return float(np.mean((step / (risks * (1 - risks))) ** 2) / 12 / target.var())
 
     def described(self, score: Score, model: str) -> Surrogate:
         """A feature that the score leaves out has no importance. A curve or an interaction counts beside a line."""
@@ -165,7 +175,11 @@ class SurrogateFitter:
                 break
         return score
 
-    def _with_rules(self, linear: Surrogate, shaped: Score, target: Floats, effort: Effort) -> Score:
+    def _with_rules(self, linear: Surrogate, shaped: Score, target: Floats, effort: Effort, exact: float) -> Score:
+        def fits_exactly(score: Score) -> bool:
+            """In these rows. Held-out rows can fall between a threshold and the cut that was found for it."""
+            return bool(np.var(target - self.calculator.total(score.parts)) <= exact * target.var())
+
         residual = target - self.calculator.total(linear.score.parts)
         leading = self._leading(linear.importance, residual - residual.mean())
         names = {feature.name for feature in leading}
@@ -177,22 +191,22 @@ class SurrogateFitter:
         effort = replace(effort, parts=min(effort.parts, fitter.rows.size // ROWS_PER_PART))
         if has_few_values(target):
             for depth in FEW_VALUES_DEPTHS:
-                if self._fits_exactly(found := fitter.fit([], replace(effort, depth=depth)), target):
+                if fits_exactly(found := fitter.fit([], replace(effort, depth=depth, most_ridge=0))):
                     break
             return min(shaped, found, key=_unexplained)
         lines = [part.term for part in shaped.parts if names.issuperset(part.term.columns)]
         brief = Effort(
-            min(effort.parts, len(lines) + 2 * RULES_IN_A_REGRESSION), rounds=15, depth=3, least_progress=0.4
+            min(effort.parts, len(lines) + 2 * RULES_IN_A_REGRESSION),
+            rounds=15,
+            depth=3,
+            least_progress=0.4,
+            most_ridge=0,
         )
         regression = min(shaped, fitter.fit([*lines, *open_ended_terms(leading)], brief), key=_unexplained)
-        if self._fits_exactly(regression, target):
+        if fits_exactly(regression):
             return regression
         stepped = fitter.fit(flat_ended_terms(leading), effort)
         return regression if REGRESSION_ADVANTAGE * _unexplained(regression) < _unexplained(stepped) else stepped
-
-    def _fits_exactly(self, score: Score, target: Floats) -> bool:
-        """In these rows. Held-out rows can fall between a threshold and the cut that was found for it."""
-        return bool(np.var(target - self.calculator.total(score.parts)) <= 10 * EXACT_SHARE * target.var())
 
     def _leading(self, importance: dict[str, float], residual: Floats) -> list[Feature]:
         """A feature that acts only through curves or interactions shows in the size of the linear residual."""

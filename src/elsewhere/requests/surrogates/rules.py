@@ -34,14 +34,15 @@ SMOOTH_PASSES = 4
 
 @dataclass(frozen=True)
 class Effort:
-    """How far to go. A part must take `least_share` of the target's variance, and a round that takes less than
-    `least_progress` of what is left is the last."""
+    """How far to go. A part must take `least_share` of the target's variance, and two rounds that each take less
+    than `least_progress` of what is left are the last."""
 
     parts: int
     rounds: int
     depth: int = 4
     least_share: float = 1e-6
     least_progress: float = 0.03
+    most_ridge: float = MOST_RULE_RIDGE  # Where an exact fit is expected, a ridge only stands in its way.
 
 
 @dataclass(frozen=True)
@@ -103,12 +104,13 @@ class _Fitter:
         return {key: coefficient for key, coefficient in found if key and not isinstance(key, int)}
 
     def improve(self, rounds: int) -> None:
+        """A rule grows by one split in a round, so the first rounds may gain little."""
         weak_rounds = 0
         for _ in range(rounds):
             before = self.fit.loss
             self._step()
             weak_rounds = weak_rounds + 1 if self.fit.loss > (1 - self.effort.least_progress) * before else 0
-            if weak_rounds == 2 or self.fit.loss < 1e-9 * self._total:
+            if (weak_rounds >= 2 and self._round > self.effort.depth) or self.fit.loss < 1e-9 * self._total:
                 break
 
     def drop_weak_features(self) -> None:
@@ -133,15 +135,9 @@ class _Fitter:
         self._round += 1
         before, rules = self.fit.loss, self.rules
         unexplained = self._noise() * np.count_nonzero(self.fit.weights) / self._total
-        self.fit.ridge = min(RULE_RIDGE * unexplained, MOST_RULE_RIDGE) * float(self.fit.weights.mean())
+        self.fit.ridge = min(RULE_RIDGE * unexplained, self.effort.most_ridge) * float(self.fit.weights.mean())
         proposed = dict.fromkeys([*self._shorter(rules), *self._moves(rules), *self._splits()])
-        # A rule of several splits that few rows meet would describe those patients.
-        fresh = [
-            rule
-            for rule in sorted(proposed, key=len)
-            if rule and rule not in rules
-            if np.count_nonzero(self.rows.holds(rule)) >= (FEWEST_PATIENTS if len(rule) > 1 else 1)
-        ]
+        fresh = [rule for rule in sorted(proposed, key=len) if rule and rule not in rules and self._is_broad(rule)]
         added = self.fit.add(fresh, self._values(fresh), self._least_gain())
         gained = before - self.fit.loss
         for place, rule in enumerate(fresh[at] for at in added):
@@ -186,6 +182,13 @@ class _Fitter:
 
     def _features(self, key: Rule | int) -> set[int]:
         return set(self.smooth.features[key]) if isinstance(key, int) else {feature for feature, _ in key}
+
+    def _is_broad(self, rule: Rule) -> bool:
+        """A rule of several splits would describe particular patients if few met it, or few failed one of them."""
+        if len(rule) == 1:
+            return True
+        sides = (rule, *((self.rows.opposite(split),) for split in rule))
+        return all(np.count_nonzero(self.rows.holds(side)) >= FEWEST_PATIENTS for side in sides)
 
     def _used(self) -> set[int]:
         return {feature for key in self.fit.keys for feature in self._features(key)}
