@@ -222,7 +222,9 @@ class _RuleScores:
     def __init__(self, sample: Cohort, features: Sequence[Feature], target: Floats, fixed: Sequence[Part]) -> None:
         chosen = np.unique(np.linspace(0, sample.size - 1, min(RULE_ROWS, sample.size)).astype(np.intp))
         self._calculator, target = TermCalculator(sample.take(chosen), {}), target[chosen]
-        self.rows = BinnedRows([self._bins(feature) for feature in features], self._calculator)
+        # A points score's thresholds are round numbers, at which a site may have many patients, so none may be missed.
+        most_bins = len(chosen) if has_few_values(target) else RULE_BINS
+        self.rows = BinnedRows([self._bins(feature, most_bins) for feature in features], self._calculator)
         self._sampled = min(len(chosen) / features[0].cohort.size, 1)
         self._search, self._place = SplitSearch(self.rows), {f.name: at for at, f in enumerate(features)}
         self._fixed, self._target, self._variance = fixed, target - self._calculator.total(fixed), float(target.var())
@@ -260,15 +262,15 @@ class _RuleScores:
         optimism = 1 / (self._sampled / found.optimism + 1 - self._sampled)
         return as_score(intercept, parts, found.error / self._variance, optimism)
 
-    def _bins(self, feature: Feature) -> Bins:
+    def _bins(self, feature: Feature, most: int) -> Bins:
         if feature.kind == "categorical":
             return LevelBins(feature.name, tuple(feature.levels))
         if feature.kind == "binary":
             return NumberBins(feature.name, np.array([0.5]), is_flag=True)
         sampled = Feature(self._calculator.cohort, feature.name)
         places = np.arange(1, len(sampled.distinct))
-        if len(places) > RULE_BINS:
-            spaced = sampled.sorted_values[:: len(sampled.sorted_values) // RULE_BINS]
+        if len(places) > most:
+            spaced = sampled.sorted_values[:: len(sampled.sorted_values) // most]
             places = np.setdiff1d(np.searchsorted(sampled.distinct, spaced), [0])
         cuts = feature.round_numbers(sampled.distinct[places - 1], sampled.distinct[places])
         return NumberBins(feature.name, cuts[~np.isnan(cuts)])
