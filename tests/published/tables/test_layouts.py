@@ -286,6 +286,24 @@ Sex .. .. 0·07 ..
 Female 105 (35%) 45 (45%) .. 1·52 (0·96–2·41)
 Male 195 (65%) 55 (55%) .. ..
 Diabetes 60 (20%) 30 (30%) 0·04 1·71 (1·03–2·86)""",
+    "single spaces, with a row of sizes": """\
+Baseline Data
+Variable Survived Died p-value
+N 300 100
+Age 60.0 ± 11.5 70.1 ± 9.4 <0.001
+Female 105 (35%) 45 (45%) 0.07
+Diabetes 60 (20%) 30 (30%) 0.04""",
+    "coloured headings wider than their figures": """\
+          \x1b[1mSurvived to discharge n = 300  Died before discharge n = 100\x1b[0m
+Age       60.0 ± 11.5                    70.1 ± 9.4
+Female    105 (35%)                      45 (45%)
+Diabetes  60 (20%)                       30 (30%)""",
+    "corner cells lost in two rows": """\
+Survived|Died|P|
+300 (75)|100 (25)||
+Age|60.0 ± 11.5|70.1 ± 9.4|<0.001
+Female|105 (70)|45 (30)|0.07
+Diabetes|60 (67)|30 (33)|0.04""",
     "labels last": """\
 Survived (n=300)|Died (n=100)|Characteristic
 60.0 ± 11.5|70.1 ± 9.4|Age

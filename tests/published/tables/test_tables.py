@@ -34,6 +34,7 @@ ALL = "|Overall (N=200)\n"
         ("Diabetes|\nYes|45 (25.0)\nNo|135 (75.0)", 0.25, 0.25),
         ("Comorbidity|100 (50.0)\n  Diabetes|30 (30.0)", 0.15, 0.15),
         ("Diabetes|\n No.|180\n Positive|45 (25)", 0.25, 0.25),
+        ("Diabetes|\nNo.|180\nPositive|45 (25)", 0.25, 0.25),
         ("Diabetes (n = 180)|45 (25)", 0.25, 0.25),
         ("Diabetes = No/Yes (%)|135/45 (75.0/25.0)", 0.25, 0.25),
         ("diabetes = 1 % (freq)|22.5 (45)", 0.225, 0.225),
@@ -177,6 +178,11 @@ def test_a_weighted_percentage_and_its_count_are_both_covered(tmp_path, lines):
     assert "weighted" in said(summary, "assumed_reading")
 
 
+def test_a_level_that_looks_like_a_fraction_stays_a_label(tmp_path):
+    text = "|Survived (n=300)|Died (n=100)|P\nGrade|||0.1\n1|200 (67)|50 (50)|\n2/3|100 (33)|50 (50)|"
+    assert "Grade: 2/3" in read(tmp_path, text, cases="Died").table()["row"]
+
+
 def test_levels_whose_labels_are_lost(tmp_path):
     assert not ranges(matched(tmp_path, ALL + "Diabetes|150 (75)\n|50 (25)"))
 
@@ -236,6 +242,18 @@ def test_controls_may_be_a_sample(tmp_path):
 def test_groups_that_exceed_the_total(tmp_path):
     with pytest.raises(DataError, match=r"100 \+ 350 people, but the total is 400"):
         read(tmp_path, "|All (n=400)|Survived (n=350)|Died (n=100)\nAge|62 ± 9|60 ± 9|70 ± 9", cases="Died")
+
+
+def test_a_heading_of_p_values_over_a_group(tmp_path):
+    text = "Alive|Died|P||\nAge|Mean|60 (9)|70 (9)|0.1\nSex|Female|105 (35)|45 (45)|0.2"
+    with pytest.raises(FileError, match="stands over a group"):
+        read(tmp_path, text, cases="Died")
+
+
+def test_row_percentages_are_never_taken_for_shares_of_the_groups(tmp_path):
+    with pytest.raises(DataError, match="add up across each row"):
+        read(tmp_path, SPLIT + "Female|70%|30%\nDiabetes|66.7%|33.3%\nSmoker|81%|19%", cases="Died")
+    assert not ranges(matched(tmp_path, "|Alive|Died\nFemale|105 (70)|45 (30)\nDiabetes|60 (67)|30 (33)", cases="Died"))
 
 
 def test_headings_over_the_wrong_columns(tmp_path):

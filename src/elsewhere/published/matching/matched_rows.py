@@ -12,7 +12,7 @@ from elsewhere.outcomes import Among
 from elsewhere.published.labels import key, read_label
 from elsewhere.published.matching.binding import Binder, Binding
 from elsewhere.published.matching.column_index import NoMatch
-from elsewhere.published.reasons import TWO_NUMBERS, Reason, why_unused
+from elsewhere.published.reasons import Reason, why_unused
 from elsewhere.summaries.printed import Figure, Figures, Printed
 from elsewhere.summaries.terms import Value
 
@@ -113,9 +113,8 @@ def _choose_reading(row: MatchedRow, binding: Binding) -> None:
     unread = [figure for figure in row.figures if figure.measure is None]
     if isinstance(binding.term, Value):
         # One mean and SD can pass for a count and its percentage by chance, but not those of every group.
-        counted = len(shares) > 1 and all(f.ends and f.low == f.high for f in shares)
-        numeric = [] if counted and any(f.assumed == TWO_NUMBERS for f in numeric) else numeric
-        chosen, wanted = numeric, "holds measurements, but the row gives a share of people"
+        counted = len(shares) > 1 and all(f.ends and f.low == f.high and "(" in (f.text or "") for f in shares)
+        chosen, wanted = [] if counted else numeric, "holds measurements, but the row gives a share of people"
     else:
         # The mean of a yes/no column is its share, where the table says that it is a mean.
         averaged = [

@@ -97,7 +97,15 @@ def denominators(row: OutlineRow, groups: list[ColumnGroup]) -> list[Denominator
         Denominators(
             groups[at].size,
             (known[at] - gaps if at in totals and gaps < known[at] == sizes[at] else known[at]) or None,
-            tuple(filter(None, (*(across if parts else ()), row.parent.count(at) if row.parent else None))),
+            tuple(
+                filter(
+                    None,
+                    (
+                        *(across if parts[1:] or (parts and totals) else ()),
+                        row.parent.count(at) if row.parent else None,
+                    ),
+                )
+            ),
             gaps=gaps if at in parts and known[at] == sizes[at] else 0,
             answered=_answered(row.parent, at),
         )

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from elsewhere.errors import FileError
 from elsewhere.published.labels import SIZE, hints_in, key, read_label, split_size, tidy, unit_of
-from elsewhere.published.tables.cell_parsing import is_blank, is_figure, read_cell, shape_of, uses_decimal_comma
+from elsewhere.published.tables.cell_parsing import is_blank, is_figure, read_cell, uses_decimal_comma
 from elsewhere.published.tables.headings import SECONDS, ColumnGroup, find_groups, is_test, like_groups
 from elsewhere.published.tables.standard_grid import LABEL_HEADINGS, TESTS, GridRows, is_title
 
@@ -40,6 +40,7 @@ class TableLayout:
 
 def find_layout(rows: GridRows, source: str) -> TableLayout | None:
     """None where the grid holds no labelled figures."""
+    rows = _slid_back(rows, 0)
     start = next((at for at, row in enumerate(rows) if _starts_body(row, at, rows)), None)
     if start is None:
         return None
@@ -52,10 +53,10 @@ def find_layout(rows: GridRows, source: str) -> TableLayout | None:
     body = rows[first : end + 1]
     header = _aligned([rows[at] for at in headings], body, source)
     labels = _count_label_columns(header, body)
-    # Beneath a label that spans several rows, copying drops the first cell and the others slide left.
-    body = [
-        ["", *row[:-1]] if shape_of(row[labels - 1]) == "#(#)" and labels > 1 and not row[-1] else row for row in body
-    ]
+    body = _slid_back(body, labels - 1)
+    for at, heading in ((at, cell) for row in header for at, cell in enumerate(row) if key(cell) in ("p", "pvalue")):
+        if 2 * sum(_is_no_p_value(row[at]) for row in body) > sum(not is_blank(row[at]) for row in body):
+            raise FileError(f"The heading {heading!r} in {source} stands over a group. Put each above its own figures.")
     _check_one_table(header, body, labels, source)
     groups, missing_column = find_groups(header, body, labels)
     if not groups:
@@ -63,6 +64,16 @@ def find_layout(rows: GridRows, source: str) -> TableLayout | None:
     cells = (row[at] for row in body for group in groups for at in group.columns)
     comma = uses_decimal_comma(cells, (cell for row in header for cell in row), source)
     return TableLayout(groups, _lines(body, header, labels, groups, missing_column), notes, comma)
+
+
+def _slid_back(rows: GridRows, labels_end: int) -> GridRows:
+    """Copying drops an empty first cell, or one under a tall label. The row's figures then slide among the labels."""
+    slid = [(cell := read_cell(row[labels_end])) and cell.second and not row[-1].strip() for row in rows]
+    return [["", *row[:-1]] if has_slid else row for row, has_slid in zip(rows, slid, strict=True)]
+
+
+def _is_no_p_value(text: str) -> bool:
+    return bool((cell := read_cell(text)) and cell.first and cell.first.value > 1)
 
 
 def _has_blanks(row: list[str]) -> bool:
@@ -113,7 +124,9 @@ def _aligned(header: GridRows, body: GridRows, source: str) -> GridRows:
     for at, row in enumerate(header):
         name, size = split_size(tidy(row[0]))
         counted = size is not None and not LABEL_HEADINGS.fullmatch(key(read_label(name).text))
-        if row[-1].strip() or any(other[-1].strip() for other in header[:at] if not TESTS.fullmatch(key(other[-1]))):
+        counted = counted or (size is not None and not name and bool(SIZE.search(row[1])))
+        headed = any(other[-1].strip() for other in header[:at] if not is_test(other[-1]))
+        if row[-1].strip() or (headed and not counted):
             continue
         if not at and any(line[-1].strip() for line in body) and (counted or _lost_its_corner(header, body)):
             header[at] = ["", *row[:-1]]
@@ -140,8 +153,8 @@ def _lost_its_corner(header: GridRows, body: GridRows) -> bool:
     if not all(top[:-1]) or LABEL_HEADINGS.fullmatch(key(top[0])):
         return False
     groups = like_groups(body, range(1, last + 1))
-    if is_test(top[-2]):
-        return last - 1 in groups and last not in groups
+    if tests := [at for at in range(1, last) if is_test(top[at])]:
+        return tests[0] + 1 not in groups and tests[0] in groups
     return last in groups and not any(row[-1].strip() for row in header)
 
 

@@ -107,8 +107,13 @@ def outline(layout: TableLayout) -> list[OutlineRow]:
             continue
         if last and not label.parts and label.hints and not is_level:
             owner = _owner(line, last, statistic=True)
-            for own, more in zip(owner.cells, cells, strict=True):
-                own += more
+            # Straight under a heading, a line N that counts most of a group is of the people with a value.
+            leads = label.hints == {"count"} and not owner.has_figures and line.indent < COLUMN_INDENT
+            for at, (more, size) in enumerate(zip(cells, (group.size for group in layout.groups), strict=True)):
+                if leads and more and size and size / 2 < (counted := count_in(more[0]) or 0) <= size:
+                    owner.people[at] = counted
+                else:
+                    owner.cells[at] += more
         elif last and any(cells) and key(label.text) in MISSING:
             owner = _owner(
                 line, last, statistic=False, filled=_fills(last.parent, layout, cells) or _is_level(last, cells)
@@ -129,7 +134,7 @@ def outline(layout: TableLayout) -> list[OutlineRow]:
             if last and not line.label and sum(row.count(0) or 0 for row in (last, owner)) == layout.groups[0].size:
                 last.label = ""  # The two rows are levels whose names are lost, so the first may be the no.
             if owner.parent:
-                _adopt(owner.parent, owner)
+                owner.parent.children.append(owner)
             rows.append(owner)
             open_rows.append(owner)
         variable = owner.parent if owner.parent and line.indent >= COLUMN_INDENT and label.parts else owner
@@ -137,16 +142,6 @@ def outline(layout: TableLayout) -> list[OutlineRow]:
             if cell := _read(text, frozenset(), layout):
                 variable.missing[group] = LabelledCell(text, cell, frozenset(), frozenset())
     return rows
-
-
-def _adopt(heading: OutlineRow, row: OutlineRow) -> None:
-    """Above levels, a line `N` counts the people with a value, and not those who have the heading's feature."""
-    heading.children.append(row)
-    for at, found in enumerate(heading.cells if not read_label(heading.label).hints else []):
-        if [(p.hints, shape_of(p.text)) for p in found] == [(frozenset({"count"}), "#")] and (
-            people := count_in(found[0])
-        ):
-            heading.people[at], heading.cells[at] = people, []
 
 
 def _uncrammed(layout: TableLayout) -> Iterator[BodyLine]:

@@ -145,7 +145,8 @@ def _of_both(base: Figure, count: Number, percent: Number, among: Denominators) 
     if count.bound and known:
         return _of_count(base, count, known, among.gaps)
     if not size or not known:
-        return _of_percent(base, percent)
+        of_others = any(fits(count.value, people, percent) for people in among.others)
+        return base._replace(unused=NO_DENOMINATOR) if of_others else _of_percent(base, percent)
     denominators = (known, size, *among.others)
     if count.value == percent.value == 0 or any(fits(count.value, n, percent, loosely=True) for n in denominators):
         return _of_count(base, count, known, among.gaps)

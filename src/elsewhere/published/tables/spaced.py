@@ -1,22 +1,25 @@
 """Tables whose cells are parted by nothing but spaces: a console's output, or text copied from a PDF."""
 
 import re
+from collections import Counter
 from itertools import pairwise
+from statistics import mode
 
 from elsewhere.data.grid import Grid
-from elsewhere.published.labels import SIZE, key, tidy
-from elsewhere.published.tables.cell_parsing import is_blank, is_p_value, read_cell, shape_of
-from elsewhere.published.tables.standard_grid import LABEL_HEADINGS, TESTS, GridRows, is_rule, is_title
+from elsewhere.published.labels import SIZE, tidy
+from elsewhere.published.tables.cell_parsing import is_blank, is_figure, is_p_value, read_cell, shape_of
+from elsewhere.published.tables.headings import is_test
+from elsewhere.published.tables.standard_grid import GridRows, is_rule, is_title
 
 LONGEST_LINE, LONGEST_TEXT, MOST_WORDS = 2_000, 100_000, 400
 _FRAME = re.compile(r'^#[#>]|["\u2500-\u257f]|\\$')
-_STRATA = re.compile(r"(?:Stratified|Grouped) by \S+(?: \S+)*")
+_STRATA = re.compile(r"(?:Stratified|Grouped) by ")
 _CELL = re.compile(r"(?:[<>≤≥] )?[^\s(\[±]+(?: ?(?:±|\+/-) ?[^\s(\[]+)?(?: {0,3}[(\[][^()\[\]]{0,40}[)\]]\S?)?|\S+")
 
 
 def best_cut(grid: Grid) -> GridRows:
     """The grid's rows, or its text cut at spaces: whichever leaves the most digits in figures."""
-    text = "" if len(grid.text) > LONGEST_TEXT or "\t" in grid.text else grid.text
+    text = "" if len(grid.text) > LONGEST_TEXT or "\t" in grid.text else re.sub(r"\x1b\[[\d;]*m", "", grid.text)
     lines = [_FRAME.sub(" ", line) for line in text.splitlines() if not is_rule(line)]
     if not lines or any(len(line) > LONGEST_LINE or len(line.split()) > MOST_WORDS for line in lines):
         return grid.rows
@@ -31,7 +34,9 @@ def best_cut(grid: Grid) -> GridRows:
 
 def _has_figures(line: str) -> bool:
     """Whether figures follow a label. A note has words after its figures, and no gaps."""
-    figures = [bool((cell := read_cell(text)) and (cell.first or cell.pair)) for text in _CELL.findall(line)[1:]]
+    figures = [
+        bool((cell := read_cell(text)) and (cell.first or cell.pair)) for text in _CELL.findall(SIZE.sub("", line))[1:]
+    ]
     return any(figures) and ("  " in line.strip() or any(figures[-2:])) and not is_title([line])
 
 
@@ -90,44 +95,62 @@ def _is_prose(line: str) -> bool:
 
 
 def _cells_under(line: str, spans: list[tuple[int, int]]) -> list[str]:
+    """Words a single space apart stay together, unless they stand over different columns."""
     ends: list[list[int]] = [[] for _ in spans]
-    for word in re.finditer(f"{_STRATA.pattern}|{_CELL.pattern}", line):
-        overlaps = [min(word.end(), last) - max(word.start(), first) for first, last in spans]
-        ends[1 if _STRATA.match(word[0]) else overlaps.index(max(overlaps))] += word.span()
+    for phrase in re.finditer(r"\S+(?: \S+|(?<=[(\[]) +\S+)*", line):
+        parted = sum(first < phrase.end() and phrase.start() < last for first, last in spans) > 1
+        strata = _STRATA.match(phrase[0])
+        for word in _CELL.finditer(line, *phrase.span()) if parted and not strata else [phrase]:
+            overlaps = [min(word.end(), last) - max(word.start(), first) for first, last in spans]
+            ends[1 if strata else overlaps.index(max(overlaps))] += word.span()
     return [line[found[0] if at else 0 : found[-1]] if found else "" for at, found in enumerate(ends)]
 
 
 def _cut_at_single_spaces(lines: list[str]) -> GridRows:
-    """The headings say how many groups there are, and each line holds so many cells of one shape in a row."""
-    top = next((at for at, line in enumerate(lines) if not is_title([line]) and SIZE.search(line)), None)
-    if top is None:
+    """Most lines hold a cell of one shape for each group, and one line above them holds as many headings."""
+    counts = (Counter(filter(None, map(shape_of, _CELL.findall(SIZE.sub("", line))))) for line in lines)
+    groups = mode([max(found["#(#)"], found["#(#-#)"]) for found in counts if set(found) - {"#"}] or [0])
+    start = next((at for at, line in enumerate(lines) if _has_figures(line)), 0)
+    found = [(_headings(lines[at], lines[at + 1]), at) for at in range(start) if not is_title([lines[at]])]
+    fitting = [(names, at) for names, at in found if sum(not is_test(name) for name in names) == groups > 0]
+    if not fitting:
         return []
-    heading = tidy(lines[top])
-    ends = [0, *(size.end() for size in SIZE.finditer(heading))]
-    names, has_tests = [heading[start:end].strip() for start, end in pairwise(ends)], bool(heading[ends[-1] :])
-    if top and len(names) > 1 and all(map(SIZE.fullmatch, names)):  # Each name stands above its size.
-        above = re.split(r" (?=[A-Z]|p\b)", tidy(lines[top - 1]))
-        named = [name for name in above if not (LABEL_HEADINGS.fullmatch(key(name)) or TESTS.fullmatch(key(name)))]
-        if len(named) != len(names):
-            return []
-        names, has_tests = [f"{a} {b}" for a, b in zip(named, names, strict=True)], above[-1] != named[-1]
-    names[0] = re.sub(r"(?i)^(?:\w+ )?(?:characteristic|variable|parameter)s? ", "", names[0])
-    rows = [[line, *[""] * len(names)] for line in lines[:top]] + [["", *names]]
-    return rows + [_cut_line(line, len(names), has_tests=has_tests) for line in lines[top + 1 :]]
+    names, top = max(fitting, key=lambda pair: (sum(bool(SIZE.search(name)) for name in pair[0]), len(pair[0])))
+    body = [
+        _cut_line(line, groups, has_tests=len(names) > groups)
+        for line in lines[top + 1 :]
+        if SIZE.sub("", line).strip()
+    ]
+    return [*([line, *[""] * groups] for line in lines[:top]), ["", *names[:groups]], *body]
+
+
+def _headings(line: str, below: str) -> list[str]:
+    """Each ends in its size or, without any, starts with a capital. The sizes may stand on the line below."""
+    line = re.sub(r"(?i)^(?:\w+ )?(?:characteristic|variable|parameter)s? ", "", tidy(line))
+    if ends := [size.end() for size in SIZE.finditer(line)]:
+        names = [line[start:end].strip() for start, end in pairwise([0, *ends])]
+        return [] if all(map(SIZE.fullmatch, names)) and names[1:] else names + ["p"] * bool(line[ends[-1] :])
+    names = re.split(r"(?<!\bNo)(?<!\bNot)(?<!\bWith)(?<!\bWithout)(?<!\b[Pp]) (?=[A-Z](?! \()|p\b)", line)
+    sizes = [size[0] for size in SIZE.finditer(tidy(below))]
+    return [f"{name} {size}" for name, size in zip(names, sizes, strict=False)] + names[len(sizes) :]
 
 
 def _cut_line(line: str, groups: int, *, has_tests: bool) -> list[str]:
+    """Numbers before the groups' cells end the label, as in `Stage 2`, and those after them are tests."""
     cells = list(_CELL.finditer(line))
-    start = max((at + 1 for at, cell in enumerate(cells) if not (read_cell(cell[0]) or is_blank(cell[0]))), default=1)
-    cells = cells[start:]
-    if has_tests and cells and len(cells) <= groups and all(is_p_value(c[0]) or is_blank(c[0]) for c in cells):
-        return [line[: cells[0].start()], *[""] * groups]
-    runs = [cells[at : at + groups] for at in range(len(cells) - groups + 1)]
-    shapes = [{shape_of(cell[0]) for cell in run if not is_blank(cell[0])} for run in runs]
-    # Numbers before the cells end the label, as in "Stage 2", and those after them are tests.
-    fitting = [run for run, shape in zip(runs, shapes, strict=True) if len(shape) == 1 and shape != {"#"}]
-    ends = [
-        run for run in runs if not (has_tests and len(runs) > 1 and (is_p_value(run[-1][0]) or is_blank(run[-1][0])))
-    ]
-    run = fitting[0] if fitting else ends[-1] if ends else runs[0] if runs else None
-    return [line[: run[0].start()], *(cell[0] for cell in run)] if run else [line, *[""] * groups]
+    start = max((at + 1 for at, cell in enumerate(cells) if not (is_figure(cell[0]) or is_blank(cell[0]))), default=0)
+    end = len(cells)
+    while has_tests and end > start and (is_p_value(cells[end - 1][0]) or is_blank(cells[end - 1][0])):
+        end -= 1
+    last = min(max(end, start + groups), len(cells)) - groups
+    runs = [cells[at : at + groups] for at in range(start if has_tests else max(last, start), last + 1)]
+    if end == start or not runs or (has_tests and last + groups > end and is_p_value(runs[-1][-1][0])):
+        return [line[: cells[start].start()] if start == end < len(cells) else line, *[""] * groups]
+
+    def unevenness(run: list[re.Match[str]]) -> tuple[int, int]:
+        """Of equally even runs, the first of figures with brackets is taken, or else the last."""
+        spellings = {re.sub(r"[\d\s.,·%*-]", "", cell[0]) for cell in run}
+        return len(spellings), -run[0].start() if spellings == {""} else run[0].start() - len(line) * 2
+
+    run = min(runs, key=unevenness)
+    return [line[: run[0].start()], *(cell[0] for cell in run)]

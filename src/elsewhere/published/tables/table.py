@@ -20,6 +20,8 @@ from elsewhere.published.tables.shares import Denominators, share_figures
 from elsewhere.summaries.printed import SHARES, Figure, Figures, Printed
 from elsewhere.summaries.summary import Range, Summary
 
+ROW_SUM_SLACK = 0.011  # Two whole percentages of one total add up to 100, give or take this.
+
 
 class PublishedTable:
     def __init__(self, layout: TableLayout, source: str, *, stored: bool) -> None:
@@ -86,6 +88,16 @@ class PublishedTable:
     def _check_columns(self, site: TableSite, figures: list[Figure]) -> None:
         """Where most of a column is at odds with its size, the size or the heading is wrong, and so is the rest."""
         numeric = {(f.row, f.among) for f in figures if f.measure not in SHARES}
+        sums: dict[str, list[float]] = {}
+        for figure in figures:
+            if figure.measure == "share" and figure.ends and figure.among != "all":
+                sums.setdefault(figure.row, []).append(sum(figure.ends) / 2)
+        across = [abs(sum(shares) - 1) < ROW_SUM_SLACK for shares in sums.values() if len(shares) == 2]
+        if len(across) > 2 and all(across):
+            raise DataError(
+                f"The percentages of {self.source} add up across each row, so they are not shares of the groups. Add "
+                "the counts, or give percentages of each column."
+            )
         for among, at in site.groups.items():
             shares = [f for f in figures if f.among == among and f.measure == "share" and (f.row, among) not in numeric]
             wrong = [figure for figure in shares if figure.contradicts and not figure.ends]
