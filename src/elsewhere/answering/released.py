@@ -38,7 +38,7 @@ def _of_figure(tallied: Tallied, name: str) -> str:
     """A stratum's sum for the line's figure."""
     if name in OF_PATIENTS:
         return name
-    otherwise = _of_figure(tallied, SAME_AS[name]) if name in SAME_AS else "0"
+    otherwise = _of_figure(tallied, SAME_AS[name]) if name in SAME_AS else "CAST(0 AS DOUBLE)"
     if name not in tallied.lengths:
         return otherwise
     return f"CASE WHEN figure < {tallied.lengths[name]} THEN {name}[CAST(figure AS INT) + 1] ELSE {otherwise} END"

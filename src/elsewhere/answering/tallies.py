@@ -73,14 +73,13 @@ def _of_count(defined: str, holds: str, *, weighted: bool) -> dict[str, str]:
 
 
 def _of_number(x: str, *, weighted: bool) -> dict[str, str]:
-    sums = {"defined": f"COUNT({x})", "nonzero": _count(f"ABS({x}) > {NEGLIGIBLE}")}
-    sums["total"] = f"SUM(w * {x})" if weighted else f"SUM({x})"
+    sums = {"defined": f"COUNT({x})", "total": f"SUM(w * {x})" if weighted else f"SUM({x})"}
     return sums | ({"defined_weight": _weight(f"{x} IS NOT NULL")} if weighted else {})
 
 
 def _of_spread(x: str, scores: list[str]) -> dict[str, str]:
     values = [*(f"COUNT(DISTINCT {score})" for score in scores), str(FEW_SCORE_VALUES + 1)]
-    sums = {"least": f"MIN({x})", "greatest": f"MAX({x})"}
+    sums = {"nonzero": _count(f"ABS({x}) > {NEGLIGIBLE}"), "least": f"MIN({x})", "greatest": f"MAX({x})"}
     sums["score_values"] = f"LEAST({', '.join(values)})" if scores else values[0]
     return sums | {f"power_{n}": f"SUM({' * '.join([x] * n)})" for n in (1, 2, 3, 4)}
 

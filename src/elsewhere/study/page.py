@@ -15,8 +15,9 @@ from elsewhere.report.page import Block, Cell, Picture, Table, Text, run_table, 
 from elsewhere.report.wording import HIDDEN, batches, listed, percent, plural
 from elsewhere.study import figures
 from elsewhere.study.figures import distinct
+from elsewhere.study.small_counts import hide_cells
 from elsewhere.study.tables import UNADJUSTED, BenchmarkTables, two_digits
-from elsewhere.summaries.disclosure import check_min_cell, hide_cells, is_small
+from elsewhere.summaries.disclosure import check_min_cell, is_small
 
 SOURCES_IN_TABLE, MOST_SOURCES, MOST_CHARACTERISTICS, MOST_REASONS = 6, 24, 60, 20
 PANELS_ACROSS, PANELS_DOWN, MOST_PANEL_FIGURES = 2, 5, 3

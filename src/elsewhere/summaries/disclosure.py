@@ -12,9 +12,7 @@ patient. The spread is that of both classes together, so that it does not show w
 from dataclasses import dataclass, replace
 from math import log
 
-import numpy as np
-
-from elsewhere.arrays import Bools, Floats, Indices
+from elsewhere.arrays import Bools, Floats
 from elsewhere.summaries import expressions as ex
 from elsewhere.summaries.expressions import Expression, at_least, at_most, ceiling, floor, number, where
 from elsewhere.summaries.formulas import Formulas
@@ -219,9 +217,9 @@ def _scale(rule: Formulas, policy: Policy) -> _Scale:
         | (number("nonzero") < policy.min_cell),
     )
 
-    # The ends of the scale are round numbers, which do not give away the least or the greatest value.
+    # The ends of the scale are round numbers, which give away no patient's value. A step's starts at 0.
     half = rule.let("half", _rounded_up(extent) / 2)
-    origin = rule.let("origin", where(_HAS_SPREAD, floor(least / half) * half, 0))
+    origin = rule.let("origin", where(_HAS_SPREAD & ~_IS_STEP, floor(least / half) * half, 0))
     span = rule.let("span", where(_HAS_SPREAD, at_least(ceiling(greatest / half) * half - origin, half), 1))
     typical = where(_IS_STEP, 0, DEVIATIONS * ex.sqrt(_ratio(variation, patients)))
     needed = at_least(typical, policy.min_cell / at_least(carriers, 1)) * extent / span
@@ -261,7 +259,8 @@ def _mean_cell(
     share = (mean - scale.origin) / scale.span
     cell = _cell(rule, "mean", share, grid)
     has_many_on_both_sides = at_most(cell.low, 1 - cell.high) * size >= policy.min_cell
-    cell = _halved(rule, cell, share, _IS_STEP & scale.width.equals(1) & has_many_on_both_sides)
+    is_rarer_class = number("patients") <= number("smallest_group")
+    cell = _halved(rule, cell, share, _IS_STEP & scale.width.equals(1) & has_many_on_both_sides & is_rarer_class)
 
     # A few patients can make a large sum if they have large weights or values.
     nonzero, zero = number("nonzero"), number("defined") - number("nonzero")
@@ -279,7 +278,7 @@ def _mean_cell(
 
 
 def _halved(rule: Formulas, cell: _Cell, share: Expression, is_wanted: Expression) -> _Cell:
-    """The half of the cell that holds the share. A smooth step's sum counts nobody, and accuracy rests on it.
+    """The half of the cell that holds the share. Accuracy rests on the smooth steps of the rarer class.
 
     Finer cells, or narrower ones at the ends, let the steps together show that no case has some extreme score.
     """
@@ -304,32 +303,3 @@ def _weighted_rate(rule: Formulas, policy: Policy, share: Expression) -> tuple[E
     start = rule.let("rate_start", floor(log_odds / width + TIE) * width)
     has_rate = (width <= 1) & (number("smallest_group") >= policy.min_cell)
     return has_rate, ex.expit(start), ex.expit(start + width)
-
-
-def hide_cells(counts: Floats, family: Indices, people: int, min_cell: int) -> tuple[Floats, Floats]:
-    """The range to release for each cell.
-
-    A small count becomes 0 to `min_cell - 1`. So that it does not follow by subtraction, a larger cell of its family,
-    the partner, is given only as what the others leave. Someone who knows this rule knows that each small cell holds
-    at least 1 and each other at least `min_cell`, so the hidden cells need `min_cell - 1` people to spare beyond
-    that. Large cells are taken in order until they have them: the last is the partner, and any before it become 0 to
-    `2 * min_cell`. A family with too few to spare is withheld.
-    """
-    small, large = is_small(counts, min_cell), counts >= min_cell
-
-    def over_family(values: Floats | Bools) -> Floats:
-        return np.bincount(family, values)[family].astype(float)
-
-    smalls, beyond = over_family(small), (counts - min_cell) * large
-    running = np.cumsum(beyond)
-    spare = over_family((counts - 1) * small) + running - (running - beyond)[np.searchsorted(family, family)]
-    early = large & (smalls > 0) & (spare < min_cell - 1)
-    able = np.flatnonzero(large & (smalls > 0) & ~early)
-    partner = np.zeros(len(counts), dtype=bool)
-    partner[able[np.unique(family[able], return_index=True)[1]]] = True
-    pooled = over_family(counts * (small | early | partner))
-    least = np.maximum(pooled - smalls * (min_cell - 1) - over_family(early) * 2 * min_cell, 0)
-    withheld = (smalls > 0) & (over_family(partner) == 0)
-    low = np.select([withheld | small | early, partner], [0, least], counts)
-    high = np.select([withheld, small, early, partner], [people, min_cell - 1, 2 * min_cell, pooled], counts)
-    return low, high
