@@ -26,6 +26,7 @@ from elsewhere.requests.features import (
 from elsewhere.requests.models.calling import ModelInputs, checked_model
 from elsewhere.requests.models.copying import ModelCopier
 from elsewhere.requests.surrogates.learning import Surrogate, SurrogateFitter, log_odds_of
+from elsewhere.requests.surrogates.scores import unexplained_by
 from elsewhere.summaries.term_values import TermCalculator
 from elsewhere.summaries.terms import Flag, Logit, Missing, Part, Risk, Score, Term, Value, columns_of
 from elsewhere.weighting.sampling import evenly, fingerprints, ordered
@@ -91,7 +92,7 @@ class TermChooser:
             fitter = SurrogateFitter(sample, sorted({*names, *suspects}))
             for score in (fitter.linear(model).score for model in sample.predictions):
                 used = set(columns_of((part.term for part in score.parts), {}))
-                if (score.fidelity or 0) >= 1 - constants.UNEXPLAINED_SHARE and used - suspects:
+                if unexplained_by(score) <= constants.UNEXPLAINED_SHARE and used - suspects:
                     self._admit(used)
 
     def important(self, surrogates: Sequence[Surrogate] | None = None) -> list[Feature]:

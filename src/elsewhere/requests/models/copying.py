@@ -18,8 +18,9 @@ from elsewhere.requests.models import made_rows
 from elsewhere.requests.models.calling import Model, named_columns, ways_to_call, where_accepted
 from elsewhere.requests.models.tree_parts import tree_parts
 from elsewhere.requests.models.trees import read_ensemble
-from elsewhere.requests.surrogates.learning import SurrogateFitter, as_score
+from elsewhere.requests.surrogates.learning import SurrogateFitter
 from elsewhere.requests.surrogates.rules import Effort
+from elsewhere.requests.surrogates.scores import as_score, unexplained_by
 from elsewhere.summaries.term_values import TermCalculator
 from elsewhere.summaries.terms import Part, Score, columns_of
 from elsewhere.weighting.logistic import expit, logit
@@ -46,8 +47,8 @@ class ModelCopier:
 
     def score(self) -> Score:
         found = self._from_trees()
-        if found is None or (found.fidelity or 0) < 1 - TREES_UNEXPLAINED:
-            found = max(filter(None, (found, self._from_made_rows())), key=lambda score: score.fidelity or 0)
+        if found is None or unexplained_by(found) > TREES_UNEXPLAINED:
+            found = min(filter(None, (found, self._from_made_rows())), key=unexplained_by)
         used = set(columns_of((part.term for part in found.parts), {}))
         rows, target = self._beyond([feature for feature in self._features if feature.name in used])
         if not len(target):

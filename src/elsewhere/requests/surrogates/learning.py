@@ -1,6 +1,6 @@
 """Learns from a model's predictions which features it uses, and a score in plain arithmetic that copies it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -11,30 +11,28 @@ from elsewhere.arrays import Bools, Floats
 from elsewhere.data.cohort import Cohort
 from elsewhere.requests.features import Feature, as_log_odds
 from elsewhere.requests.surrogates.curves import flat_ended_terms, open_ended_terms
-from elsewhere.requests.surrogates.rules import Effort, Smooth, fit_rules
-from elsewhere.requests.surrogates.search import SplitSearch
+from elsewhere.requests.surrogates.rule_scores import RuleScores
+from elsewhere.requests.surrogates.rules import Effort
+from elsewhere.requests.surrogates.scores import as_score, unexplained_by
 from elsewhere.requests.surrogates.shapes import Shape, ShapeSearch
-from elsewhere.requests.surrogates.splits import BinnedRows, Bins, LevelBins, NumberBins, rule_term
 from elsewhere.requests.tailoring import has_few_values
 from elsewhere.summaries.term_values import TermCalculator
 from elsewhere.summaries.terms import Flag, Missing, Part, Score, Term, Value, columns_of, is_indicator
 from elsewhere.weighting.columns import Columns
 from elsewhere.weighting.covariance import Covariance, moments, scale_of
-from elsewhere.weighting.logistic import expit, logit
+from elsewhere.weighting.logistic import logit
 
 FROM_PREDICTIONS = Effort(parts=1200, rounds=15)  # Fitted. More rounds still help the largest models, but slowly.
 ROWS_PER_PART = 2  # Fitted. A score has at least so many rows for each part.
-RULES_IN_A_REGRESSION = 60  # Judgement. With more, a model is not taken for a regression with some thresholds.
+# Judgement. For a regression with curves and some thresholds. Its parts are besides its lines.
+FOR_A_REGRESSION = Effort(parts=120, rounds=15, depth=3, least_progress=0.4, most_ridge=0)
 REGRESSION_ADVANTAGE = 2.0  # Judgement. How many times smaller its squared error must be, for lines to run on.
 # Judgement. A points score is a sum of thresholds or of pairs of them. A table of its risks makes all items interact.
 FEW_VALUES_DEPTHS = (1, 2, 8)
 EXACT_SHARE = 1e-6  # Judgement. A copy that leaves this share of the variance unexplained is exact.
 LINEAR_GAIN = 12.0  # Theory. In mean squared residuals. A useless column gains as much once in 2,000 tries.
 SHAPE_PROGRESS = 0.7  # Judgement. Shapes are sought while each pass leaves less than this share of the squared error.
-MOST_WEIGHT = 8  # Judgement. The most that a likely case counts for, beside a likely non-case.
-RAMP_DEVIATION = 1 / 3  # Fitted. That of a smooth term under the ridge, which is about that of a rule.
-RULE_ROWS, RULE_FEATURES, RULE_BINS = 40_000, 300, 2048
-DIGITS = 7
+RULE_FEATURES = 300
 
 
 @dataclass(frozen=True)
@@ -107,9 +105,9 @@ class SurrogateFitter:
         """The simplest score that is exact, or else the best: a regression, one with a few thresholds, or rules."""
         linear, target = self.linear(model), log_odds_of(self.sample, model)
         score, exact = linear.score, EXACT_SHARE + 2 * self._lost_to_rounding(model)
-        if _unexplained(score) > exact and self.sample.size >= constants.FEWEST_RULE_ROWS:
+        if unexplained_by(score) > exact and self.sample.size >= constants.FEWEST_RULE_ROWS:
             score = score if has_few_values(target) else self._with_shapes(score, target)
-            if _unexplained(score) > exact:
+            if unexplained_by(score) > exact:
                 score = self._with_rules(linear, score, target, effort, 10 * EXACT_SHARE + exact)
         return self.described(score, model)
 
@@ -158,7 +156,7 @@ class SurrogateFitter:
         numbers = [name for name, feature in self.features.items() if feature.is_continuous][:RULE_FEATURES]
         searches = {name: ShapeSearch(self.features[name], self.sample.numbers(name)) for name in numbers}
         shapes, terms = dict.fromkeys(numbers, Shape()), {name: Value(name) for name in numbers}
-        while searches and _unexplained(score) > EXACT_SHARE / 100:
+        while searches and unexplained_by(score) > EXACT_SHARE / 100:
             residual = target - score.intercept - self.calculator.total(score.parts)
             least_gain = 2 * LINEAR_GAIN * max(residual.var(), EXACT_SHARE * target.var() / 100)
             slopes = {part.term: part.coefficient for part in score.parts}
@@ -170,8 +168,8 @@ class SurrogateFitter:
             shaped = [terms.get(term.column, term) if isinstance(term, Value) else term for term in self.terms]
             covariance = _standardised(self.calculator.values(shaped).values)
             before, found = score, _regression_score(shaped, covariance, _regress_sparingly(covariance, target), target)
-            score = min(score, found, key=_unexplained)
-            if _unexplained(score) > SHAPE_PROGRESS * _unexplained(before):
+            score = min(score, found, key=unexplained_by)
+            if unexplained_by(score) > SHAPE_PROGRESS * unexplained_by(before):
                 break
         return score
 
@@ -187,26 +185,20 @@ class SurrogateFitter:
         # The other features keep their linear parts, unless those were mostly fitted to noise.
         if self.calculator.total(rest).var() <= residual.var():
             rest = []
-        fitter = _RuleScores(self.sample, leading, target, rest)
+        fitter = RuleScores(self.sample, leading, target, rest)
         effort = replace(effort, parts=min(effort.parts, fitter.rows.size // ROWS_PER_PART))
         if has_few_values(target):
             for depth in FEW_VALUES_DEPTHS:
                 if fits_exactly(found := fitter.fit([], replace(effort, depth=depth, most_ridge=0))):
                     break
-            return min(shaped, found, key=_unexplained)
+            return min(shaped, found, key=unexplained_by)
         lines = [part.term for part in shaped.parts if names.issuperset(part.term.columns)]
-        brief = Effort(
-            min(effort.parts, len(lines) + 2 * RULES_IN_A_REGRESSION),
-            rounds=15,
-            depth=3,
-            least_progress=0.4,
-            most_ridge=0,
-        )
-        regression = min(shaped, fitter.fit([*lines, *open_ended_terms(leading)], brief), key=_unexplained)
+        brief = replace(FOR_A_REGRESSION, parts=min(effort.parts, len(lines) + FOR_A_REGRESSION.parts))
+        regression = min(shaped, fitter.fit([*lines, *open_ended_terms(leading)], brief), key=unexplained_by)
         if fits_exactly(regression):
             return regression
         stepped = fitter.fit(flat_ended_terms(leading), effort)
-        return regression if REGRESSION_ADVANTAGE * _unexplained(regression) < _unexplained(stepped) else stepped
+        return regression if REGRESSION_ADVANTAGE * unexplained_by(regression) < unexplained_by(stepped) else stepped
 
     def _leading(self, importance: dict[str, float], residual: Floats) -> list[Feature]:
         """A feature that acts only through curves or interactions shows in the size of the linear residual."""
@@ -214,80 +206,6 @@ class SurrogateFitter:
         nonlinearity = np.hypot(*(self._covariance.against(sign - sign.mean()) for sign in signs))
         priority = {name: size + nonlinearity[self.column_of_term == name].sum() for name, size in importance.items()}
         return sorted(self.features.values(), key=lambda feature: -priority[feature.name])[:RULE_FEATURES]
-
-
-class _RuleScores:
-    """Fits scores of rules and smooth terms, beside some `fixed` parts."""
-
-    def __init__(self, sample: Cohort, features: Sequence[Feature], target: Floats, fixed: Sequence[Part]) -> None:
-        chosen = np.unique(np.linspace(0, sample.size - 1, min(RULE_ROWS, sample.size)).astype(np.intp))
-        self._calculator, target = TermCalculator(sample.take(chosen), {}), target[chosen]
-        # A points score's thresholds are round numbers, at which a site may have many patients, so none may be missed.
-        most_bins = len(chosen) if has_few_values(target) else RULE_BINS
-        self.rows = BinnedRows([self._bins(feature, most_bins) for feature in features], self._calculator)
-        self._sampled = min(len(chosen) / features[0].cohort.size, 1)
-        self._search, self._place = SplitSearch(self.rows), {f.name: at for at, f in enumerate(features)}
-        self._fixed, self._target, self._variance = fixed, target - self._calculator.total(fixed), float(target.var())
-        # Cases and non-cases count alike in most metrics, so the rows that look like the rarer class weigh more.
-        risk = expit(target)
-        weights = risk / risk.mean() + (1 - risk) / (1 - risk.mean())
-        self._weights = np.round(2 * np.minimum(weights / weights.min(), MOST_WEIGHT))
-
-    def fit(self, candidates: Iterable[Term], effort: Effort) -> Score:
-        # Where a product is undefined, the gap in either column would have to make up for it.
-        terms = [
-            term
-            for term in dict.fromkeys(candidates)
-            if len(term.columns) == 1 or self._calculator.undefined(term) is None
-        ]
-        values, means, scales = np.empty((len(terms), self.rows.size), np.float32), list[float](), list[float]()
-        for at, term in enumerate(terms):
-            vector, gaps = self._calculator.vector(term).astype(float), self._calculator.undefined(term)
-            known = np.ones(len(vector), dtype=bool) if gaps is None else ~gaps
-            means.append(vector.sum() / max(known.sum(), 1))
-            centred = (vector - means[at]) * known
-            scales.append(centred.std() / RAMP_DEVIATION or np.inf)
-            values[at] = centred / scales[at]
-        smooth = Smooth(values, [[self._place[name] for name in term.columns] for term in terms])
-        found = fit_rules(self._target, self._weights, smooth, self._search, effort)
-        parts, intercept = [(part.term, part.coefficient) for part in self._fixed], found.intercept
-        for at, coefficient in found.smooth.items():
-            slope = coefficient / scales[at]
-            parts.append((terms[at], slope))
-            intercept -= slope * means[at]
-            if self._calculator.undefined(terms[at]) is not None:
-                parts.append((Missing(terms[at].columns[0]), slope * means[at]))
-        parts += ((rule_term(rule, self.rows.features), coefficient) for rule, coefficient in found.rules)
-        # The internal rows that were not sampled already show the error in new rows.
-        optimism = 1 / (self._sampled / found.optimism + 1 - self._sampled)
-        return as_score(intercept, parts, found.error / self._variance, optimism)
-
-    def _bins(self, feature: Feature, most: int) -> Bins:
-        if feature.kind == "categorical":
-            return LevelBins(feature.name, tuple(feature.levels))
-        if feature.kind == "binary":
-            return NumberBins(feature.name, np.array([0.5]), is_flag=True)
-        sampled = Feature(self._calculator.cohort, feature.name)
-        places = np.arange(1, len(sampled.distinct))
-        if len(places) > most:
-            spaced = sampled.sorted_values[:: len(sampled.sorted_values) // most]
-            places = np.setdiff1d(np.searchsorted(sampled.distinct, spaced), [0])
-        cuts = feature.round_numbers(sampled.distinct[places - 1], sampled.distinct[places])
-        return NumberBins(feature.name, cuts[~np.isnan(cuts)])
-
-
-def as_score(intercept: float, parts: Iterable[tuple[Term, float]], unexplained: float, optimism: float = 1.0) -> Score:
-    """With one part for each term, and no more digits than matter."""
-    sums: dict[Term, float] = {}
-    for term, coefficient in parts:
-        sums[term] = sums.get(term, 0.0) + coefficient
-    kept = tuple(Part(float(f"{total:.{DIGITS}g}"), term) for term, total in sums.items() if total)
-    fidelity = round(max(1 - float(unexplained), 0.0), 10)
-    return Score(round(float(intercept), DIGITS), kept, round(float(optimism), 2), fidelity)
-
-
-def _unexplained(score: Score) -> float:
-    return 1 - (score.fidelity or 0.0)
 
 
 def _standardised(columns: Columns) -> Covariance:
