@@ -183,6 +183,11 @@ def test_a_level_that_looks_like_a_fraction_stays_a_label(tmp_path):
     assert "Grade: 2/3" in read(tmp_path, text, cases="Died").table()["row"]
 
 
+def test_a_bare_count_among_levels_does_not_make_them_weighted(tmp_path):
+    found = ranges(matched(tmp_path, ALL + "Diabetes|\nYes|45 (25)\nNo|135 (75)\nDeclined|20"))
+    assert found == {"diabetes": pytest.approx((0.245, 0.255))}
+
+
 def test_levels_whose_labels_are_lost(tmp_path):
     assert not ranges(matched(tmp_path, ALL + "Diabetes|150 (75)\n|50 (25)"))
 

@@ -93,7 +93,12 @@ def _is_weighted(heading: OutlineRow, at: int, size: int | None) -> bool:
     percents = [p.cell.second for level in levels for p in level.cells[at][:1] if p.cell and p.cell.second]
     whole = sum(p.low for p in percents) <= 100 <= sum(p.high for p in percents)
     counted = level_total(heading, at) == size
-    return whole and counted and len(levels) > 2 and not any(percent_fits(level, at, size) for level in levels)
+    return (
+        whole
+        and counted
+        and len(percents) == len(levels) > 2
+        and not any(percent_fits(level, at, size) for level in levels)
+    )
 
 
 def to_significant_digits(figures: list[Figure]) -> list[Figure]:
