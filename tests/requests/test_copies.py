@@ -88,7 +88,8 @@ def test_the_copy_of_a_regression_is_exact_also_beyond_the_range(log_odds):
     assert error_of(ask(with_risk(ward(), log_odds)), with_risk(site, log_odds)) < 0.01
 
 
-def test_rounded_predictions_of_a_regression_get_its_lines_and_no_rules():
+def test_rounded_predictions_of_a_regression_start_no_search_for_rules(monkeypatch):
+    monkeypatch.delattr("elsewhere.requests.surrogates.learning.RuleScores")
     assert len(ask(with_risk(ward(), LINEAR).with_columns(pl.col("p").round(3))).scores["p"].parts) <= 6
 
 
