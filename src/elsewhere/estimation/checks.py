@@ -11,7 +11,7 @@ from elsewhere.arrays import Floats
 from elsewhere.estimation.designs import ranges
 from elsewhere.estimation.methods.solution import Solution
 from elsewhere.estimation.site_weights import SiteWeights
-from elsewhere.estimation.targets import WHO, Target
+from elsewhere.estimation.targets import WHO
 from elsewhere.findings import Finding
 from elsewhere.findings.estimation import COLLAPSED, FEW_ROWS, IMBALANCE
 from elsewhere.outcomes import CLASSES, Among
@@ -94,28 +94,27 @@ def class_weights(found: SiteWeights) -> Iterator[ClassWeights]:
 
 def check_collapse(found: SiteWeights) -> Iterator[Finding]:
     """A faithful score leaves little to the rows, so matching it alone may rest on fewer of them."""
-    target = found.site.target
     fewest = constants.COLLAPSED_ROWS_ON_SCORES if found.site.score_alone else constants.COLLAPSED_ROWS
-    for among, weights, base in _classes(found) if target.statistics else ():
+    for among, weights, base in _classes(found) if found.site.target.statistics else ():
         if (rows := effective_size(weights)) < min(fewest, constants.COLLAPSED_SHARE * effective_size(base)):
             balance = balance_of(found)
-            yield COLLAPSED(who=WHO[among], rows=round(rows), **_furthest(target, balance, among, balance.before))
+            yield COLLAPSED(who=WHO[among], rows=round(rows), **_furthest(balance, among, balance.before))
 
 
-def check_weights(target: Target, classes: list[ClassWeights], balance: Balance) -> Iterator[Finding]:
+def check_weights(classes: list[ClassWeights], balance: Balance) -> Iterator[Finding]:
     for each in classes if balance.statistics else ():
         if each.effective < constants.FEW_ROWS:
             yield FEW_ROWS(who=WHO[each.among], rows=round(each.effective))
-        furthest = _furthest(target, balance, each.among, balance.after)
+        furthest = _furthest(balance, each.among, balance.after)
         if furthest["gap"] > constants.NOTABLE_DIFFERENCE:
             yield IMBALANCE(**furthest)
 
 
-def _furthest(target: Target, balance: Balance, among: Among, means: Floats) -> dict[str, Any]:
+def _furthest(balance: Balance, among: Among, means: Floats) -> dict[str, Any]:
     """A finding's fields for the statistic of that class whose mean lies furthest from the site's."""
     gaps = np.nan_to_num(np.abs(balance.differences(means)))
     gaps[[statistic.among not in (among, "all") for statistic in balance.statistics]] = 0
     at = int(np.argmax(gaps))
     worst = balance.statistics[at]
-    figures = {"internal": float(means[at]), "external": (worst.low + worst.high) / 2, "gap": float(gaps[at])}
-    return {"statistic": worst.name, "people": target.people(worst), **figures}
+    here, there = float(means[at]), (worst.low + worst.high) / 2
+    return {"statistic": worst.name, "internal": here, "external": there, "gap": float(gaps[at])}

@@ -82,7 +82,7 @@ def estimate_site(target: Target, found: SiteWeights, settings: EstimateSettings
     findings = [replace(finding, model=whose) for finding in found.findings]
     slipped: list[Finding] = []
     if not found.is_refused:
-        findings += (replace(finding, model=whose) for finding in check_weights(target, classes, balance))
+        findings += (replace(finding, model=whose) for finding in check_weights(classes, balance))
         measured = [metric.measure(found.weighted) for metric in metrics]
         values = np.array([each.value for each in measured], dtype=float)
         resampled, failures = _resampled_variance(found, settings)

@@ -152,7 +152,7 @@ SCORES_BEYOND = Entry(
     "Check the units of the model's features. If they are right, add internal rows of such people.",
 )
 
-# Slips. The site's figure is over `people`, and the internal one over `rows`.
+# Slips
 
 OTHER_UNIT = Entry(
     "other_unit",
@@ -160,7 +160,7 @@ OTHER_UNIT = Entry(
     "'{statistic}' averages {external:.4g} at the site and {internal:.4g} here.",
     "Check that both places use the same unit, scale and code for missing: if they do not, the estimate is wrong.",
     discreet="'{statistic}' averages far more in one place than in the other.",
-    counts=("people", "rows"),
+    private=("internal",),
 )
 REVERSED_COLUMN = Entry(
     "reversed_column",
@@ -223,7 +223,10 @@ COLLAPSED = Entry(
     "by {gap:.1f} standard deviations.",
     "Use more internal rows, or rows more like the site's.",
     discreet="The weights of the {who} collapse onto very few effective rows. The site differs most in '{statistic}'.",
-    counts=("rows", "people"),
+    counts=("rows",),
+    private=("gap",),
+    without_private="The weights of the {who} collapse onto about {rows:.0f} effective rows. The site differs most in "
+    "'{statistic}'.",
 )
 FEW_ROWS = Entry(
     "few_rows",
@@ -239,7 +242,7 @@ IMBALANCE = Entry(
     "'{statistic}' is still {gap:.2f} standard deviations from the site's figure.",
     "What it does to the predictions is matched; more internal rows would let it be matched in full.",
     discreet="'{statistic}' still differs from the site's figure.",
-    counts=("people",),
+    private=("gap",),
 )
 SCORES_UNUSED = Entry(
     "scores_unused",
