@@ -70,8 +70,8 @@ UNEXPLAINED_SHARE = 2e-4  # Judgement. The share of the log odds' variance that 
 
 CONVERSION_TOLERANCE = 1.25  # Judgement. A ratio of two centres within this factor of a known conversion suggests it.
 USUAL_CENTRE = (0.01, 0.99)  # Judgement. A site's centre is expected between these quantiles of the internal rows.
-# Judgement. Two numbers outside these quantiles of the internal rows are not quartiles.
-BEYOND_QUARTILES = (0.05, 0.95)
+BEYOND_A_RANGE = 0.15  # Judgement. Half of the people lie beyond the quartiles, and under this share beyond a range.
+EXTRA_SKEW = 0.05  # Judgement. How much further from a half the share below the mean may be at the site than here.
 NARROW_SPREAD = 0.2  # Judgement. A spread under this share of the internal one is not a spread of people.
 FEW_TIES = 0.01  # Judgement. Ties cannot matter to a quantile if at most this share of the rows is within its rounding.
 FINE_VALUES = 50  # Judgement. A column with more distinct values than this is a measurement, not a score.

@@ -7,7 +7,8 @@ import polars as pl
 import pytest
 
 import elsewhere as ew
-from elsewhere.summaries.terms import Flag
+from elsewhere.summaries.summary import Statistic
+from elsewhere.summaries.terms import Flag, Value
 from tests.simulated import FEATURES, codes, figure, rows
 
 INTERNAL, SITE = rows(8000), rows(4000, seed=1, shift=0.5)
@@ -175,3 +176,10 @@ def test_a_hidden_outcome_rate_widens_auto_and_stops_paper():
     assert found["lower"] < site["p"].mean() / site["y"].mean() < found["upper"]
     assert found["site"] == "3"
     assert "needs the outcome rate" in refusal(run(summary, method="paper"))
+
+
+def test_a_narrow_range_is_not_rounded_until_it_is_false():
+    internal = pl.DataFrame({"year": [2021, 2022, 2023] * 200, "y": [0, 1] * 300, "p": [0.2, 0.4, 0.6, 0.5] * 150})
+    site = ew.Summary("site", 500, None, (Statistic(Value("year"), "all", 2010, 2010),))
+    findings = ew.estimate(internal, site, outcome="y", predictions="p", metrics="auroc").findings
+    assert any("from about 2021 to 2023" in finding.message for finding in findings)

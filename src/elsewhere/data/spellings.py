@@ -15,9 +15,11 @@ CODE = r"^(0\d+|\d{16,})$"
 DATE = r"^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/. ](\d\d?|\p{L}{3,9})[-/. ]\d\d(\d\d)?)([ T]\d\d?:.*)?$"
 
 _SPACE = "[ \u00a0\u202f\u2009'’]"
-_SPACED_THOUSANDS = rf"^[+-]?\d{{1,3}}({_SPACE}\d{{3}})+([.,]\d+)?$"
-_POINT_NUMBER = r"^[+-]?([1-9]\d{0,2}(,\d{3})+|\d*)(\.\d*)?([eE][+-]?\d+)?$"
-_COMMA_NUMBER = r"^[+-]?([1-9]\d{0,2}(\.\d{3})+|\d*)(,\d*)?([eE][+-]?\d+)?$"
+# A number without its sign, under each decimal mark. Columns of rows and the cells of published tables share it.
+DIGITS = {
+    ".": rf"(?:[1-9]\d{{0,2}}(?:(?:,|{_SPACE})\d{{3}})+\b|\d+)(?:\.\d+)?|\.\d+",
+    ",": rf"(?:[1-9]\d{{0,2}}(?:(?:\.|{_SPACE})\d{{3}})+\b|\d+)(?:,\d+)?|,\d+",
+}
 
 
 def fold(name: str) -> str:
@@ -54,11 +56,9 @@ def yes_no(cells: pl.Series) -> pl.Series:
 def read_numbers(cells: pl.Series, *, decimal_comma: bool) -> pl.Series:
     """The number that each trimmed cell spells with that decimal mark, else null. `12%` is no number."""
     cell = pl.first().str.replace("−", "-", literal=True)
-    cell = pl.when(cell.str.contains(_SPACED_THOUSANDS)).then(cell.str.replace_all(_SPACE, "")).otherwise(cell)
-    plain = pl.first().str.replace_all("." if decimal_comma else ",", "", literal=True).str.replace(",", ".")
-    spelled = pl.first().str.contains(
-        (_COMMA_NUMBER if decimal_comma else _POINT_NUMBER) + r"|^[+-]?(?i:inf|infinity)$"
-    )
+    mark, thousands = (",", r"\.") if decimal_comma else (".", ",")
+    plain = pl.first().str.replace_all(f"{thousands}|{_SPACE}", "").str.replace(",", ".")
+    spelled = pl.first().str.contains(rf"^[+-]?((?:{DIGITS[mark]})[{mark}]?([eE][+-]?\d+)?|(?i:inf|infinity))$")
     return cells.to_frame().select(cell).select(pl.when(spelled).then(plain.cast(pl.Float64, strict=False))).to_series()
 
 

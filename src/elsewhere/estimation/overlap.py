@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import combinations
-from math import lgamma, log
+from math import ceil, floor, lgamma, log, log10
 from typing import Any
 
 from elsewhere import constants
@@ -197,8 +197,11 @@ def _out_of_range(
         entry, slack = entries.OUT_OF_RANGE, constants.RANGE_SLACK * matrix.groups["all"].sd[at] + 1e-9 * abs(greatest)
     if statistic.low <= greatest + slack and statistic.high >= least - slack:
         return None
-    # An extreme is one patient's value, so even the terminal gets only two digits of it.
-    least, greatest = (float(f"{end:.2g}") for end in (least, greatest))
+    # An extreme is one patient's value, so even the terminal gets it only to two digits of the range, rounded outwards.
+    step = 10.0 ** (floor(log10(greatest - least or abs(greatest) or 1)) - 1)
+    least, greatest = (
+        float(f"{end * step:.12g}") for end in (floor(least / step + 1e-9), ceil(greatest / step - 1e-9))
+    )
     what = f"The spread of {term.column}" if isinstance(term, Square) else f"'{statistic.name}'"
     there = Range(statistic.low, statistic.high)
     finding = partial(

@@ -76,7 +76,7 @@ def suspect_columns(matrix: TermMatrix, target: Target) -> list[Suspect]:
     larger: Among = "cases" if target.rate > 0.5 else "non_cases"
     groups = [SideBySide.of(matrix, target, [*by_group[among].values()], among) for among in (larger, "all")]
     return [
-        *(suspect for group in groups for suspect in _other_unit(group)),
+        *(suspect for group in groups for suspect in _other_unit(target, group)),
         *(suspect for group in groups for suspect in _unfilled(group)),
         *_reversed(matrix, target, by_group, groups),
         *(suspect for group in groups for suspect in _stray(matrix, target, group)),
@@ -126,9 +126,11 @@ def _reversed(
             yield Suspect(column, 2.0, entries.REVERSED_COLUMN(column=column, statistic=column))
 
 
-def _other_unit(group: SideBySide) -> Iterator[Suspect]:
+def _other_unit(target: Target, group: SideBySide) -> Iterator[Suspect]:
     """Another unit multiplies the mean and the spread alike. A mean that is very far off is doubted anyway."""
     variances = _variances(group)
+    # A published row's unit has been judged already, with the vocabulary's help.
+    judged = {finding.statistic for finding in target.findings if finding.code == "unit_change"}
     for at in np.flatnonzero(group.differs & group.is_of(Value)):
         statistic, here, there = group.statistics[at], float(group.here[at]), float(group.there[at])
         column, distance = statistic.term.columns[0], abs(there - here) / group.sd[at]
@@ -136,7 +138,7 @@ def _other_unit(group: SideBySide) -> Iterator[Suspect]:
         if here * there > 0 and abs(ratio := np.log(there / here)) >= np.log(constants.UNIT_RATIO):
             spreads = np.log(np.maximum(variances.get(column, (here**2, there**2)), 1e-300)) / 2
             is_multiple = distance >= constants.UNIT_DIFFERENCE and (spreads[1] - spreads[0]) / ratio > 1 / 2
-        if is_multiple or distance >= constants.FAR_DIFFERENCE:
+        if statistic.label not in judged and (is_multiple or distance >= constants.FAR_DIFFERENCE):
             yield Suspect(column, distance, entries.OTHER_UNIT(statistic=statistic.name, internal=here, external=there))
 
 

@@ -124,7 +124,7 @@ OUT_OF_RANGE = Entry(
     "out_of_range",
     "refusal",
     "{what} cannot be matched: the site's mean of '{term}' is {mean}, and the internal values run from about "
-    "{least:g} to {greatest:g}.",
+    "{least:.12g} to {greatest:.12g}.",
     "Check that both places use the same unit and definition. If they do, the site's people have no like here.",
     discreet="{what} cannot be matched: no weighting of the internal values reaches the site's mean of '{term}'.",
     counts=("people",),

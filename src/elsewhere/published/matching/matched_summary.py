@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from elsewhere import constants
 from elsewhere.data.cohort import Cohort
 from elsewhere.findings import Finding, published
 from elsewhere.findings.finding import Entry
@@ -29,7 +30,6 @@ from elsewhere.summaries.printed import Figure, Printed
 from elsewhere.summaries.summary import Range, Statistic, Summary
 from elsewhere.summaries.terms import Flag, Term, Value
 
-EXTRA_SKEW = 0.05  # Judgement. How much further from a half the share below the mean may be at the site than here.
 MOST_LISTED = 20  # An export's unused covariates are named one by one up to this many.
 
 
@@ -155,7 +155,7 @@ def _statistics(
             doubtful, reason = doubts
             # A number before a range may be a mean as well as a median.
             if doubtful == {"quartile"}:
-                skew = abs(float(np.mean(values <= values.mean())) - 0.5) + EXTRA_SKEW
+                skew = abs(float(np.mean(values <= values.mean())) - 0.5) + constants.EXTRA_SKEW
             figures = {
                 (among, measure, at): known
                 for (among, measure, at), known in figures.items()

@@ -15,7 +15,6 @@ from elsewhere.published.reasons import Reason
 from elsewhere.published.vocabulary import measurement_in
 from elsewhere.summaries.terms import Value
 
-BEYOND_A_RANGE = 0.15  # Judgement. Half of the people lie beyond the quartiles, and under this share beyond a range.
 # For a measurement that the vocabulary does not know.
 COMMON_FACTORS = {
     7: "weeks and days", 10: "a factor of 10", 12: "years and months", 24: "days and hours", 60: "hours and minutes",
@@ -93,7 +92,7 @@ def doubtful_spreads(
             return {"sd"}, Reason(text, "its SD looks like a standard error")
         if unlabelled and at == 0.25 and (upper := figures.get((among, measure, 0.75))):
             lower_quartile, upper_quartile = np.quantile(values, [0.25, 0.75])
-            if np.mean((values < known.low) | (values > upper.high)) < BEYOND_A_RANGE:
+            if np.mean((values < known.low) | (values > upper.high)) < constants.BEYOND_A_RANGE:
                 return {"quartile"}, Reason.plain("its two outer numbers look like a range, not quartiles")
             if upper.high - known.low < constants.NARROW_SPREAD * (upper_quartile - lower_quartile):
                 return {"quartile", "quantile"}, Reason.plain(

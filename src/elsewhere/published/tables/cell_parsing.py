@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
+from elsewhere.data.spellings import DIGITS
 from elsewhere.errors import DataError
 from elsewhere.published.labels import SIZE, hints_in, split_size, tidy
 
@@ -20,10 +21,6 @@ _WORDS = re.compile(r"\b(?:sd|sem?|iqr|range|mean|median|95 ?% ?ci)\b[:=,]? ?", 
 _TRAILING = re.compile(
     r"(?<=[\d)\]%]) ?(?:[a-z](?:,[a-z])*|years?|yrs|days|kg|cm|mm ?hg|bpm|[a-zμ]+/[A-Za-z]+\d?)(?= ?[(\[]|$)"
 )
-_DIGITS = {
-    ".": r"(?:[1-9]\d{0,2}(?:[, '’]\d{3})+(?!\d)|\d+)(?:\.\d+)?|\.\d+",
-    ",": r"(?:[1-9]\d{0,2}(?:[. '’]\d{3})+(?!\d)|\d+)(?:,\d+)?|,\d+",
-}
 
 
 class Number(NamedTuple):
@@ -128,7 +125,7 @@ def _shaped(text: str, mark: str) -> ParsedCell | None:
         return "#"
 
     # A dash straight after a number parts a pair. Anywhere else it is a minus sign.
-    number = rf"([<>≤≥]?) ?((?<![\d%])(?<![\d%] )-)?({_DIGITS[mark]})([eE][-+]?\d\d?)?( ?%)?"
+    number = rf"([<>≤≥]?) ?((?<![\d%])(?<![\d%] )-)?({DIGITS[mark]})([eE][-+]?\d\d?)?( ?%)?"
     shape = re.sub(number, take, text.replace("#", "")).replace(" ", "")
     shape = re.sub(r"#(?:-|~|to|[,;:])#", "=", shape.replace("of", "/"))
     match shape, numbers:
