@@ -122,12 +122,12 @@ def test_the_people_behind_a_mean_are_rounded_as_its_missing_values_are():
 
 @pytest.mark.parametrize("differing", [0, 1, 10])
 def test_a_number_that_is_constant_for_all_but_a_few_is_withheld(differing):
-    x = 15 - first(differing) * np.linspace(3, 4, 200)
-    assert not answer([Value("x"), Square("x", 15)], x=x, y=np.arange(200) % 2).statistics
+    x = 16 - first(differing) * (1 + np.arange(200) % 4)
+    assert not answer([Value("x"), Square("x", 16)], x=x, y=np.arange(200) % 2).statistics
 
 
 def test_an_outlier_is_withheld_from_both_classes():
-    x = np.r_[300, np.random.default_rng(0).normal(size=399)]
+    x = np.r_[60, np.random.default_rng(0).exponential(size=399)]
     assert not answer([Value("x")], x=x, y=np.arange(400) % 2).statistics
 
 
@@ -146,8 +146,8 @@ def test_no_range_ends_at_the_greatest_value():
 
 
 def test_a_mean_over_a_few_of_a_class_says_only_that_they_are_few():
-    x, y, term = np.linspace(50, 90, 400), first(100, 400), Product((Flag("a"), Value("x")))
-    found = {cell(term, "cases", x=x, y=y, a=first(few, 400) + 1 - first(300, 400)) for few in (0, 1, 10)}
+    x, y, term = 119.0 - np.arange(2000) % 60, first(100, 2000), Product((Flag("a"), Value("x")))
+    found = {cell(term, "cases", x=x, y=y, a=first(few, 2000) + 1 - first(1960, 2000)) for few in (0, 1, 10)}
     assert len(found) == 1
 
 
@@ -171,6 +171,12 @@ def test_a_count_on_a_grid_of_the_requests_own_is_withheld():
 def test_a_score_that_picks_out_one_patient_is_withheld_whatever_its_baseline(background):
     x = np.r_[20, np.random.default_rng(0).normal(-3, background, 299)]
     assert not answer([Risk("s")], x=x, y=first(100, 300)).statistics
+
+
+def test_a_smooth_step_is_finest_in_the_rarer_class():
+    x = np.random.default_rng(0).normal(size=500)
+    cases, non_cases = answer([Risk("s", 0, 4)], x=x, y=first(100, 500)).statistics
+    assert [100 * (cases.high - cases.low), 400 * (non_cases.high - non_cases.low)] == pytest.approx([0.5, 1])
 
 
 def test_the_risk_of_a_rare_outcome_is_still_fine():
@@ -201,6 +207,16 @@ def test_survey_weights_hide_a_rare_level_and_not_its_variable():
     found = answer([Level("x", name) for name in "abc"], x=level, w=w).statistics
     assert [s.hidden for s in found] == [False, False, True]
     assert max(s.high - s.low for s in found) < 0.02
+
+
+def test_the_largest_weight_fits_in_a_cell():
+    low, high = cell(Flag("a"), a=first(2500, 5000), w=np.r_[20, np.ones(4999)])
+    assert high - low >= 20 / 5019
+
+
+@pytest.mark.parametrize("negated", [False, True])
+def test_a_few_patients_are_not_made_many_by_their_weights(negated):
+    assert cell(Flag("a", negated), a=first(8, 3000), w=1 + 3 * first(8, 3000)) == (0, 1)
 
 
 def test_equal_weights_give_the_cells_of_no_weights():

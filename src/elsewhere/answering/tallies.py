@@ -11,7 +11,6 @@ import numpy as np
 from elsewhere.answering.rows import POSTGRES_COLUMNS, RowsSql, layer, spelled_number
 from elsewhere.answering.term_sql import ALWAYS, NEVER, TermSql, has_level
 from elsewhere.database.engines.base import Engine, Script
-from elsewhere.database.sql import real
 from elsewhere.errors import DataError, LimitError
 from elsewhere.summaries.disclosure import FEW_SCORE_VALUES
 from elsewhere.summaries.policies import Policy
@@ -32,7 +31,7 @@ from elsewhere.summaries.terms import Term, is_indicator
 
 MAX_FIGURES = 20_000
 # Added and taken away, it turns what is next to nothing into zero. PostgreSQL stops where a power underflows.
-_FLUSH = real(2.0**-100)
+_FLUSH = f" + {NEGLIGIBLE} - {NEGLIGIBLE}"
 # Without survey weights these sums are taken only where they differ from another.
 SAME_AS = {"defined_weight": "defined", "total": "nonzero"}
 
@@ -110,7 +109,7 @@ def tally_step(script: Script, rows: RowsSql, request: Request, policy: Policy) 
         f"{f'CASE {failed} END' if failed else 'CAST(NULL AS INT)'} AS row_fault",
     ]
     scored = layer(script, "scored", entries, rows.step)
-    flush = f" + {_FLUSH} - {_FLUSH}" if script.dialect == "postgres" and not policy.is_exact else ""
+    flush = _FLUSH if script.dialect == "postgres" and not policy.is_exact else ""
     entries = [f"{sql.where_defined(term)}{flush} AS {x}" for term, x in numbers.items()]
     entries += [f"FLOOR({score} * {SCORE_STEPS} + 0.5) AS {score}_rounded" for score in scores.values()]
     valued = layer(script, "terms", ["*", *entries], scored)

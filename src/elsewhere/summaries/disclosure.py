@@ -115,16 +115,16 @@ def rule_for(policy: Policy, *, weighted: bool) -> Formulas:
     # The outcome rate needs no cell where it follows from the sizes of the classes, and those may be released.
     if weighted:
         has_rate, rate_low, rate_high = _weighted_rate(rule, policy, mean)
-        own_way = _IS_CLASS_SHARE
+        has_no_cell = _IS_CLASS_SHARE
     else:
         cases = number("nonzero")
         has_rate, rate_low, rate_high = ~_IS_CLASS_SHARE, mean, mean
         is_exact = _IS_OUTCOME & _IS_WHOLE_GROUP & (at_most(cases, number("defined") - cases) >= policy.min_cell)
-        own_way = rule.test("own_way", _IS_CLASS_SHARE if policy.rounds_totals else _IS_CLASS_SHARE | is_exact)
-    shown = rule.test("shown", (fewest > 0) & ((own_way & has_rate) | (~own_way & is_safe)))
-    rule.test("pooled", shown & ~own_way & (cell.is_lowest | cell.is_highest))
-    rule.let("low", where(shown, where(own_way, rate_low, low), 0))
-    rule.let("high", where(shown, where(own_way, rate_high, high), 0))
+        has_no_cell = rule.test("has_no_cell", _IS_CLASS_SHARE if policy.rounds_totals else _IS_CLASS_SHARE | is_exact)
+    shown = rule.test("shown", (fewest > 0) & ((has_no_cell & has_rate) | (~has_no_cell & is_safe)))
+    rule.test("pooled", shown & ~has_no_cell & (cell.is_lowest | cell.is_highest))
+    rule.let("low", where(shown, where(has_no_cell, rate_low, low), 0))
+    rule.let("high", where(shown, where(has_no_cell, rate_high, high), 0))
     rule.let("design_effect", where(_IS_OUTCOME & (fewest > 0), number("rounded_effect") if weighted else 0, 0))
     return rule
 
