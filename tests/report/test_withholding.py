@@ -141,7 +141,7 @@ def test_no_corner_of_a_roc_curve_marks_the_last_case():
     ends = set()
     for last in range(300, 306):
         is_case = np.isin(np.arange(600), [*range(100, 114), last])
-        result = ew.evaluate({"y": is_case, "p": np.linspace(0.9, 0.1, 600)}, outcome="y", predictions="p")
+        result = ew.evaluate({"y": is_case, "p": np.linspace(0.507, 0.503, 600)}, outcome="y", predictions="p")
         (curve,) = result._view(11).curves("roc", None)
         ends.add(curve.points.filter(sensitivity=1)["false_positive_rate"].min())
     assert len(ends) <= 2
