@@ -152,7 +152,8 @@ SCORE_RIDGE = 1e-4  # Fitted. Smaller, since a score's relation to the model hol
 # The method `auto`
 
 SOFTNESS = 0.3  # Fitted. The ridge of soft matching is this times the statistics per effective row.
-SCORE_SOFTNESS = 0.03  # Fitted. The same for the scores' statistics, whose ridge never grows.
+SCORE_SOFTNESS = 0.1  # Fitted. A score's statistics get this share of it,
+SCORE_MISSED = 0.02  # Fitted. and less if one is then missed by so many standard deviations.
 ROWS_PER_STATISTIC = 1.0  # Judgement. The ridge grows until so many effective rows are left for each statistic,
 KEPT_SHARE = 0.1  # Judgement. or this share of those at the start,
 MOST_RIDGE = 10.0  # Judgement. or until it is this large.

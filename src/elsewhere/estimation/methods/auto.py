@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
 from elsewhere import constants
+from elsewhere.arrays import Floats
 from elsewhere.estimation.designs import Problem
 from elsewhere.estimation.methods.solution import MOST_NAMED, Solution, closest_balance
 from elsewhere.estimation.regression import InfluenceRegression
@@ -41,22 +41,35 @@ def _match_softly(problem: Problem, regression: InfluenceRegression) -> Tilt:
     ridge = constants.SOFTNESS * max(width, 1) / base.effective
     # Wide problems iterate in a way that no order of the rows can change, so they need not converge to the last digit.
     tolerance = 1e-8 if width <= WIDEST_FACTORED else 1e-5
-    solve = partial(tilt, design.columns, base.weights, problem.low, problem.high, base.scale, tolerance=tolerance)
-    score_ridge = constants.SCORE_SOFTNESS * np.count_nonzero(design.on_scores) / base.effective
-    while True:
+
+    def solve(ridge: float, score_ridge: float) -> Tilt:
         ridges = np.where(design.on_scores, score_ridge, ridge)
         if design.plan.with_outcome:
             ridges[-1] = 0
-        found = solve(ridge=ridges, sharpness=constants.RANGE_SHARPNESS)
-        if effective_size(found.weights) >= enough or ridge >= constants.MOST_RIDGE:
-            return found
+        statistics = problem.low, problem.high, base.scale
+        sharpness = constants.RANGE_SHARPNESS
+        return tilt(design.columns, base.weights, *statistics, ridge=ridges, sharpness=sharpness, tolerance=tolerance)
+
+    found = solve(ridge, constants.SCORE_SOFTNESS * ridge)
+    while effective_size(found.weights) < enough and ridge < constants.MOST_RIDGE:
         ridge *= 4
+        found = solve(ridge, constants.SCORE_SOFTNESS * ridge)
+    scores = np.flatnonzero(design.on_scores)
+    if 0 < len(scores) < width and _gaps(regression, found)[scores].max() > constants.SCORE_MISSED:
+        # The features have pulled the scores away, so these get the ridge that they would have by themselves.
+        found = solve(ridge, constants.SCORE_SOFTNESS * constants.SOFTNESS * len(scores) / base.effective)
+    return found
+
+
+def _gaps(regression: InfluenceRegression, found: Tilt) -> Floats:
+    """How far each column's mean is from its target, in standard deviations."""
+    return np.abs(regression.design.columns.sums(found.weights) - found.target_means) / regression.base.scale
 
 
 def _check_reach(problem: Problem, regression: InfluenceRegression, soft: Tilt) -> list[Finding]:
     """Softness must not hide a site that no weights could reach. Many statistics together may be out of reach only
     for want of rows, but if a handful are, the internal rows lack some kind of person."""
-    gaps = np.abs(regression.design.columns.sums(soft.weights) - soft.target_means) / regression.base.scale
+    gaps = _gaps(regression, soft)
     gaps[[at for at, statistic in enumerate(problem.statistics) if has_risk(statistic.term)]] = 0
     if gaps.max(initial=0) < constants.OUT_OF_REACH:
         return []

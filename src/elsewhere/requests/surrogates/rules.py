@@ -4,13 +4,14 @@ Each round proposes rules, adds those that pay by exact least squares, and remov
 the target has no noise and all coefficients are refitted together, this recovers much of a boosted model's own trees.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
 
-from elsewhere.arrays import Floats
+from elsewhere.arrays import Bools, Floats
 from elsewhere.requests.features import FEWEST_PATIENTS
 from elsewhere.requests.surrogates.search import SplitSearch
 from elsewhere.requests.surrogates.splits import Rule
@@ -26,6 +27,8 @@ MOST_OPTIMISM = 100.0  # Judgement. A held-out error beyond this many times the 
 RULE_RIDGE = 400.0  # Fitted. In rows: this times the share of the target's variance that is unexplained,
 MOST_RULE_RIDGE = 15.0  # Fitted. up to this.
 HELD_OUT_EVERY = 10  # Judgement. One row in so many measures the score before it has a say in it.
+FOLDS = (5, 2, 8)  # Which of those it is, in each fit.
+WORTH_AVERAGING = 0.01  # Fitted. The share of the target's variance that one fit must leave, for more to be made.
 
 # The work of one round.
 PARENTS, SPLITS, RULES_MOVED, MOVES, SHORTER_RULES = 200, 150, 300, 150, 100
@@ -40,6 +43,7 @@ class Effort:
     parts: int
     rounds: int
     depth: int = 4
+    fits: int = 1
     least_share: float = 1e-6
     least_progress: float = 0.03
     most_ridge: float = MOST_RULE_RIDGE  # Where an exact fit is expected, a ridge only stands in its way.
@@ -65,8 +69,23 @@ class RuleFit:
 
 
 def fit_rules(target: Floats, weights: Floats, smooth: Smooth, search: SplitSearch, effort: Effort) -> RuleFit:
-    """Fits `target` (rows,) under whole-number `weights`."""
-    fitter = _Fitter(target, weights, smooth, search, effort)
+    """Fits `target` (rows,) under whole-number `weights`. A greedy search goes another way when other rows are held
+    out, so where it leaves much unexplained, the mean of several fits errs less than any of them."""
+    folds = (np.arange(len(target)) % HELD_OUT_EVERY == fold for fold in FOLDS[: effort.fits])
+    fitters = (_Fitter(target, weights, held, smooth, search, effort) for held in folds)
+    fits = [_fitted(next(fitters), target, weights)]
+    if fits[0].error > WORTH_AVERAGING * target.var():
+        fits += (_fitted(fitter, target, weights) for fitter in fitters)
+    slopes = defaultdict[int, float](float)
+    for at, slope in (pair for fit in fits for pair in fit.smooth.items()):
+        slopes[at] += slope / len(fits)
+    rules = [(rule, coefficient / len(fits)) for fit in fits for rule, coefficient in fit.rules]
+    intercept, error, optimism = np.mean([(fit.intercept, fit.error, fit.optimism) for fit in fits], axis=0).tolist()
+    return RuleFit(intercept, slopes, rules, error, optimism)
+
+
+def _fitted(fitter: "_Fitter", target: Floats, weights: Floats) -> RuleFit:
+    effort = fitter.effort
     last_rounds, held = max(effort.rounds // 5, 1), fitter.held
     fitter.improve(effort.rounds - last_rounds)
     fitter.drop_weak_features()
@@ -80,16 +99,18 @@ def fit_rules(target: Floats, weights: Floats, smooth: Smooth, search: SplitSear
     error = max(unseen.mean(), np.mean(fitter.fit.residual**2))
     found = zip(fitter.fit.keys, fitter.fit.coefficients.tolist(), strict=True)
     slopes = {key: coefficient for key, coefficient in found if isinstance(key, int)}
-    rules = [(search.rows.simplest(rule), coefficient) for rule, coefficient in fitter.rules.items()]
+    rules = [(fitter.rows.simplest(rule), coefficient) for rule, coefficient in fitter.rules.items()]
     return RuleFit(float(fitter.fit.coefficients[0]), slopes, rules, float(error), float(optimism))
 
 
 class _Fitter:
     """The fit so far, and where it is worth looking next."""
 
-    def __init__(self, target: Floats, weights: Floats, smooth: Smooth, search: SplitSearch, effort: Effort) -> None:
+    def __init__(
+        self, target: Floats, weights: Floats, held: Bools, smooth: Smooth, search: SplitSearch, effort: Effort
+    ) -> None:
         self.smooth, self.search, self.rows, self.effort = smooth, search, search.rows, effort
-        self.held, self._weights = np.arange(len(target)) % HELD_OUT_EVERY == HELD_OUT_EVERY // 2, weights
+        self.held, self._weights = held, weights
         self.fit = Stepwise[Rule | int](target, weights * ~self.held, (), effort.parts + SPLITS + MOVES)
         self._total, self._round = self.fit.loss, 0
         self._promise: dict[Rule, float] = {(): np.inf}  # Of each rule as a place to split.
