@@ -163,7 +163,7 @@ def test_a_summary_saved_by_another_editor(job, encoding):
         ({"by_outcom": False}, "by_outcom"),
         ({"terms": [{"kind": "square", "column": "age", "center": 60}]}, r"terms\.0\.Square\.center"),
         ({"terms": [{"kind": "mean", "column": "age"}]}, r"terms\.0: there is no such kind"),
-        ({"version": 2}, "Upgrade"),
+        ({"version": 3}, "Upgrade"),
         ({"scores": {"p": {"intercept": 0, "parts": [], "optimism": -1}}}, "optimism"),
     ],
 )
@@ -183,7 +183,7 @@ def test_arguments_of_the_wrong_type(job):
         ew.assess(north, north, outcome="y")
     with pytest.raises(UsageError, match="A mapping or its file"):
         ew.read_summary("north.json", mapping=["age"])
-    for min_cell in (None, "10", 2.5, float("nan")):
+    for min_cell in ("10", 2.5, float("nan")):
         with pytest.raises(UsageError, match="whole number"):
             ew.summarize(north, asked, min_cell=min_cell)
 

@@ -78,6 +78,10 @@ def test_sound_sites_of_any_size_and_mix_are_ok(design):
     assert set(result.table()["verdict"]) == {"ok"}, result.findings
 
 
+def test_a_site_that_sees_only_the_old_is_not_taken_for_another_unit():
+    assert "other_unit" not in codes(run(SITE.filter(pl.col("age") >= 70), REQUESTS["tailored"]))
+
+
 def test_a_slip_carries_through_to_the_subgroups():
     asked = ew.request(INTERNAL, outcome="y", predictions="p", subgroups=["male"])
     result = run(SITE.with_columns(male=1 - pl.col("male")), asked)

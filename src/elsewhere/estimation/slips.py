@@ -127,18 +127,22 @@ def _reversed(
 
 
 def _other_unit(target: Target, group: SideBySide) -> Iterator[Suspect]:
-    """Another unit multiplies the mean and the spread alike. A mean that is very far off is doubted anyway."""
+    """Another unit multiplies the mean and the spread alike. A mean that is very far off is doubted anyway, unless
+    it is larger with less spread, as at a site that sees only the old."""
     variances = _variances(group)
     # A published row's unit has been judged already, with the vocabulary's help.
     judged = {finding.statistic for finding in target.findings if finding.code == "unit_change"}
     for at in np.flatnonzero(group.differs & group.is_of(Value)):
         statistic, here, there = group.statistics[at], float(group.here[at]), float(group.there[at])
         column, distance = statistic.term.columns[0], abs(there - here) / group.sd[at]
-        is_multiple = False
-        if here * there > 0 and abs(ratio := np.log(there / here)) >= np.log(constants.UNIT_RATIO):
+        is_multiple = is_selection = False
+        if here * there > 0:
             spreads = np.log(np.maximum(variances.get(column, (here**2, there**2)), 1e-300)) / 2
-            is_multiple = distance >= constants.UNIT_DIFFERENCE and (spreads[1] - spreads[0]) / ratio > 1 / 2
-        if statistic.label not in judged and (is_multiple or distance >= constants.FAR_DIFFERENCE):
+            of_means, of_spreads = np.log(there / here), spreads[1] - spreads[0]
+            is_multiple = abs(of_means) >= np.log(constants.UNIT_RATIO) and of_spreads / of_means > 1 / 2
+            is_selection = of_means > 0 and of_spreads < np.log(constants.SELECTED_SPREAD)
+        is_far = distance >= (constants.UNIT_DIFFERENCE if is_multiple else constants.FAR_DIFFERENCE)
+        if is_far and not is_selection and statistic.label not in judged:
             yield Suspect(column, distance, entries.OTHER_UNIT(statistic=statistic.name, internal=here, external=there))
 
 

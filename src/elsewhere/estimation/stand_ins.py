@@ -49,7 +49,7 @@ def tails(found: SiteWeights) -> Iterator[Tail]:
         for is_high, end in zip((True, False), ends, strict=True):
             share = weights @ (members & end) / (weights @ members)
             usual = base @ (members & end & is_row) / (base @ members)
-            if share >= max(constants.TAIL_SHARE, constants.THIN_RATIO * usual):
+            if share >= max(constants.TAIL_SHARE, constants.TAIL_RATIO * usual):
                 yield Tail(among, is_high, float(share - usual))
 
 

@@ -14,7 +14,7 @@ from elsewhere.summaries.disclosure import CELL, RELEASED, rule_for
 from elsewhere.summaries.policies import Policy
 from elsewhere.summaries.request import Request
 from elsewhere.summaries.summary import EffectiveSize, Range, Statistic, Subgroup, Summary
-from elsewhere.summaries.sums import Figure, Kind, Tallies, figures_of
+from elsewhere.summaries.sums import Kind, RequestedMean, Tallies, figures_of
 
 DIGITS = 12  # Far more than any estimate needs, and few enough that the order of addition seldom shows.
 
@@ -139,7 +139,7 @@ class _Population:
         kept = [s for s in found if s and (s.term in order or s.low > 0)]
         return tuple(sorted(kept, key=lambda s: order.get(s.term, len(order))))
 
-    def _statistic(self, figure: Figure, among: Among, released: Released) -> Statistic | None:
+    def _statistic(self, figure: RequestedMean, among: Among, released: Released) -> Statistic | None:
         if figure.term is None:
             return None
         if not released.shown:

@@ -28,7 +28,7 @@ class Kind(IntEnum):
 
 
 @dataclass(frozen=True)
-class Figure:
+class RequestedMean:
     """The mean of a term, or with no term the outcome rate."""
 
     term: Term | None
@@ -46,10 +46,10 @@ class Figure:
         return self.term is not None and bool(self.term.undefined_without)
 
 
-def figures_of(request: Request) -> list[Figure]:
+def figures_of(request: Request) -> list[RequestedMean]:
     """The outcome rate, the terms that have a spread, and then the counts, with those of every column's gaps."""
     terms = dict.fromkeys([*request.terms, *map(Missing, request.columns)])
-    return [Figure(None), *map(Figure, sorted(terms, key=is_indicator))]
+    return [RequestedMean(None), *map(RequestedMean, sorted(terms, key=is_indicator))]
 
 
 # The names of the sums, with how those of two sets of patients are joined. Without survey weights each weight is 1.

@@ -40,7 +40,7 @@ _CONCEPT_FILTERS = ("includedCovariateConceptIds", "excludedCovariateConceptIds"
 
 
 @dataclass(frozen=True)
-class Recalibration:
+class SavedRecalibration:
     """A line on the log odds."""
 
     intercept: float
@@ -60,7 +60,7 @@ class PlpModel:
     coefficients: dict[int, float]
     mapping: str
     features: Features
-    recalibration: Recalibration | None
+    recalibration: SavedRecalibration | None
     population: ModelPopulation
 
     def features_from(self, study: Mapping[int, CohortFeature]) -> Features:
@@ -134,7 +134,7 @@ def _function(written: Any) -> str:
     return re.sub("^(PatientLevelPrediction|FeatureExtraction):::?", "", str(written))[:100]
 
 
-def _recalibration(folder: Path, attributes: dict[str, Any], design: dict[str, Any]) -> Recalibration | None:
+def _recalibration(folder: Path, attributes: dict[str, Any], design: dict[str, Any]) -> SavedRecalibration | None:
     """What the model's prediction function does beyond a weighted sum. A function that we do not know is refused.
 
     PatientLevelPrediction 6.6 takes the function from the design if it is there, and earlier versions never do.
@@ -148,7 +148,7 @@ def _recalibration(folder: Path, attributes: dict[str, Any], design: dict[str, A
     if not recalibrates or not attributes.get("recalibration"):
         return None
     line = attributes["recalibration"]["coefficients"]
-    return Recalibration(float(line["adjustIntercept"]), float(line["adjustGradient"]))
+    return SavedRecalibration(float(line["adjustIntercept"]), float(line["adjustGradient"]))
 
 
 def _list(value: Any) -> list[Any]:

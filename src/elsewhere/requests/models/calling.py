@@ -101,7 +101,7 @@ def _array(column: pl.Series) -> Any:
 
 
 @dataclass(frozen=True)
-class Model:
+class GivenModel:
     """A fitted model or a function, with the `columns` and the `form` of table that it takes."""
 
     fitted: Any
@@ -144,16 +144,16 @@ def named_columns(fitted: Any) -> list[str] | None:
     return next(([str(name) for name in names] for names in found if names is not None), None)
 
 
-def ways_to_call(fitted: Any, inputs: ModelInputs, columns: Sequence[str]) -> Iterator[Model]:
+def ways_to_call(fitted: Any, inputs: ModelInputs, columns: Sequence[str]) -> Iterator[GivenModel]:
     """The user's own form of table first."""
     forms = [form for form in get_args(Form) if "pandas" not in form or find_spec("pandas")]
     for form in sorted(forms, key=lambda form: ("pandas" in form) != inputs.is_pandas):
-        yield Model(fitted, inputs, tuple(columns), form)
+        yield GivenModel(fitted, inputs, tuple(columns), form)
 
 
 def checked_model(
     name: str, fitted: Any, inputs: ModelInputs, listed: Sequence[str] | None, chosen: Indices
-) -> tuple[Model, pl.DataFrame]:
+) -> tuple[GivenModel, pl.DataFrame]:
     """The model, called in a way that reproduces the predictions `name` on the `chosen` rows, and those rows.
 
     A model that does not name its columns gets those that the user `listed`, in their order, or else all.

@@ -15,7 +15,7 @@ from elsewhere.data.cohort import Cohort
 from elsewhere.errors import DataError
 from elsewhere.requests.features import Feature
 from elsewhere.requests.models import made_rows
-from elsewhere.requests.models.calling import Model, named_columns, ways_to_call, where_accepted
+from elsewhere.requests.models.calling import GivenModel, named_columns, ways_to_call, where_accepted
 from elsewhere.requests.models.tree_parts import tree_parts
 from elsewhere.requests.models.trees import read_ensemble
 from elsewhere.requests.surrogates.learning import SurrogateFitter
@@ -36,7 +36,7 @@ TREES_UNEXPLAINED = 0.01  # Judgement. If the trees as read leave more of the va
 class ModelCopier:
     """For the model behind the predictions `name`, and some internal `rows` as it takes them."""
 
-    def __init__(self, name: str, model: Model, rows: pl.DataFrame) -> None:
+    def __init__(self, name: str, model: GivenModel, rows: pl.DataFrame) -> None:
         self._name, self._model, self._rows, self._cohort = name, model, rows, model.inputs.cohort
         columns = (Feature(self._cohort, column) for column in sorted(model.columns))
         self._features = [feature for feature in columns if not feature.unusable]

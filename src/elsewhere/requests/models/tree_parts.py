@@ -14,7 +14,7 @@ import polars as pl
 from elsewhere.arrays import Bools, Floats
 from elsewhere.data.cohort import Cohort
 from elsewhere.requests.features import Feature
-from elsewhere.requests.models.calling import Model, quietly, where_accepted
+from elsewhere.requests.models.calling import GivenModel, quietly, where_accepted
 from elsewhere.requests.models.made_rows import yes_and_no
 from elsewhere.requests.models.trees import Ensemble, Node, Test
 from elsewhere.requests.surrogates.splits import Bins, LevelBins, NumberBins, Rule, Split, as_bits, merged, rule_term
@@ -39,7 +39,7 @@ class _Trial:
 
 
 def tree_parts(
-    ensemble: Ensemble, model: Model, rows: pl.DataFrame, features: Sequence[Feature]
+    ensemble: Ensemble, model: GivenModel, rows: pl.DataFrame, features: Sequence[Feature]
 ) -> list[tuple[Term, float]] | None:
     """Parts whose sum is that of the trees, but for a constant. None if the trees are too many, or if they test
     something made of several features."""
