@@ -14,7 +14,7 @@ from tests.audit.sites import POPULATIONS
 SITES = int(os.environ.get("AUDIT_SITES", "0"))
 MIN_CELLS = {"cms": 11, "all-of-us": 21, "opensafely": 8, "acro": 10}  # From each policy's own published rules.
 # Sites at which some rule that seemed safe was not.
-HARD_SITES = [("nested", 1), ("skewed", 2), ("skewed", 3), ("steps on few scores", 3)]
+HARD_SITES = [("nested", 1), *(("skewed", seed) for seed in (2, 3, 50, 90, 107, 299)), ("steps on few scores", 3)]
 
 
 def reader(name, seed, **options):

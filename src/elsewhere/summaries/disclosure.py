@@ -25,6 +25,7 @@ CELL = 5  # OpenSAFELY's. How many patients wide a count's cell is.
 POOLED_CELLS = 3  # Theory: ACRO's two largest under 90% takes over 2.2. A number's cells that are pooled at each end.
 FEWEST_CARRIERS = 2.25  # The same. A term needs the variation of this many patients like its most extreme one.
 DEVIATIONS = 10  # Judgement. A number's cell is at least this many standard deviations of one patient's value.
+LARGE_CLASS = 100  # Fitted. From so many patients, the commoner class has coarser steps.
 FEW_SCORE_VALUES = 24  # Theory. With no more values than this, the means of a score's steps could be solved for counts.
 ON_SLOPE = 0.2  # Judgement. A term is a count unless those between its ends are this share of those at the rarer end.
 # Theory. With a range under these shares of the values' size, second and fourth moments have lost their digits.
@@ -38,6 +39,8 @@ RELEASED = ("shown", "pooled", "low", "high", "fewest", "most", "design_effect")
 
 _IS_OUTCOME, _IS_STEP = (number("kind").equals(kind.value) for kind in (Kind.OUTCOME, Kind.STEP))
 _HAS_SPREAD = number("kind") >= Kind.NUMBER.value
+# Steps that are all released finely can together bound a class's extreme scores. A large class can spare the detail.
+_IS_COARSE_STEP = _IS_STEP & (number("patients") >= LARGE_CLASS) & (number("patients") > number("smallest_group"))
 _HAS_FEW_SCORES = number("all_score_values") <= FEW_SCORE_VALUES
 _IS_CLASS_SHARE = _IS_OUTCOME & number("split").equals(1)
 _IS_WHOLE_GROUP = number("population").equals(0) & number("can_be_undefined").equals(0)
@@ -223,7 +226,8 @@ def _scale(rule: Formulas, policy: Policy) -> _Scale:
     span = rule.let("span", where(_HAS_SPREAD, at_least(ceiling(greatest / half) * half - origin, half), 1))
     typical = where(_IS_STEP, 0, DEVIATIONS * ex.sqrt(_ratio(variation, patients)))
     needed = at_least(typical, policy.min_cell / at_least(carriers, 1)) * extent / span
-    width = rule.let("width", where(is_count, CELL, at_most(at_least(ceiling(needed - TIE), 1), CELL)))
+    finest = where(_IS_COARSE_STEP, 2, 1)
+    width = rule.let("width", where(is_count, CELL, at_most(at_least(ceiling(needed - TIE), finest), CELL)))
     return _Scale(origin, span, width, is_count, ~_HAS_SPREAD | has_carriers, u1 - u2 < 1)
 
 
@@ -246,7 +250,8 @@ def _mean_cell(
         unit = rule.let("unit", _rounded_up(at_least(at_least(effect, heaviest / CELL), 1), 4))
         size, counted, fewest = size / unit, counted / unit, fewest / unit
     size = rule.let("grid_size", size)
-    pooled = where(scale.is_count, pooled_up_to(policy), at_least(POOLED_CELLS * scale.width - 1, CELL))
+    least_pooled = where(_IS_COARSE_STEP, pooled_up_to(policy), CELL)
+    pooled = where(scale.is_count, pooled_up_to(policy), at_least(POOLED_CELLS * scale.width - 1, least_pooled))
     edge = rule.let("edge", pooled + 0.5)
     below, above = (
         rule.let(name, where(_HAS_SPREAD, floor(gap / scale.span * size + 0.5 + TIE), 0))
