@@ -74,7 +74,7 @@ def test_a_benchmark(browser, tmp_path):
     result = ew.benchmark(pl.concat(sources).drop("p", "q"), out=tmp_path, **settings)
     page = Page(result, tmp_path)
     assert troubles(browser, page.path) == []
-    assert sorted(page.row("Patients, characteristics", "rare")) == ["300 20.0%", "withheld"]
+    assert sorted(page.row("Patients, characteristics", "rare")) == ["297 to 301 20%", "withheld"]
     median = result.errors().filter(metric="auroc", method="internal")["median"][0]
     assert f"missed the true AUROC by {median:.2g}" in page.section("Verdict")
 

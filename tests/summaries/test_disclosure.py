@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 from scipy.special import expit
 
 import elsewhere as ew
-from elsewhere.summaries.policies import POLICIES
+from elsewhere.summaries.assembly import released_counts
+from elsewhere.summaries.policies import POLICIES, policy_of
 from elsewhere.summaries.terms import Band, Flag, Level, Missing, Part, Product, Risk, Score, Square, Value
 from tests.simulated import rows
 
@@ -270,3 +271,17 @@ def test_a_request_names_no_rare_level():
         "II",
         "III",
     }
+
+
+@pytest.mark.parametrize("min_cell", [0, 11, 21])
+def test_bare_counts_are_released_as_a_summary_releases_flags(min_cell):
+    counts, size = [0, 3, 11, 12, 25, 57, 60, 150, 195, 200], 200
+    rows = pl.DataFrame({f"flag{count}": np.arange(size) < count for count in counts})
+    asked = ew.Request("y", tuple(map(Flag, rows.columns)), by_outcome=False)
+    cells = [
+        None if s.hidden else [count for count in range(size + 1) if s.low - 1e-9 <= count / size <= s.high + 1e-9]
+        for s in ew.summarize(rows, asked, min_cell=min_cell).statistics
+    ]
+    found = released_counts(counts, size, policy_of(None, min_cell))
+    assert [each and (each.low, each.high) for each in found] == [cell and (cell[0], cell[-1]) for cell in cells]
+    assert sum(each is not None for each in found) >= 4

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from importlib.metadata import packages_distributions
 
-import numpy as np
 import polars as pl
 
 from elsewhere.files import PathLike
@@ -15,9 +14,9 @@ from elsewhere.report.page import Block, Cell, Picture, Table, Text, run_table, 
 from elsewhere.report.wording import HIDDEN, batches, listed, percent, plural
 from elsewhere.study import figures
 from elsewhere.study.figures import distinct
-from elsewhere.study.small_counts import hide_cells
 from elsewhere.study.tables import UNADJUSTED, BenchmarkTables, two_digits
-from elsewhere.summaries.disclosure import check_min_cell, is_small
+from elsewhere.summaries.assembly import released_counts
+from elsewhere.summaries.policies import check_min_cell, policy_of
 
 SOURCES_IN_TABLE, MOST_SOURCES, MOST_CHARACTERISTICS, MOST_REASONS = 6, 24, 60, 20
 PANELS_ACROSS, PANELS_DOWN, MOST_PANEL_FIGURES = 2, 5, 3
@@ -149,23 +148,21 @@ def _sources(result: BenchmarkTables, min_cell: int) -> Iterator[Block]:
 
 
 def _column(rows: pl.DataFrame, min_cell: int) -> dict[str, str | Cell]:
-    """One source. The levels of a variable make one family of counts, with the rest of the patients."""
-    size, cells = rows["count"][0], dict[str, str | Cell]()
-    variable = pl.col("characteristic").str.split(" = ").list.first()
-    for _, family in rows.group_by(variable, maintain_order=True):
-        counts = family["count"].fill_null(0).to_numpy()
-        people = round(counts[0] / share) if counts[0] and (share := family["mean"][0]) else size
-        counts = np.append(counts, max(people - counts.sum(), 0)).astype(float)
-        low, high = hide_cells(counts, np.zeros(len(counts), dtype=np.intp), size + 1, min_cell)
-        hidden = (low < high) | is_small(np.array(size), min_cell)
-        figures_of = family.select("characteristic", "count", "mean").iter_rows()
-        for (name, count, mean), hide in zip(figures_of, hidden, strict=False):
-            if hide:
-                cells[name] = HIDDEN
-            elif count is None:
-                cells[name] = f"mean {mean:.3g}"
-            else:
-                cells[name] = Cell(f"{count:,}", "" if mean is None else percent(mean))
+    """One source. Its first row counts the patients, and the other counts are given as a summary would give them."""
+    (total, size, _), *others = rows.select("characteristic", "count", "mean").iter_rows()
+    if size < min_cell:
+        return dict.fromkeys(rows["characteristic"], HIDDEN)
+    cells: dict[str, str | Cell] = {total: Cell(f"{size:,}", "")}
+    released = released_counts([count or 0 for _, count, _ in others], size, policy_of(None, min_cell))
+    for (name, count, mean), found in zip(others, released, strict=True):
+        if count is None:
+            cells[name] = f"mean {mean:.3g}"
+        elif found is None:
+            cells[name] = HIDDEN
+        elif found.low == found.high:
+            cells[name] = Cell(f"{count:,}", "" if mean is None else percent(mean))
+        else:  # The share is of those who have a value, and an exact one would give the count.
+            cells[name] = Cell(f"{found.low:,.0f} to {found.high:,.0f}", f"{mean * found.middle / count:.0%}")
     return cells
 
 

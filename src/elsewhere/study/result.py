@@ -172,7 +172,7 @@ class Benchmark(BenchmarkTables):
             The file to write.
         title : str, optional
             The page's heading.
-        min_cell : int, default 10
+        min_cell : int, default 11
             No count of real patients from 1 to `min_cell - 1` is shown.
         """
         from elsewhere.study.page import write_report

@@ -18,6 +18,7 @@ from elsewhere.findings.study import NO_OUTCOME, NO_SITE
 from elsewhere.study.cache import digest
 from elsewhere.study.encoding import level_counts
 from elsewhere.study.settings import Settings
+from elsewhere.summaries.disclosure import DEFAULT_MIN_CELL
 
 ByOutcome: TypeAlias = dict[str, Cohort]
 
@@ -46,7 +47,7 @@ class UserSource:
             label = cohort.labels_of.get(name, name)
             if cohort.kind(name) == "categorical":
                 rows += [(f"{label} = {level}", n, n / self.size) for level, n in level_counts(cohort, name)]
-            elif len(known := (values := cohort.numbers(name))[~np.isnan(values)]):
+            elif len(known := (values := cohort.numbers(name))[~np.isnan(values)]) >= DEFAULT_MIN_CELL:
                 rows.append((label, int(known.sum()) if cohort.kind(name) == "binary" else None, float(known.mean())))
         return rows
 

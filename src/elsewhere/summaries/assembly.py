@@ -14,7 +14,7 @@ from elsewhere.summaries.disclosure import CELL, RELEASED, rule_for
 from elsewhere.summaries.policies import Policy
 from elsewhere.summaries.request import Request
 from elsewhere.summaries.summary import EffectiveSize, Range, Statistic, Subgroup, Summary
-from elsewhere.summaries.sums import Kind, RequestedMean, Tallies, figures_of
+from elsewhere.summaries.sums import Kind, RequestedMean, Tallies, figures_of, no_sums
 
 DIGITS = 12  # Far more than any estimate needs, and few enough that the order of addition seldom shows.
 
@@ -50,6 +50,22 @@ def summary_from_tallies(request: Request, tallies: Tallies, policy: Policy, sit
         found = rule.worked_out(sums | described | {"population": np.full(len(figures), float(population))})
         populations[population][among] = list(map(Released, *(found[name].tolist() for name in RELEASED)))
     return summary_from_released(request, populations, policy, site, has_outcome=tallies.has_outcome)
+
+
+def released_counts(counts: Sequence[int], size: int, policy: Policy) -> list[Range | None]:
+    """Counts among `size` patients as the rule releases them, with None for those in a cell at either end."""
+    sums = no_sums(1, 2, len(counts))
+    for name in ("patients", "weight", "defined", "defined_weight"):
+        sums[name][0, 0] = size
+    sums["nonzero"][0, 0] = sums["total"][0, 0] = counts
+    tallies = Tallies(np.zeros((1, 0), dtype=bool), sums, weighted=False, has_outcome=False)
+    ((_, _, group),) = tallies.groups(split=False)
+    described = {"kind": Kind.COUNT, "can_be_undefined": 0, "split": 0, "population": 0}
+    rule = rule_for(policy, weighted=False)
+    cells = rule.worked_out(group | {name: np.full(len(counts), float(value)) for name, value in described.items()})
+    low, high = np.ceil(cells["low"] * size - 1e-6), np.floor(cells["high"] * size + 1e-6)
+    is_told = (cells["shown"] > 0) & (cells["pooled"] == 0)
+    return [Range(*ends) if told else None for told, *ends in zip(is_told, low.tolist(), high.tolist(), strict=True)]
 
 
 def summary_from_released(

@@ -22,7 +22,7 @@ from elsewhere.weighting.columns import Columns
 from elsewhere.weighting.covariance import Covariance, moments, scale_of
 from elsewhere.weighting.logistic import logit
 
-FROM_PREDICTIONS = Effort(parts=1200, rounds=15, fits=3)  # Fitted. More rounds or fits help only slowly.
+FROM_PREDICTIONS = Effort(parts=1200, rounds=15, fits=5)  # Fitted. More rounds or fits help only slowly.
 ROWS_PER_PART = 2  # Fitted. A score has at least so many rows for each part.
 # Judgement. For a regression with curves and some thresholds. Its parts are besides its lines.
 FOR_A_REGRESSION = Effort(parts=120, rounds=15, depth=3, least_progress=0.4, most_ridge=0)

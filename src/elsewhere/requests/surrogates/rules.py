@@ -7,7 +7,7 @@ the target has no noise and all coefficients are refitted together, this recover
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import combinations, islice
 
 import numpy as np
 
@@ -27,8 +27,8 @@ MOST_OPTIMISM = 100.0  # Judgement. A held-out error beyond this many times the 
 RULE_RIDGE = 400.0  # Fitted. In rows: this times the share of the target's variance that is unexplained,
 MOST_RULE_RIDGE = 15.0  # Fitted. up to this.
 HELD_OUT_EVERY = 10  # Judgement. One row in so many measures the score before it has a say in it.
-FOLDS = (5, 2, 8)  # Which of those it is, in each fit.
-WORTH_AVERAGING = 0.01  # Fitted. The share of the target's variance that one fit must leave, for more to be made.
+FOLDS = (5, 2, 8, 0, 3)  # Which of those it is, in each fit.
+UNEXPLAINED_PER_FIT = 0.01  # Judgement. For each such share of the variance that the first fit leaves, another is made.
 
 # The work of one round.
 PARENTS, SPLITS, RULES_MOVED, MOVES, SHORTER_RULES = 200, 150, 300, 150, 100
@@ -74,8 +74,8 @@ def fit_rules(target: Floats, weights: Floats, smooth: Smooth, search: SplitSear
     folds = (np.arange(len(target)) % HELD_OUT_EVERY == fold for fold in FOLDS[: effort.fits])
     fitters = (_Fitter(target, weights, held, smooth, search, effort) for held in folds)
     fits = [_fitted(next(fitters), target, weights)]
-    if fits[0].error > WORTH_AVERAGING * target.var():
-        fits += (_fitted(fitter, target, weights) for fitter in fitters)
+    more = int(fits[0].error / (UNEXPLAINED_PER_FIT * target.var() or np.inf))
+    fits += (_fitted(fitter, target, weights) for fitter in islice(fitters, more))
     slopes = defaultdict[int, float](float)
     for at, slope in (pair for fit in fits for pair in fit.smooth.items()):
         slopes[at] += slope / len(fits)
