@@ -131,8 +131,8 @@ CONFLICT = 0.5  # Judgement. In residual deviations, how far a site's prediction
 
 # Statistics that are not split by outcome
 
-UNSPLIT_NOISE = 0.04  # Fitted. On real sites, a smaller change in AUROC than this says nothing of the true change,
-UNSPLIT_Z = 2.0  # Judgement. nor does one within so many of its own standard errors.
+UNSPLIT_NOISE = 0.05  # Fitted. On real sites, a smaller change in AUROC than this says nothing of the true change,
+UNSPLIT_Z = 3.0  # Fitted. nor does one within so many of its own standard errors.
 
 # Shrinkage of a scarce class towards the model
 

@@ -59,7 +59,7 @@ def largest_shares(lacks: Iterable[Lack]) -> dict[Among, float]:
 
 def without_outliers(matrix: TermMatrix, target: Target) -> Target:
     """A skewed measurement's spread rests on its few largest values, so two samples of one population can differ in it
-    by any amount. Where the site's is much the larger, it is not matched."""
+    by any amount. This leaves out such a spread where the site's is much the larger."""
 
     def rests_on_outliers(statistic: Statistic) -> bool:
         at, everyone = matrix.position[statistic.term], matrix.groups["all"]

@@ -91,11 +91,13 @@ def _unfilled(group: SideBySide) -> Iterator[Suspect]:
     columns = np.array([statistic.term.columns[0] for statistic in group.statistics], dtype=str)
     found = columns[unfilled].tolist()
     found += (name for name, (here, there) in _variances(group).items() if there < constants.NEARLY_NONE * here)
+    yield from (Suspect(column, 1.0, entries.UNFILLED_COLUMN(column=column, statistic=column)) for column in found)
     # The mean of a constant is withheld. What is left of such a column is bands that each hold nobody or everyone.
     at_an_end = group.is_of(Band) & (high - low < constants.NARROW_END) & ((low == 0) | (high == 1))
     varied = set(columns[~at_an_end & ~group.is_of(Missing)])
-    found += (name for name in dict.fromkeys(columns[at_an_end].tolist()) if name not in varied)
-    return (Suspect(column, 1.0, entries.UNFILLED_COLUMN(column=column, statistic=column)) for column in found)
+    for column in dict.fromkeys(columns[at_an_end].tolist()):
+        if column not in varied:
+            yield Suspect(column, 1.0, entries.NO_SPREAD_SHOWN(column=column, statistic=column))
 
 
 def _reversed(

@@ -1,6 +1,6 @@
 """Weights for each model at each site. The loops are nested so that shared work is done once."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 
@@ -23,7 +23,6 @@ from elsewhere.estimation.term_matrix import TermMatrix
 from elsewhere.findings import is_refusal
 from elsewhere.findings.estimation import NO_INTERNAL_VALUE, SCORE_ALONE, SCORES_UNUSED, SHARE_OUT_OF_RANGE
 from elsewhere.metrics.sample import Sample
-from elsewhere.outcomes import Among
 
 
 @dataclass(frozen=True)
@@ -57,9 +56,9 @@ def weigh_sites(
 ) -> Iterator[SiteWeights]:
     """Site by site, and model by model. The matrix must have the targets' terms."""
     models = [InternalModel(matrix, name) for name in names]
-    for found in _weigh(matrix, (_check(matrix, target, method) for target in targets), models, method):
-        rests_on_score = method.by_model and found.site.target.split and found.has_faithful_score
-        yield _second_attempt(found, method) if rests_on_score else found
+    sites = (_check(matrix, _with_values(matrix, target), method) for target in targets)
+    for found in _weigh(matrix, sites, models, method):
+        yield _try_score_alone(_try_without_outliers(found, method), method) if method.by_model else found
 
 
 def _weigh(
@@ -89,17 +88,20 @@ def _solve(
             yield replace(found, findings=findings if is_refusal(findings) else [*findings, *check_collapse(found)])
 
 
-def _check(matrix: TermMatrix, target: Target, method: Method) -> CheckedSite:
+def _with_values(matrix: TermMatrix, target: Target) -> Target:
+    """Without the statistics for which no internal row has a value."""
     empty = [s for s in target.statistics if not matrix.groups[s.among].defined[matrix.position[s.term]]]
-    if empty:
-        kept = tuple(statistic for statistic in target.statistics if statistic not in empty)
-        target = replace(target, statistics=kept).noting(NO_INTERNAL_VALUE(statistic=empty[0].name))
-    given, suspects = target.statistics, suspect_columns(matrix, target)
-    shrinkage: Mapping[Among, float] = {}
-    if method.by_model:
-        shrinkage, target = shrinkage_for(matrix, target), without_outliers(matrix, target)
+    if not empty:
+        return target
+    kept = tuple(statistic for statistic in target.statistics if statistic not in empty)
+    return replace(target, statistics=kept).noting(NO_INTERNAL_VALUE(statistic=empty[0].name))
+
+
+def _check(matrix: TermMatrix, given: Target, method: Method, matched: Target | None = None) -> CheckedSite:
+    """The statistics to be `matched` may be fewer than those `given`."""
+    target, shrinkage = matched or given, shrinkage_for(matrix, given) if method.by_model else {}
     findings, lacks = check_overlap(matrix, target, shrinkage)
-    site = CheckedSite(target, given, shrinkage, lacks, suspects)
+    site = CheckedSite(target, given.statistics, shrinkage, lacks, suspect_columns(matrix, given))
     if is_refusal(findings):
         return replace(site, refusals=findings)
     target = target.noting(*findings)
@@ -110,9 +112,19 @@ def _check(matrix: TermMatrix, target: Target, method: Method) -> CheckedSite:
     return replace(site, target=target, problems=problems)
 
 
-def _second_attempt(first: SiteWeights, method: Method) -> SiteWeights:
+def _try_without_outliers(first: SiteWeights, method: Method) -> SiteWeights:
+    """A spread that rests on a few outliers is no reason to refuse."""
+    matrix, given = first.model.matrix, first.site.target
+    if not first.is_refused or len((fewer := without_outliers(matrix, given)).statistics) == len(given.statistics):
+        return first
+    return next(_weigh(matrix, [_check(matrix, given, method, fewer)], [first.model], method))
+
+
+def _try_score_alone(first: SiteWeights, method: Method) -> SiteWeights:
     """A metric depends on the rows only through the predictions in each class. So given a faithful score, neither a
     lack of overlap in the features nor predictions beyond the internal ones need stop an estimate."""
+    if not (first.site.target.split and first.has_faithful_score):
+        return first
     reasons = [finding for finding in first.findings if finding.severity == "refusal"]
     if is_refusal(first.site.target.findings) or any(reason.entry == SHARE_OUT_OF_RANGE.name for reason in reasons):
         return first

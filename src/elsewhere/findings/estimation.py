@@ -174,6 +174,12 @@ UNFILLED_COLUMN = Entry(
     "At the site nearly everyone has the same entry, or none, in '{column}'. Here it varies, and the model uses it.",
     "Check that the site records it: if the column was never filled, the estimate is wrong.",
 )
+NO_SPREAD_SHOWN = replace(
+    UNFILLED_COLUMN,
+    name="unfilled_column.withheld",
+    message="The summary shows no spread in '{column}', which the model uses. Either nearly everyone at the site has "
+    "the same entry, or its mean was withheld for resting on a few extreme ones.",
+)
 STRAY_VALUES = Entry(
     "stray_values",
     "caution",
