@@ -36,6 +36,7 @@ def slips(found: SiteWeights) -> Iterator[Finding]:
 def doubts(
     found: SiteWeights, metrics: Sequence[Metric], measured: Sequence[Measured], variance: Variance
 ) -> Iterator[Finding]:
+    """Metrics that have no value, and figures that are too unsure or too odd to act on."""
     scale = found.weighted.sample.scale
     reasons = {metric.key: each.reason for metric, each in zip(metrics, measured, strict=True) if metric.suits(scale)}
     for reason in dict.fromkeys(filter(None, reasons.values())):
@@ -57,20 +58,14 @@ def doubts(
 
 
 def _other_model(found: SiteWeights) -> Iterator[Finding]:
-    """Of a model that has a score of its own name."""
+    """Doubts about the score that has the model's name, if the site reported one."""
     target, copy = found.site.target, found.model.copies.get(found.model.name)
     if copy is None or not any(copy.name in statistic.term.scores for statistic in target.statistics):
         return
     if target.subgroup is None:  # A score explains less of a subgroup's smaller variance.
-        stated = copy.score.fidelity
-        if (
-            stated is not None
-            and copy.unexplained > constants.CHANGED_MODEL * (1 - stated) + constants.LEAST_UNEXPLAINED
-        ):
-            yield entries.CHANGED_MODEL(internal=copy.fidelity, external=stated)
-        elif (
-            copy.fidelity < constants.MIN_FIDELITY or (1 - copy.fidelity) / copy.score.optimism > constants.NOISE_FLOOR
-        ):
+        if copy.is_of_another_model:
+            yield entries.CHANGED_MODEL(internal=copy.fidelity, external=copy.score.fidelity)
+        elif copy.is_poor:
             yield entries.POOR_COPY(internal=copy.fidelity)
     if copy.is_the_model and any(_conflicts(found, among) for among in found.model.matrix.groups):
         yield entries.OTHER_MODEL_AT_SITE()

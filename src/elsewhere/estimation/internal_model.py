@@ -44,6 +44,19 @@ class Copy:
         return max(1 - self.optimism * self.unexplained, 0.0)
 
     @property
+    def is_poor(self) -> bool:
+        """Whether it follows the model loosely, or left so much even in its own rows that a feature seems absent."""
+        left_in_own_rows = (1 - self.fidelity) / (self.score.optimism or 1)
+        return self.fidelity < constants.MIN_FIDELITY or left_in_own_rows > constants.NOISE_FLOOR
+
+    @property
+    def is_of_another_model(self) -> bool:
+        """Whether it leaves far more unexplained than the request expected."""
+        if self.score.fidelity is None:
+            return False
+        return self.unexplained > constants.CHANGED_MODEL * (1 - self.score.fidelity) + constants.LEAST_UNEXPLAINED
+
+    @property
     def is_the_model(self) -> bool:
         """Whether the site ran the model itself."""
         return all(isinstance(part.term, Logit) for part in self.score.parts)

@@ -77,28 +77,20 @@ def check_overlap(matrix: TermMatrix, target: Target, shrunk: Collection[Among])
     out_of_range = {s: found for s in plainest_first if (found := _out_of_range(matrix, target, s, shrunk))}
     refusals, lacks, notable = dict(out_of_range), list[Lack](), list[Trait]()
     for trait in _traits(matrix, target.statistics):
+        if not trait.external:  # It differs by rounding alone.
+            continue
         among = trait.statistic.among
         anywhere = trait.anywhere * matrix.groups["all"].count
         rows = anywhere if among in shrunk else trait.internal * matrix.groups[among].count
         material = trait.external >= _material_share(target, trait, anywhere if among in shrunk else 0)
-        thin = (
-            trait.external**2 * constants.THINNEST_ROWS > rows
-            and trait.external > constants.THIN_RATIO * trait.anywhere
-        )
-        if not trait.external or (rows and not (material and (thin or trait.internal == 0))):
-            continue
-        beyond_chance = trait.internal > 0 or is_beyond_chance(matrix, target, trait.statistic, trait.external)
-        missing = isinstance(trait.statistic.term, Missing)
-        if material and trait.internal == 0 and beyond_chance:
-            row = "row" if trait.anywhere == 0 else WHO[among].removesuffix("s")
-            finding = _finding(entries.NONE_MISSING if missing else entries.NONE_ALIKE, target, trait, row=row)
-            refusals.setdefault(trait.statistic, finding)
-        elif rows and thin and beyond_chance:
-            finding = _finding(entries.TOO_FEW_MISSING if missing else entries.TOO_FEW_ALIKE, target, trait)
-            refusals.setdefault(trait.statistic, finding)
+        if material and (refusal := _refusal(matrix, target, trait, rows)):
+            refusals.setdefault(trait.statistic, refusal)
         elif rows:
             continue
-        elif material or (beyond_chance and trait.external >= constants.NOTABLE_SHARE):
+        elif material or (
+            trait.external >= constants.NOTABLE_SHARE
+            and is_beyond_chance(matrix, target, trait.statistic, trait.external)
+        ):
             notable.append(trait)
         lacks.append(Lack(trait.statistic, trait.external, trait.anywhere == 0))
     counted = {column for lack in lacks for column in lack.statistic.term.columns}
@@ -111,6 +103,19 @@ def check_overlap(matrix: TermMatrix, target: Target, shrunk: Collection[Among])
         return [], lacks
     entry = entries.THIN_OVERLAP_SEVERAL if len(notable) > 1 else entries.THIN_OVERLAP
     return [_finding(entry, target, max(notable, key=lambda trait: trait.external), rarer=len(notable) - 1)], lacks
+
+
+def _refusal(matrix: TermMatrix, target: Target, trait: Trait, rows: float) -> Finding | None:
+    """For a kind of person who is common at the site, and for whom so many internal `rows` can stand."""
+    missing = isinstance(trait.statistic.term, Missing)
+    if trait.internal == 0:
+        if not is_beyond_chance(matrix, target, trait.statistic, trait.external):
+            return None
+        row = "row" if trait.anywhere == 0 else WHO[trait.statistic.among].removesuffix("s")
+        return _finding(entries.NONE_MISSING if missing else entries.NONE_ALIKE, target, trait, row=row)
+    if trait.external**2 * constants.THINNEST_ROWS > rows and trait.external > constants.THIN_RATIO * trait.anywhere:
+        return _finding(entries.TOO_FEW_MISSING if missing else entries.TOO_FEW_ALIKE, target, trait)
+    return None
 
 
 def is_beyond_chance(matrix: TermMatrix, target: Target, statistic: Statistic, share: float) -> bool:
