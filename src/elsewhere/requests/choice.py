@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import chain
 from math import inf
 
 import numpy as np
@@ -141,6 +142,7 @@ class TermChooser:
         features. Without a budget, that Table 1 is whole, since it is what shows a column coded in another way."""
         learner = self.learner()
         surrogates, values, terms = list[Surrogate](), dict[str, Floats](), list[Term]()
+        items: list[Term] = []
         for model in sorted(self.cohort.predictions):
             surrogates.append(learner.linear(model) if site_runs_model else self._copy(learner, model))
             score = _own_column(self.cohort, model) if site_runs_model else surrogates[-1].score
@@ -149,6 +151,7 @@ class TermChooser:
             room = inf if budget is None else max(len(asked), budget / 2 / len(self.cohort.predictions))
             if tailoring.has_few_values(own) and len(by_value := tailoring.value_terms(model, own)) <= room:
                 asked = by_value
+                items += tailoring.item_terms(score)
             else:
                 values[model] = found
             if asked:
@@ -170,7 +173,8 @@ class TermChooser:
         def for_later_models(feature: Feature) -> list[Term]:
             return (interactions.terms(feature) if interactions else []) + tailoring.quartile_terms(feature)
 
-        extra = _within((for_later_models(f) for f in important if f.name in described), left)[0]
+        later_terms = (for_later_models(feature) for feature in important if feature.name in described)
+        extra = _within(chain(([item] for item in items), later_terms), left)[0]
         used = set(columns_of(terms, self.scores))
         others = {f.name: f for f in (*important, *(f for f in self.pool if f.name in used))}
         spare = (feature.table_terms() for name, feature in others.items() if name not in described)

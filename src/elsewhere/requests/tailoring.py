@@ -12,7 +12,7 @@ from elsewhere import constants
 from elsewhere.arrays import Bools, Floats
 from elsewhere.requests.features import FEWEST_PATIENTS, Feature
 from elsewhere.summaries.term_values import TermCalculator
-from elsewhere.summaries.terms import Band, Product, Risk, Term, factors_of
+from elsewhere.summaries.terms import Band, Not, Product, Risk, Score, Term, factors_of
 from elsewhere.weighting.logistic import expit
 
 FEW_PREDICTIONS = 40  # Judgement. A model with no more different predictions is asked about value by value.
@@ -57,6 +57,13 @@ def value_terms(name: str, log_odds: Floats) -> list[Term]:
     return [
         step for step, count in zip(steps, below, strict=True) if min(count, len(log_odds) - count) >= FEWEST_PATIENTS
     ]
+
+
+def item_terms(score: Score) -> list[Term]:
+    """The thresholds that a points score adds up. Their counts are rounded apart from those of its values, so the two
+    together give the mean score more closely than either."""
+    items = (part.term.term if isinstance(part.term, Not) else part.term for part in score.parts)
+    return [item for item in dict.fromkeys(items) if isinstance(item, Band)]
 
 
 def distribution_terms(name: str, score: Floats) -> list[Term]:
