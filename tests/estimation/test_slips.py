@@ -82,6 +82,14 @@ def test_a_site_that_sees_only_the_old_is_not_taken_for_another_unit():
     assert "other_unit" not in codes(run(SITE.filter(pl.col("age") >= 70), REQUESTS["tailored"]))
 
 
+def test_the_tail_of_an_older_site_is_no_code_for_missing():
+    internal, site = INTERNAL.filter(pl.col("age") <= 95), patients(60_000, 2).filter(pl.col("age") >= 50)
+    asked = ew.request(internal, outcome="y", predictions="p")
+    beyond = [s for s in ew.summarize(site, asked).statistics if str(s.term).startswith("age >= 9")]
+    assert max(statistic.low for statistic in beyond) > 0.001
+    assert "stray_values" not in codes(run(site, asked, internal))
+
+
 def test_a_slip_carries_through_to_the_subgroups():
     asked = ew.request(INTERNAL, outcome="y", predictions="p", subgroups=["male"])
     result = run(SITE.with_columns(male=1 - pl.col("male")), asked)

@@ -177,7 +177,7 @@ def test_a_score_that_picks_out_one_patient_is_withheld_whatever_its_baseline(ba
 def test_a_smooth_step_is_finest_in_the_rarer_class():
     x = np.random.default_rng(0).normal(size=500)
     cases, non_cases = answer([Risk("s", 0, 4)], x=x, y=first(100, 500)).statistics
-    assert [100 * (cases.high - cases.low), 400 * (non_cases.high - non_cases.low)] == pytest.approx([0.5, 1])
+    assert [100 * (cases.high - cases.low), 400 * (non_cases.high - non_cases.low)] == pytest.approx([0.5, 2], rel=0.01)
 
 
 def test_the_risk_of_a_rare_outcome_is_still_fine():

@@ -149,12 +149,21 @@ def _other_unit(target: Target, group: SideBySide) -> Iterator[Suspect]:
 
 
 def _stray(matrix: TermMatrix, target: Target, group: SideBySide) -> Iterator[Suspect]:
-    """A code for missing may lie so far out that even a few people with it matter."""
-    for at in np.flatnonzero(group.is_of(Band) & (group.sd == 0) & (group.here == 0) & (group.there > 0)):
-        statistic = group.statistics[at]
-        if is_beyond_chance(matrix, target, statistic, group.there[at]):
-            finding = entries.STRAY_VALUES(term=str(statistic.term), statistic=statistic.name)
-            yield Suspect(statistic.term.columns[0], 1.0, finding)
+    """A code for missing may lie so far out that even a few people with it matter. But a site that has moved towards an
+    end of the range, with no more spread, will have some people beyond it."""
+    narrower = {column for column, (here, there) in _variances(group).items() if there <= here}
+    moves = {
+        group.statistics[at].term.columns[0]: (group.there[at] - group.here[at]) / group.sd[at]
+        for at in np.flatnonzero(group.differs & group.is_of(Value))
+    }
+    for statistic, sd, here, there in zip(group.statistics, group.sd, group.here, group.there, strict=True):
+        band = statistic.term
+        if not isinstance(band, Band) or sd or here or not there:
+            continue
+        outward = moves.get(band.column, 0.0) * (1 if band.high is None else -1)
+        is_tail = band.column in narrower and outward >= constants.UNIT_DIFFERENCE
+        if not is_tail and is_beyond_chance(matrix, target, statistic, there):
+            yield Suspect(band.column, 1.0, entries.STRAY_VALUES(term=str(band), statistic=statistic.name))
 
 
 def _variances(group: SideBySide) -> dict[str, tuple[float, float]]:
