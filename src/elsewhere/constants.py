@@ -124,7 +124,7 @@ SHARE_SPREAD = 0.6  # Judgement. In log odds, how much a flag's share differs be
 CONTRAST_SPREAD = 0.4  # Judgement. and how much the contrast between cases and non-cases does, as a share of itself.
 REVERSAL_EVIDENCE = 3.0  # Judgement. The log of the likelihood ratio from which a column seems reversed.
 # Fitted. In the rows that it is fitted to, a copy leaves less than this share unexplained, unless a feature is absent.
-NOISE_FLOOR = 0.005
+NOISE_FLOOR = 0.01
 CHANGED_MODEL = 3.0  # Judgement. A model has changed if its score leaves so many times more unexplained than it did,
 LEAST_UNEXPLAINED = 0.005  # Judgement. and this share more.
 CONFLICT = 0.5  # Judgement. In residual deviations, how far a site's predictions may lie from what its features imply.

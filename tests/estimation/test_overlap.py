@@ -129,6 +129,10 @@ def test_a_site_that_lies_wholly_beyond_the_internal_scores_is_refused():
     assert "same unit" in " ".join(map(str, result.findings))
 
 
+def test_a_site_that_lies_mostly_beyond_them_is_refused_too():
+    assert figure(run(patients(6000, 1, sicker=5)))["verdict"] == "refused"
+
+
 def skewed(size, seed):
     rng = np.random.default_rng(seed)
     age, troponin = rng.normal(62, 14, size).round(), rng.lognormal(2.5, 1.8, size).round(1)
