@@ -17,6 +17,7 @@ from elsewhere.findings import estimation as entries
 from elsewhere.metrics.measured import Measured
 from elsewhere.metrics.registry import Metric
 from elsewhere.outcomes import Among
+from elsewhere.summaries.terms import is_run_at_site
 from elsewhere.weighting.covariance import Covariance, moments, scale_of
 
 
@@ -59,15 +60,17 @@ def doubts(
 
 def _other_model(found: SiteWeights) -> Iterator[Finding]:
     """Doubts about the score that has the model's name, if the site reported one."""
-    target, copy = found.site.target, found.model.copies.get(found.model.name)
-    if copy is None or not any(copy.name in statistic.term.scores for statistic in target.statistics):
+    target, copy = found.site.target, found.model.copy
+    if copy is None or copy.name != found.model.name:
+        return
+    if not any(copy.name in statistic.term.scores for statistic in target.statistics):
         return
     if target.subgroup is None:  # A score explains less of a subgroup's smaller variance.
         if copy.is_of_another_model:
             yield entries.CHANGED_MODEL(internal=copy.fidelity, external=copy.score.fidelity)
         elif copy.is_poor:
             yield entries.POOR_COPY(internal=copy.fidelity)
-    if copy.is_the_model and any(_conflicts(found, among) for among in found.model.matrix.groups):
+    if is_run_at_site(copy.score) and any(_conflicts(found, among) for among in found.model.matrix.groups):
         yield entries.OTHER_MODEL_AT_SITE()
 
 

@@ -16,7 +16,7 @@ from elsewhere.estimation.site_weights import SiteWeights
 from elsewhere.estimation.stand_ins import tails
 from elsewhere.metrics.registry import Metric, metric_values
 from elsewhere.metrics.sample import Sample
-from elsewhere.summaries.terms import Value
+from elsewhere.summaries.terms import Value, is_run_at_site
 from elsewhere.weighting.logistic import expit, logit
 
 BINS_PER_LOG_ODDS = 200  # Predictions that are closer than this are merged, so that the cost does not grow with rows.
@@ -64,7 +64,7 @@ def _error_beyond(found: SiteWeights, unseen: Sequence[Lack]) -> float:
     """The score's error in log odds for these people, taken as one group with the largest of their shares."""
     copy, share = found.model.copy, max(lack.share for lack in unseen)
     assert copy is not None
-    if copy.is_the_model or copy.score.error_beyond is not None:
+    if is_run_at_site(copy.score) or copy.score.error_beyond is not None:
         return copy.score.error_beyond or 0.0
     by_column: dict[str, float] = {}
     for lack in unseen:

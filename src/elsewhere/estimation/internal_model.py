@@ -16,7 +16,7 @@ from elsewhere.metrics.sample import Sample
 from elsewhere.metrics.smooth import fit_curve
 from elsewhere.outcomes import CLASSES, Among
 from elsewhere.summaries.term_values import TermCalculator
-from elsewhere.summaries.terms import Band, Logit, Score, Value
+from elsewhere.summaries.terms import Band, Score, Value
 from elsewhere.weighting.covariance import Covariance, moments, scale_of
 from elsewhere.weighting.logistic import expit, logit
 from elsewhere.weighting.sampling import evenly, fingerprints, ordered
@@ -55,11 +55,6 @@ class Copy:
         if self.score.fidelity is None:
             return False
         return self.unexplained > constants.CHANGED_MODEL * (1 - self.score.fidelity) + constants.LEAST_UNEXPLAINED
-
-    @property
-    def is_the_model(self) -> bool:
-        """Whether the site ran the model itself."""
-        return all(isinstance(part.term, Logit) for part in self.score.parts)
 
 
 class InternalModel:
@@ -107,7 +102,7 @@ class InternalModel:
 
     @cached_property
     def subsample(self) -> tuple[Indices, Floats, Floats]:
-        """Its rows, their weights, which sum to 1, and their centred log odds."""
+        """The subsample's rows, their weights, which sum to 1, and their centred log odds."""
         rows = np.flatnonzero(self.expansion)
         weights = (self.expansion * self.matrix.weights)[rows]
         weights /= weights.sum()
@@ -121,22 +116,20 @@ class InternalModel:
         return float(np.sqrt(weights @ log_odds**2))
 
     @cached_property
-    def copies(self) -> dict[str, Copy]:
-        """Each of the matrix's scores. Their scale does not count."""
-        (rows, weights, log_odds), found = self.subsample, {}
-        for name, on_all_rows in self.matrix.score_values.items():
-            values = np.clip(on_all_rows[rows], -constants.LOG_ODDS_LIMIT, constants.LOG_ODDS_LIMIT)
-            values -= weights @ values
-            residuals = log_odds - values * (weights @ (values * log_odds)) / (weights @ values**2 + 1e-300)
-            unexplained = float(weights @ residuals**2) / (self.spread**2 + 1e-18)
-            found[name] = Copy(name, self.matrix.scores[name], unexplained)
-        return found
-
-    @cached_property
     def copy(self) -> Copy | None:
         """The score of the model's own name or, for a model that has been renamed, one that is all but exact."""
-        exact = (copy for copy in self.copies.values() if copy.unexplained < constants.LEAST_UNEXPLAINED)
-        return self.copies.get(self.name) or next(exact, None)
+        if self.name in self.matrix.score_values:
+            return self._compared_with(self.name)
+        others = map(self._compared_with, self.matrix.score_values)
+        return next((copy for copy in others if copy.unexplained < constants.LEAST_UNEXPLAINED), None)
+
+    def _compared_with(self, score: str) -> Copy:
+        """By a regression of the log odds on the score, so that the score's scale does not count."""
+        rows, weights, log_odds = self.subsample
+        values = np.clip(self.matrix.score_values[score][rows], -constants.LOG_ODDS_LIMIT, constants.LOG_ODDS_LIMIT)
+        values -= weights @ values
+        residuals = log_odds - values * (weights @ (values * log_odds)) / (weights @ values**2 + 1e-300)
+        return Copy(score, self.matrix.scores[score], float(weights @ residuals**2) / (self.spread**2 + 1e-18))
 
     def effect(self, column: str) -> float:
         """The standard deviation that a column gives the log odds, by their regression on the terms of all columns."""

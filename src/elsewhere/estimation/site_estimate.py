@@ -15,7 +15,7 @@ from elsewhere.findings import Finding
 from elsewhere.findings import estimation as entries
 from elsewhere.metrics.registry import Metric, metric_values
 from elsewhere.outcomes import Among
-from elsewhere.summaries.terms import Logit, has_risk
+from elsewhere.summaries.terms import has_risk, is_run_at_site
 
 # What follows from the means of the predictions and of their squares in each class.
 FROM_RISKS = ("mean_prediction", "calibration_in_the_large", "brier", "scaled_brier", "scaled_brier_observed")
@@ -66,7 +66,7 @@ class SiteEstimate:
         if self.target.outcome_rate is None:
             return "estimated" if metric.within_class else "assumed"
         score = self.target.scores.get(self.model)
-        site_ran_model = score is not None and all(isinstance(part.term, Logit) for part in score.parts)
+        site_ran_model = score is not None and is_run_at_site(score)
         matched = site_ran_model and self.target.split and any(has_risk(s.term) for s in self.balance.statistics)
         return "given" if metric.name == "observed_risk" or (matched and metric.name in FROM_RISKS) else "estimated"
 

@@ -1,7 +1,7 @@
 """Points that stand in for the site's people whose predictions lie beyond all internal ones.
 
 A stand-in is an outlying internal row whose log odds and score are both moved further out. It has no features, so it
-serves only where the scores alone are matched.
+serves only where the score alone is matched.
 """
 
 from collections.abc import Iterator, Sequence

@@ -31,7 +31,7 @@ from elsewhere.report.statistics import (
 from elsewhere.report.style import Plot, short
 from elsewhere.report.withholding import OF_ONE_PATIENT, WITHHELD, Steps, any_small, running_weight, shown_figures
 from elsewhere.report.wording import NOT_APPLICABLE, WHO
-from elsewhere.summaries.disclosure import check_min_cell
+from elsewhere.summaries.policies import check_min_cell
 from elsewhere.summaries.summary import Summary
 from elsewhere.summaries.term_values import TermCalculator
 from elsewhere.summaries.terms import Risk, has_risk

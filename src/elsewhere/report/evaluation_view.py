@@ -19,7 +19,7 @@ from elsewhere.report.records import EvaluationRecord, GroupRecord
 from elsewhere.report.style import Plot
 from elsewhere.report.withholding import WITHHELD, Steps, shown_figures
 from elsewhere.report.wording import NOT_APPLICABLE
-from elsewhere.summaries.disclosure import check_min_cell
+from elsewhere.summaries.policies import check_min_cell
 
 WithLimits = tuple[float | None, float | None, float | None]  # An estimate, its lower limit and its upper limit.
 ON_SIZE = (TEST_SET_SMALL.code, TEST_SET_TOO_SMALL.code)

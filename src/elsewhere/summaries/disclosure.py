@@ -17,7 +17,6 @@ from elsewhere.summaries import expressions as ex
 from elsewhere.summaries.expressions import Expression, at_least, at_most, ceiling, floor, number, where
 from elsewhere.summaries.formulas import Formulas
 from elsewhere.summaries.policies import DEFAULT_POLICY, Policy
-from elsewhere.summaries.policies import check_min_cell as check_min_cell
 from elsewhere.summaries.sums import NEGLIGIBLE, Kind
 
 DEFAULT_MIN_CELL = DEFAULT_POLICY.min_cell

@@ -685,6 +685,11 @@ def are_disjoint(first: Band, second: Band) -> bool:
     return first.ends[1] <= second.ends[0] or second.ends[1] <= first.ends[0]
 
 
+def is_run_at_site(score: Score) -> bool:
+    """Whether the score is the site's own column of predictions, and no copy."""
+    return all(isinstance(part.term, Logit) for part in score.parts)
+
+
 def has_risk(term: Term) -> bool:
     return bool(term.scores)
 
