@@ -9,5 +9,5 @@ internal_model     one model on those rows: its calibration, its copy, and the f
 weighing           the loop over sites and models: overlap, slips, designs, base_weights, regression and methods/
 stand_ins          points for predictions beyond the internal ones, in a second attempt on the score alone
 site_estimate      metrics on the weighted rows, with checks, doubts, intervals, extrapolation and censoring
-result             the tables, with comparison and explanation for those that are made on demand
+result             the tables. Those made on demand come from comparison, result_explanations and result_planning
 """

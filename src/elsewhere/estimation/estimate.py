@@ -12,7 +12,8 @@ from elsewhere.data.horizon_unit import unit_findings
 from elsewhere.data.load import PatientRows, as_cohort
 from elsewhere.display import progress
 from elsewhere.errors import DataError, UsageError, check_choice
-from elsewhere.estimation.result import KEPT_SITES, Estimate
+from elsewhere.estimation.result import Estimate
+from elsewhere.estimation.result_base import KEPT_SITES
 from elsewhere.estimation.site_estimate import EstimateSettings, SiteEstimate, estimate_site
 from elsewhere.estimation.site_weights import SiteWeights
 from elsewhere.estimation.sites import Summaries, check_dropped, gather, matched_to, targets_of

@@ -1,42 +1,32 @@
 """What `estimate` returns. Anything that costs more than the estimate itself is worked out when it is asked for."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from collections.abc import Callable
 from itertools import groupby
 
 import numpy as np
 import polars as pl
 
 from elsewhere.arrays import Floats
-from elsewhere.data.cohort import Cohort
-from elsewhere.errors import DataError, LimitError, UsageError, check_choice
+from elsewhere.errors import LimitError, UsageError
 from elsewhere.estimation import comparison, tables
-from elsewhere.estimation.explanation import Explanation
 from elsewhere.estimation.intervals import intervals
-from elsewhere.estimation.site_estimate import EstimateSettings, SiteEstimate
-from elsewhere.estimation.site_weights import SiteWeights
+from elsewhere.estimation.result_explanations import EstimateExplanations
+from elsewhere.estimation.result_planning import EstimatePlanning
 from elsewhere.estimation.tables import floats, table_of
-from elsewhere.estimation.term_matrix import TermMatrix
-from elsewhere.estimation.weighing import weigh_sites
-from elsewhere.findings import Finding
 from elsewhere.inputs import Thresholds
 from elsewhere.metrics import curves
 from elsewhere.metrics.by_score import risk_at_score, risk_by_score
-from elsewhere.metrics.recalibration import Recalibration, recalibrate
-from elsewhere.metrics.registry import Metric, check_thresholds, metric_named, metric_values
+from elsewhere.metrics.registry import check_thresholds
 from elsewhere.metrics.sample import Weighted
 from elsewhere.report.estimate_plots import EstimatePlots
 from elsewhere.report.records import EstimateRecord, SiteModelRecord
 from elsewhere.results import Result
 from elsewhere.summaries.summary import Summary
 
-KEPT_SITES = 3  # Weights are as long as the rows, so only the first sites' are kept. The others' are found again.
 MOST_SCORES = 1000  # Each score's interval takes a regression of its own.
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class Estimate(Result, EstimatePlots):
+class Estimate(EstimateExplanations, EstimatePlanning, Result, EstimatePlots):
     """Each model's estimated performance at each site. Print it, or ask for its tables, plots and report.
 
     Attributes
@@ -57,21 +47,6 @@ class Estimate(Result, EstimatePlots):
     >>> result.differences().select("model", "versus", "metric").rows()
     [('p_lr', 'p_gbm', 'auroc')]
     """
-
-    settings: EstimateSettings
-    summaries: tuple[Summary, ...]
-    findings: tuple[Finding, ...]
-    estimates: tuple[SiteEstimate, ...]
-    cohorts: Mapping[str | None, Cohort]  # The internal rows by subgroup, and all of them under None.
-    kept_weights: Mapping[tuple[str, str], SiteWeights]
-
-    @property
-    def cohort(self) -> Cohort:
-        return self.cohorts[None]
-
-    @property
-    def confidence_level(self) -> float:
-        return self.settings.confidence_level
 
     def heading(self) -> str:
         """The line that is printed above the table.
@@ -167,23 +142,6 @@ class Estimate(Result, EstimatePlots):
         found = self._only(site, model)
         non_case, case = found.by_row(found.weights)
         return pl.DataFrame({"weight": case + non_case, "as_case": case, "as_non_case": non_case}).with_row_index("row")
-
-    def recalibration(self, site: str | None = None, model: str | None = None, *, slope: bool = True) -> Recalibration:
-        """The correction of one model that is estimated to fit one site best.
-
-        Parameters
-        ----------
-        site, model : str, optional
-            A name can be left out where there is no other.
-        slope : bool
-            Whether to correct the slope as well as the intercept.
-
-        Returns
-        -------
-        Recalibration
-            Its `apply` corrects predictions.
-        """
-        return recalibrate(self._only(site, model).weighted, slope=slope)
 
     def roc_curve(self, site: str | None = None, model: str | None = None) -> pl.DataFrame:
         """Sensitivity against the false positive rate.
@@ -355,100 +313,6 @@ class Estimate(Result, EstimatePlots):
         table = table_of(rows, figures | floats("rank_by_mean", "rank_by_worst") | {"tied_with": str})
         return table.with_columns(pl.col("^rank_.*$").rank("min")).sort("rank_by_mean", maintain_order=True)
 
-    def drivers(
-        self, metric: str = "auroc", *, site: str | None = None, model: str | None = None, most: int = 8
-    ) -> pl.DataFrame:
-        """Which variables' statistics moved the estimate, by leaving out one at a time.
-
-        Parameters
-        ----------
-        metric : str
-            One of this estimate's metrics, as in "auroc" or "sensitivity@0.1".
-        site, model : str, optional
-            The default is all of them.
-        most : int
-            How many variables to try.
-
-        Returns
-        -------
-        polars.DataFrame
-            The estimate `without` each `variable`, and its `effect`, largest first.
-        """
-        columns = {"variable": str, **floats("without", "effect")}
-        table = self._explained(metric, site, model, lambda why: why.drivers(most), columns)
-        order = pl.col("effect").abs().fill_null(0)
-        return table.with_columns(pl.col(list(columns)).sort_by(order, descending=True).over("site", "model"))
-
-    def decomposition(
-        self, metric: str = "auroc", *, site: str | None = None, model: str | None = None
-    ) -> pl.DataFrame:
-        """Why the estimate differs from the internal figure.
-
-        Parameters
-        ----------
-        metric : str
-            One of this estimate's metrics, as in "auroc" or "sensitivity@0.1".
-        site, model : str, optional
-            The default is all of them.
-
-        Returns
-        -------
-        polars.DataFrame
-            The `internal` figure, and the changes due to the `outcome_rate` and to the `case_mix`.
-        """
-        columns = floats("internal", "outcome_rate", "case_mix")
-        return self._explained(metric, site, model, Explanation.decomposition, columns)
-
-    def bounds(
-        self,
-        metric: str = "auroc",
-        *,
-        shifts: float | Iterable[float] = (0, 0.05, 0.1, 0.2, 0.3),
-        site: str | None = None,
-        model: str | None = None,
-    ) -> pl.DataFrame:
-        """How far a trait that no statistic reports could move the estimate.
-
-        Parameters
-        ----------
-        metric : str
-            One of this estimate's metrics, as in "auroc" or "sensitivity@0.1".
-        shifts : float or list of float
-            By how many standard deviations the trait differs, in each class.
-        site, model : str, optional
-            The default is all of them.
-
-        Returns
-        -------
-        polars.DataFrame
-            The `least` and `most` that the metric could be. `lower` and `upper` add the sampling of both places.
-        """
-        sizes = np.abs(np.array(list(shifts) if isinstance(shifts, Iterable) else [shifts], dtype=float))
-        columns = floats("shift", "least", "most", "lower", "upper")
-        return self._explained(metric, site, model, lambda why: why.bounds(sizes), columns)
-
-    def next_statistics(
-        self, metric: str = "auroc", *, site: str | None = None, model: str | None = None, most: int = 3
-    ) -> pl.DataFrame:
-        """The statistics that would each narrow the interval most, if the site gave one more.
-
-        Parameters
-        ----------
-        metric : str
-            One of this estimate's metrics, as in "auroc" or "sensitivity@0.1".
-        site, model : str, optional
-            The default is all of them.
-        most : int
-            How many to list.
-
-        Returns
-        -------
-        polars.DataFrame
-            Each `statistic`, with the interval's `half_width` and its `half_width_after`.
-        """
-        columns = {"statistic": str, **floats("half_width", "half_width_after")}
-        return self._explained(metric, site, model, lambda why: why.next_statistics(most), columns)
-
     def _record(self) -> EstimateRecord:
         targets, estimates = {}, []
         for found in self.estimates:
@@ -479,82 +343,6 @@ class Estimate(Result, EstimatePlots):
 
     def _shown(self) -> pl.DataFrame:
         return self._trimmed(self.table(subgroups=True))
-
-    def _internal(self, model: str, subgroup: str | None = None) -> Weighted:
-        cohort = self.cohorts[subgroup]
-        return Weighted.of(cohort.classes, cohort.predictions[model], cohort.scales[model])
-
-    @cached_property
-    def _internal_values(self) -> dict[tuple[str | None, str], Floats]:
-        pairs = {(each.target.subgroup, each.model) for each in self.estimates}
-        return {
-            (name, model): metric_values(self.settings.metrics, self._internal(model, name)) for name, model in pairs
-        }
-
-    def _chosen(self, site: str | None = None, model: str | None = None) -> list[SiteEstimate]:
-        """The estimates for whole sites."""
-        if site is not None:
-            check_choice("site", site, [summary.site for summary in self.summaries])
-        if model is not None:
-            check_choice("model", model, self.cohort.predictions)
-        whole = (each for each in self.estimates if each.target.subgroup is None)
-        return [each for each in whole if site in (None, each.target.site) and model in (None, each.model)]
-
-    def _answered(self, site: str | None = None, model: str | None = None) -> list[SiteEstimate]:
-        return [each for each in self._chosen(site, model) if each.verdict != "refused"]
-
-    def _of_metric(self, name: str, site: str | None, model: str | None) -> tuple[Metric, list[SiteEstimate]]:
-        """That metric, and the estimates that have a value of it, as if it were their only one."""
-        key, keys = metric_named(name).key, [metric.key for metric in self.settings.metrics]
-        check_choice("metric of this estimate", key, keys)
-        at = keys.index(key)
-        valued = (each for each in self._answered(site, model) if not np.isnan(each.values[at]))
-        return self.settings.metrics[at], [
-            replace(each, values=each.values[[at]], limits=each.limits[[at]], variance=each.variance.take([at]))
-            for each in valued
-        ]
-
-    def _weights(self, estimates: Iterable[SiteEstimate]) -> Iterator[SiteWeights]:
-        """Those that were not kept are found again, on the same matrix for as long as it serves."""
-        matrix = next((kept.model.matrix for kept in self.kept_weights.values()), None)
-        for target, group in groupby(estimates, key=lambda each: each.target):
-            models = [each.model for each in group]
-            if (target.site, models[0]) in self.kept_weights:
-                # Copies, so that the arrays derived from them do not stay in memory with the result.
-                yield from (replace(self.kept_weights[target.site, model]) for model in models)
-                continue
-            if matrix is None or (matrix.terms, matrix.scores) != (target.terms, target.scores):
-                matrix = TermMatrix(self.cohort, target.terms, target.scores)
-            yield from weigh_sites(matrix, [target], models, self.settings.method)
-
-    def _only(self, site: str | None, model: str | None) -> SiteWeights:
-        first, *others = self._chosen(site, model)
-        if others:
-            raise UsageError(f"Name one site and one model, as in site={first.target.site!r}, model={first.model!r}.")
-        if first.verdict == "refused":
-            raise DataError(f"{first.target.site} was refused for {first.model}. The findings say why.")
-        return next(self._weights([first]))
-
-    def _errors(self, estimates: Sequence[SiteEstimate], metrics: Sequence[Metric]) -> Iterator[comparison.Errors]:
-        for each, found in zip(estimates, self._weights(estimates), strict=True):
-            yield comparison.errors_of(each, found, metrics)
-
-    def _explained(
-        self,
-        metric: str,
-        site: str | None,
-        model: str | None,
-        rows: Callable[[Explanation], Iterable[dict[str, object]]],
-        columns: dict[str, type],
-    ) -> pl.DataFrame:
-        only, estimates = self._of_metric(metric, site, model)
-        settings = replace(self.settings, metrics=(only,))
-        labelled = (
-            {"site": each.target.site, "model": each.model, "metric": only.key, "estimate": each.values[0]} | row
-            for each, found in zip(estimates, self._weights(estimates), strict=True)
-            for row in rows(Explanation(each, found, settings))
-        )
-        return table_of(labelled, {"site": str, "model": str, "metric": str, "estimate": float} | columns)
 
     def _curves(
         self, curve: Callable[[Weighted], pl.DataFrame], site: str | None, model: str | None, *, risks: bool = False

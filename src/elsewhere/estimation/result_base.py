@@ -1,0 +1,100 @@
+"""What an estimate holds, and how its tables find the sites, models and weights that they are about."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import groupby
+
+import numpy as np
+
+from elsewhere.arrays import Floats
+from elsewhere.data.cohort import Cohort
+from elsewhere.errors import DataError, UsageError, check_choice
+from elsewhere.estimation import comparison
+from elsewhere.estimation.site_estimate import EstimateSettings, SiteEstimate
+from elsewhere.estimation.site_weights import SiteWeights
+from elsewhere.estimation.term_matrix import TermMatrix
+from elsewhere.estimation.weighing import weigh_sites
+from elsewhere.findings import Finding
+from elsewhere.metrics.registry import Metric, metric_named, metric_values
+from elsewhere.metrics.sample import Weighted
+from elsewhere.summaries.summary import Summary
+
+KEPT_SITES = 3  # Weights are as long as the rows, so only the first sites' are kept. The others' are found again.
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class EstimateBase:
+    settings: EstimateSettings
+    summaries: tuple[Summary, ...]
+    findings: tuple[Finding, ...]
+    estimates: tuple[SiteEstimate, ...]
+    cohorts: Mapping[str | None, Cohort]  # The internal rows by subgroup, and all of them under None.
+    kept_weights: Mapping[tuple[str, str], SiteWeights]
+
+    @property
+    def cohort(self) -> Cohort:
+        return self.cohorts[None]
+
+    @property
+    def confidence_level(self) -> float:
+        return self.settings.confidence_level
+
+    def _internal(self, model: str, subgroup: str | None = None) -> Weighted:
+        cohort = self.cohorts[subgroup]
+        return Weighted.of(cohort.classes, cohort.predictions[model], cohort.scales[model])
+
+    @cached_property
+    def _internal_values(self) -> dict[tuple[str | None, str], Floats]:
+        pairs = {(each.target.subgroup, each.model) for each in self.estimates}
+        return {
+            (name, model): metric_values(self.settings.metrics, self._internal(model, name)) for name, model in pairs
+        }
+
+    def _chosen(self, site: str | None = None, model: str | None = None) -> list[SiteEstimate]:
+        """The estimates for whole sites."""
+        if site is not None:
+            check_choice("site", site, [summary.site for summary in self.summaries])
+        if model is not None:
+            check_choice("model", model, self.cohort.predictions)
+        whole = (each for each in self.estimates if each.target.subgroup is None)
+        return [each for each in whole if site in (None, each.target.site) and model in (None, each.model)]
+
+    def _answered(self, site: str | None = None, model: str | None = None) -> list[SiteEstimate]:
+        return [each for each in self._chosen(site, model) if each.verdict != "refused"]
+
+    def _of_metric(self, name: str, site: str | None, model: str | None) -> tuple[Metric, list[SiteEstimate]]:
+        """That metric, and the estimates that have a value of it, as if it were their only one."""
+        key, keys = metric_named(name).key, [metric.key for metric in self.settings.metrics]
+        check_choice("metric of this estimate", key, keys)
+        at = keys.index(key)
+        valued = (each for each in self._answered(site, model) if not np.isnan(each.values[at]))
+        return self.settings.metrics[at], [
+            replace(each, values=each.values[[at]], limits=each.limits[[at]], variance=each.variance.take([at]))
+            for each in valued
+        ]
+
+    def _weights(self, estimates: Iterable[SiteEstimate]) -> Iterator[SiteWeights]:
+        """Those that were not kept are found again, on the same matrix for as long as it serves."""
+        matrix = next((kept.model.matrix for kept in self.kept_weights.values()), None)
+        for target, group in groupby(estimates, key=lambda each: each.target):
+            models = [each.model for each in group]
+            if (target.site, models[0]) in self.kept_weights:
+                # Copies, so that the arrays derived from them do not stay in memory with the result.
+                yield from (replace(self.kept_weights[target.site, model]) for model in models)
+                continue
+            if matrix is None or (matrix.terms, matrix.scores) != (target.terms, target.scores):
+                matrix = TermMatrix(self.cohort, target.terms, target.scores)
+            yield from weigh_sites(matrix, [target], models, self.settings.method)
+
+    def _only(self, site: str | None, model: str | None) -> SiteWeights:
+        first, *others = self._chosen(site, model)
+        if others:
+            raise UsageError(f"Name one site and one model, as in site={first.target.site!r}, model={first.model!r}.")
+        if first.verdict == "refused":
+            raise DataError(f"{first.target.site} was refused for {first.model}. The findings say why.")
+        return next(self._weights([first]))
+
+    def _errors(self, estimates: Sequence[SiteEstimate], metrics: Sequence[Metric]) -> Iterator[comparison.Errors]:
+        for each, found in zip(estimates, self._weights(estimates), strict=True):
+            yield comparison.errors_of(each, found, metrics)
