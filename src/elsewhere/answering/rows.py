@@ -14,7 +14,7 @@ from elsewhere.database.sql import NEVER, chained, one_if, real
 from elsewhere.errors import DataError
 from elsewhere.summaries.request import Request
 from elsewhere.summaries.site_mapping import WEIGHTS, ColumnMapping, SiteMapping
-from elsewhere.summaries.terms import Level, Not, factors_of
+from elsewhere.summaries.terms import Level, Needs, Not, all_factors
 
 _LARGEST = real(float(LARGEST))
 # What a column must hold, and the test that a value fails it.
@@ -27,7 +27,7 @@ _FAULTS = {
     "follow-up times of 0 or more, none missing": f"COALESCE({{x}}, -1) NOT BETWEEN 0 AND {_LARGEST}",
 }
 _YES_NO, _PROBABILITIES, _NUMBERS, _OUTCOMES, _WEIGHTS, _TIMES = _FAULTS
-_STRICTER_THAN_NUMBERS = {"yes/no": _YES_NO, "probability": _PROBABILITIES}
+_STRICTEST_FIRST: dict[Needs, str] = {"yes/no": _YES_NO, "probability": _PROBABILITIES, "number": _NUMBERS}
 _UNREAD = ColumnSql("CAST(NULL AS DOUBLE)")  # Stands for a column with a problem, so that the others can be checked.
 
 
@@ -57,20 +57,20 @@ class RowsSql:
     problems: Sequence[str] = ()
 
 
-def _needs(request: Request) -> tuple[dict[str, str], dict[str, list[str]]]:
-    """What each column that is read as a number must hold, and the levels that are looked for in each."""
-    terms = [*request.terms, *request.subgroups, *(p.term for score in request.scores.values() for p in score.parts)]
-    numbers, levels = dict[str, str](), dict[str, list[str]]()
-    for factor in (factor for term in terms for factor in factors_of(term)):
-        for column in factor.columns:
-            if factor.needs == "label":
-                named = (factor.term if isinstance(factor, Not) else factor).support
+def _must_hold(needs: set[Needs]) -> str | None:
+    """What a column with those needs must hold, if it is read as a number."""
+    return next((demand for need, demand in _STRICTEST_FIRST.items() if need in needs), None)
+
+
+def _levels(request: Request) -> dict[str, list[str]]:
+    """The levels that are looked for in each column."""
+    levels = dict[str, list[str]]()
+    for factor in all_factors((*request.terms, *request.subgroups), request.scores):
+        if factor.needs == "label":
+            named = (factor.term if isinstance(factor, Not) else factor).support
+            for column in factor.columns:
                 levels.setdefault(column, []).extend(each.level for each in named if isinstance(each, Level))
-            elif factor.needs == "number":
-                numbers.setdefault(column, _NUMBERS)
-            elif factor.needs in _STRICTER_THAN_NUMBERS:
-                numbers[column] = _STRICTER_THAN_NUMBERS[factor.needs]
-    return numbers, levels
+    return levels
 
 
 def _any_row(test: str) -> str:
@@ -141,9 +141,11 @@ def _has_several(status: ColumnSql, among: str) -> str:
 
 def table_rows(script: Script, table: DatabaseTable, request: Request, mapping: SiteMapping) -> RowsSql:
     """Any table with a row for each patient. The `mapping` has the site's own names, and names the weights if any."""
-    reader, (numbers, levels) = ColumnReader(script, table), _needs(request)
+    reader, levels = ColumnReader(script, table), _levels(request)
     checks = _Checks(reader, mapping)
-    columns = {name: checks.column(name, numbers.get(name), levels.get(name, ())) for name in request.columns}
+    columns = {
+        name: checks.column(name, _must_hold(needs), levels.get(name, ())) for name, needs in request.needs.items()
+    }
     is_needed = request.by_outcome or request.follow_up or request.outcome in mapping or table.columns is None
     has_outcome = is_needed or same_name(request.outcome, table.columns or (), table.name)
     outcome = checks.outcome(request.outcome, request) if has_outcome else None
