@@ -150,6 +150,7 @@ def _matrix(rows: Indices, columns: Values, values: Floats, size: int, names: li
     from scipy import sparse
 
     matrix = sparse.csc_array((values, (rows, columns)), shape=(size, len(names)))
+    matrix.sum_duplicates()  # SciPy 1.13.0 does not do so on its own.
     if matrix.nnz == len(values):
         return matrix
     once = pl.DataFrame({"row": rows, "column": columns, "value": values}).unique()
