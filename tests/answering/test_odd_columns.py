@@ -1,5 +1,6 @@
 """Columns that can be read in more than one way are read alike by Python, the page and the R script."""
 
+import re
 from dataclasses import replace
 from unicodedata import normalize
 
@@ -10,12 +11,13 @@ import pytest
 import elsewhere as ew
 from elsewhere.cli.main import main
 from elsewhere.summaries.dictionary import Description, Dictionary
-from elsewhere.summaries.terms import Level, Missing
+from elsewhere.summaries.terms import Level, Missing, Value
 from tests.answering.r_session import rscript
 from tests.answering.random_sites import assert_same
 
 SIZE = 240
 OUTCOME = np.random.default_rng(0).integers(0, 2, SIZE)
+AGES = np.arange(60.0, 101, 2)
 # The cells, which are equally common, the level that is asked for, and the share of the cells that have it.
 CATEGORIES = {
     "many codes and a word": ([*map(str, range(29)), "other"], "3", 1 / 30),
@@ -78,6 +80,24 @@ def test_a_word_in_a_measurement_is_refused_though_only_gaps_are_counted(analyst
     request.save(analyst.folder / "request.R")
     done = rscript(analyst.folder, "request.R", path.name)
     assert done.returncode and "not done" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("step", "value", "cells", "noticed"),
+    [
+        ("divide", 7, [*(7 * AGES), 999], ["999"]),
+        ("multiply", 12, [*(AGES / 12), 99], ["99"]),  # The evaluator has ages of 99, but in another unit.
+        ("divide", 86_400_000, [*(86_400_000 * AGES), -1], ["-1"]),
+        ("divide", 12, [*(12 * AGES), 999], []),  # 999 months are a usual age.
+    ],
+)
+def test_a_code_for_missing_is_judged_in_the_sites_own_unit(analyst, step, value, cells, noticed):
+    request = ew.Request("y", (Value("c"),), dictionary=Dictionary({"c": Description("number", usual=(60, 80, 100))}))
+    (mapping := analyst.folder / "m.csv").write_text(f"column,step,value\nc,{step},{value}\n")
+    in_python, _, _ = answers(analyst, request, rows_of(cells), mapping)
+    assert [notice.subject for notice in in_python.notices] == noticed
+    for sheet in (analyst.text(".sheet"), (analyst.folder / "summary-sign-off.txt").read_text("utf-8")):
+        assert re.findall(r"It holds (\S+), apart", sheet) == noticed
 
 
 def test_every_sign_off_sheet_lists_the_columns_that_look_unlike_the_evaluators(analyst, capsys):

@@ -1,5 +1,7 @@
 """A table's columns are compared with the request's dictionary as a file's are."""
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 import pytest
@@ -9,7 +11,11 @@ from elsewhere.answering.value_counts import sorted_columns
 from elsewhere.cli.main import main
 from elsewhere.database import TableRows, summarize_database
 from elsewhere.database.engines.connect import connect
+from elsewhere.summaries.dictionary import Description, Dictionary
 from elsewhere.summaries.notices import ColumnWarning
+from elsewhere.summaries.terms import Missing
+from tests.answering.random_sites import assert_same
+from tests.database.cases import answered_in_sql
 
 
 def simulated(seed, size=600):
@@ -47,6 +53,28 @@ def test_the_notices_are_those_of_a_file(server):
     with pytest.warns(ColumnWarning):
         assert found == ew.summarize(ODD, REQUEST).notices
     assert {notice.column for notice in found} == set(MENDED)
+
+
+def test_a_word_in_a_measurement_is_refused_though_only_gaps_are_counted(server, tmp_path):
+    described = Dictionary({"lactate": Description("number", usual=(1, 2, 3))})
+    request = ew.Request("y", (Missing("lactate"),), dictionary=described)
+    rows = pl.DataFrame({"y": [0, 1] * 100, "lactate": ["1", "1.5", "2", "3", "not taken"] * 40})
+    table = TableRows(f"{server.load({'words': rows})}.words")
+    with pytest.raises(ew.DataError, match="'lactate' should hold numbers"):
+        summarize_database(server.source, request, table)
+    mended = replace(table, mapping={"lactate": {"missing": "not taken"}})
+    expected = ew.summarize(rows, request, mapping=mended.mapping)
+    assert_same(summarize_database(server.source, request, mended), expected)
+    for blind in (False, True):
+        with pytest.raises(ew.DataError, match="'lactate' should hold numbers"):
+            answered_in_sql(server, request, table, tmp_path, blind=blind)
+        assert_same(answered_in_sql(server, request, mended, tmp_path, blind=blind), expected)
+
+
+def test_a_code_for_missing_is_noticed_in_a_converted_column(tmp_path):
+    ODD.with_columns(age=pl.when(age=999).then(999).otherwise(7 * pl.col("age"))).write_csv(tmp_path / "odd.csv")
+    (notice,) = summarize_database(tmp_path, REQUEST, TableRows("odd", mapping=MENDED | {"age": {"divide": 7}})).notices
+    assert (notice.column, notice.subject) == ("age", "999")
 
 
 def test_a_mapping_ends_them(tmp_path):

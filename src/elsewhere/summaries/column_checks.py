@@ -9,7 +9,8 @@ The checks are formulas on a few statistics of a column, taken after the mapping
     first, stray         how many hold the first of `Expectation.levels`, and how many known values are none of them;
                          0 if it has no levels
     count, near          for each of `Expectation.codes`: how many values equal the `code`, and how many others are
-                         less than `reach` from it. These are taken before any conversion, which would disguise a code
+                         less than `reach` from it. These are taken before any conversion, which would disguise a code.
+                         `CODE_REACH` gives the `reach`, from the code and the mapping's conversion
 
 `COLUMN_CHECKS` is worked out once for a column, `CODE_CHECKS` for each code and `UNIT_CHECKS` for each other unit, on
 those statistics, `Expectation.figures` and the line's own figures. `NOTICES` words each test that comes out as 1.
@@ -18,7 +19,7 @@ those statistics, `Expectation.figures` and the line's own figures. `NOTICES` wo
 import math
 from dataclasses import asdict, dataclass
 
-from elsewhere.expressions import Expression, at_least, log, logit, number, ratio, sqrt, where
+from elsewhere.expressions import Expression, at_least, at_most, log, logit, number, ratio, sqrt, where
 from elsewhere.formulas import Formulas
 from elsewhere.summaries.dictionary import Description, converted
 
@@ -54,7 +55,7 @@ class Expectation:
 
     figures: dict[str, float]
     levels: tuple[str, ...]
-    codes: tuple[dict[str, float], ...]
+    codes: tuple[float, ...]
     units: dict[str, dict[str, float]]
 
 
@@ -72,13 +73,7 @@ def expectation_of(column: Description, *, is_time: bool = False) -> Expectation
         "level_count": len(shares) if first is not None else 0,
         "ratio_limit": TIME_RATIO if is_time else UNIT_RATIO,
     }
-    # A code is told by the gap around it. Values above 0 do not count against -1.
-    gaps = {code: max(low - code, code - high) for code in MISSING_CODES if column.usual and not shares}
-    codes = tuple(
-        {"code": code, "reach": min(gap / 2, abs(code) or gap)}
-        for code, gap in gaps.items()
-        if gap > 0 and code not in column.common_codes
-    )
+    codes = tuple(code for code in MISSING_CODES if column.usual and not shares and code not in column.common_codes)
     units = {unit: asdict(conversion) for unit, conversion in column.other_units.items()}
     return Expectation(figures, tuple(shares), codes, units)
 
@@ -135,9 +130,21 @@ def _log_distance(one: Expression, other: Expression) -> Expression:
     return abs(log(at_least(one, 1e-9) / at_least(other, 1e-9)))
 
 
+def _code_reach() -> Formulas:
+    """A code is told by the gap between it and the usual range, in the site's own unit. Inside that range there is no
+    gap, and the `reach` is 0 or less. Values above 0 do not count against -1."""
+    formulas = Formulas()
+    code, multiply, divide, add = map(number, ("code", "multiply", "divide", "add"))
+    in_usual_unit = formulas.let("converted_code", converted(code, multiply, divide, add))
+    distance = at_least(number("usual_low") - in_usual_unit, in_usual_unit - number("usual_high"))
+    gap = formulas.let("gap", distance * abs(divide / multiply))
+    formulas.let("reach", where(code.equals(0), gap / 2, at_most(gap / 2, abs(code))))
+    return formulas
+
+
 def _code_checks() -> Formulas:
     checks = Formulas()
-    checks.test("is_code", number("count") >= FEWEST_CODED + 2 * number("near"))
+    checks.test("is_code", (number("reach") > 0) & (number("count") >= FEWEST_CODED + 2 * number("near")))
     return checks
 
 
@@ -155,4 +162,4 @@ def _unit_checks() -> Formulas:
 
 
 _QUANTILES = ("low", "median", "high")
-COLUMN_CHECKS, CODE_CHECKS, UNIT_CHECKS = _column_checks(), _code_checks(), _unit_checks()
+COLUMN_CHECKS, CODE_REACH, CODE_CHECKS, UNIT_CHECKS = _column_checks(), _code_reach(), _code_checks(), _unit_checks()

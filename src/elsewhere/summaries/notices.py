@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 import numpy as np
 import polars as pl
@@ -16,12 +16,13 @@ from elsewhere.errors import DataError, abridged
 from elsewhere.formulas import Formulas
 from elsewhere.summaries.column_checks import (
     CODE_CHECKS,
+    CODE_REACH,
     COLUMN_CHECKS,
     NOTICES,
     UNIT_CHECKS,
     expectation_of,
 )
-from elsewhere.summaries.dictionary import USUAL_SHARES, Conversion, Description
+from elsewhere.summaries.dictionary import CONVERSION, USUAL_SHARES, Conversion, Description
 from elsewhere.summaries.site_mapping import SiteMapping, cell_key
 from elsewhere.summaries.value_labels import as_described
 
@@ -127,14 +128,17 @@ class _SampledColumn:
         return counts
 
     def _codes(self, conversion: Conversion | None) -> Iterator[tuple[str, str]]:
-        numbers = self._numbers
-        if conversion:
-            numbers = np.round((numbers - conversion.add) * conversion.divide / conversion.multiply, 4)
+        """The numbers have been converted, so each code and its reach are converted too."""
+        way = asdict(conversion or Conversion())
         for code in self._expectation.codes:
-            if count := int(np.sum(numbers == code["code"])):
-                near = int(np.sum(np.abs(numbers - code["code"]) < code["reach"])) - count
-                (checks,) = _failed(CODE_CHECKS, [{"count": count, "near": near}])
-                yield from ((check, f"{code['code']:g}") for check in checks)
+            value = CONVERSION.worked_out({"value": np.array(code), **way})["converted"] if conversion else code
+            if count := int(np.sum(self._numbers == value)):
+                line = {name: np.array(figure) for name, figure in (self.figures | way | {"code": code}).items()}
+                reach = float(CODE_REACH.worked_out(line)["reach"])
+                distances = np.abs((self._numbers - value) * way["divide"] / way["multiply"])
+                near = int(np.sum(distances < reach)) - count
+                (checks,) = _failed(CODE_CHECKS, [{"count": count, "near": near, "reach": reach}])
+                yield from ((check, f"{code:g}") for check in checks)
 
     def _units(self) -> Iterator[tuple[str, str]]:
         units = self._expectation.units

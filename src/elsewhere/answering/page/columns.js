@@ -43,7 +43,7 @@ function readColumn(wanted, site, steps) {
     });
   }
   const problems = [...unfitValues(wanted, site, cells)];
-  const column = { site, cells, unconverted, problems };
+  const column = { site, cells, unconverted, conversion: steps.conversion ?? NO_CONVERSION, problems };
   if (problems.length) return column;
   const byRow = (Type, valueOf) => {
     const ofCell = new Type(cells.labels.length);

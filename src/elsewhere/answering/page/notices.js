@@ -42,14 +42,16 @@ function statisticsOf(wanted, { site, cells, values }) {
 
 // Each has its `name` and `text`, and the `code` or the `unit` and `conversion` that it is about.
 // Codes for missing are looked for before any conversion, which would disguise them.
-function noticesOf(wanted, { cells, unconverted }, statistics) {
+function noticesOf(wanted, { cells, unconverted, conversion }, statistics) {
   const line = { ...statistics, ...wanted.figures };
   const { numbers } = unconverted;
-  const ofCode = ({ code, reach }) => {
+  const ofCode = (code) => {
+    const { reach } = reachOfCode({ ...line, ...conversion, code });
     const count = countOf(cells, (at) => numbers[at] === code);
     return checkCode({
       ...line,
       code,
+      reach,
       count,
       near: count && countOf(cells, (at) => Math.abs(numbers[at] - code) < reach) - count,
     });

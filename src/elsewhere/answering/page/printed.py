@@ -31,6 +31,7 @@ def shared_definitions() -> str:
     formulas = {
         "convert": CONVERSION,
         "checkColumn": column_checks.COLUMN_CHECKS,
+        "reachOfCode": column_checks.CODE_REACH,
         "checkCode": column_checks.CODE_CHECKS,
         "checkUnit": column_checks.UNIT_CHECKS,
     }

@@ -5,6 +5,7 @@
 #   text       the level that it spells, in small letters
 #   code       the number by which a level such as "2" can name it too
 #   cells      the text as the site spells it, if it is not a column of numbers
+# If the mapping converts the column, it also has that `conversion`, and its `unconverted` numbers.
 
 as_utf8 <- function(text) {
   text <- as.character(text)

@@ -97,5 +97,6 @@ mapped_column <- function(values, wanted, steps) {
   if (!nrow(arithmetic)) return(column)
   if (is.null(column$number)) return(c(column, problems = "The mapping converts it, but it does not hold numbers."))
   conversion <- replace(NO_CONVERSION, arithmetic$step, step_number(arithmetic$value))
-  read_column(worked_out(CONVERSION, c(list(value = column$number), conversion))$converted)
+  converted <- worked_out(CONVERSION, c(list(value = column$number), conversion))$converted
+  c(read_column(converted), list(unconverted = column$number, conversion = conversion))
 }

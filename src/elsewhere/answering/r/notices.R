@@ -44,9 +44,13 @@ column_notices <- function(column, wanted) {
       list(check = check, message = message, line = line, strays = names(strays))
     })
   }
-  with_counts <- function(line) {
-    distance <- abs(column$number - line$code)
-    c(line, count = sum(holds(distance == 0)), near = sum(holds(distance > 0 & distance < line$reach)))
+  # A conversion would disguise a code for missing.
+  own <- if (is.null(column$conversion)) list(unconverted = column$number, conversion = NO_CONVERSION) else column
+  with_counts <- function(code) {
+    reach <- worked_out(CODE_REACH, c(statistics, own$conversion, code = code))$reach
+    distance <- abs(own$unconverted - code)
+    near <- sum(holds(distance > 0 & distance < reach))
+    list(code = code, reach = reach, count = sum(holds(distance == 0)), near = near)
   }
   of_codes <- do.call(c, lapply(lapply(wanted[["codes"]], with_counts), notices, CODE_CHECKS))
   of_units <- do.call(c, lapply(wanted[["units"]], notices, UNIT_CHECKS))

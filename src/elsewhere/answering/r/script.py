@@ -34,7 +34,8 @@ def write_script(request: Request, path: PathLike) -> None:
 
 def script_text(request: Request) -> str:
     follow_up, stored = request.follow_up, json.dumps(_stored(request), separators=(",\n", ": "), allow_nan=False)
-    checks = {name: getattr(column_checks, name) for name in ("COLUMN_CHECKS", "CODE_CHECKS", "UNIT_CHECKS")}
+    names = "COLUMN_CHECKS", "CODE_REACH", "CODE_CHECKS", "UNIT_CHECKS"
+    checks = {name: getattr(column_checks, name) for name in names}
     columns, labels = list(_columns(request)), request.dictionary.labels
     text: str = _template().render(
         request=request,
