@@ -135,6 +135,7 @@ def test_a_sites_file_gives_the_estimates_that_it_gave(name):
     found = result.table(subgroups=True)
     frozen = ESTIMATES.filter(file=name).drop("file")
     assert frozen["estimate"].count() >= 8
+    found = found.filter(pl.col("metric").is_in(frozen["metric"].to_list()))  # Later releases may give more metrics.
     assert_frame_equal(found.select(frozen.columns), frozen, rel_tol=1e-6, abs_tol=1e-8)
 
 

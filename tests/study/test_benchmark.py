@@ -50,7 +50,7 @@ def test_every_configuration_has_a_row_for_each_method_and_metric(finished):
     result, out = finished
     assert_frame_equal(pl.read_parquet(out / "results.parquet"), result.table())
     keys = result.results.select("internal_source", "external_source", "outcome", "model", "method", "metric")
-    assert keys.n_unique() == len(keys) == 2 * 2 * 3 * 4
+    assert keys.n_unique() == len(keys) == 2 * 2 * 3 * 5
     assert {path.stem for path in out.glob("*.png")} == {
         "figure3_auroc", "figure4_errors", "figure5_sample_sizes", "feature_sets",
     }  # fmt: skip
@@ -78,6 +78,15 @@ def test_estimates_are_nearer_the_truth_than_the_internal_figure(finished):
     errors = finished[0].errors().filter(metric="calibration_in_the_large")
     p95 = dict(errors["method", "p95"].iter_rows())
     assert max(p95["auto_table1"], p95["auto_tailored"]) < p95["internal"] / 4
+
+
+def test_the_page_shows_the_skill_score_and_the_table_keeps_the_papers_score_too(finished, tmp_path):
+    finished[0].report(tmp_path / "page.html")
+    page = (tmp_path / "page.html").read_text("utf-8")
+    assert page.count("Brier skill score") == 4  # The table of errors, and three figures.
+    assert "Scaled Brier" not in page
+    published = dict(finished[0].errors()["metric", "p95_published"].iter_rows())
+    assert (published["scaled_brier"], published["scaled_brier_observed"]) == (0.07, None)
 
 
 def test_the_further_experiments_cover_their_conditions(finished):
@@ -194,7 +203,7 @@ def test_the_command_runs_the_simulator(tmp_path, capsys, no_figures):
     options = "--scale 0.004 --outcome insomnia --internal CCAE-like --model lr_medium --main-only --jobs 1"
     assert main(["benchmark", *options.split(), "--out", str(tmp_path), "--format", "json"]) == 0
     rows = json.loads(capsys.readouterr().out)["results"]
-    assert len(rows) == 4 * 3 * 4
+    assert len(rows) == 4 * 3 * 5
     assert all(row["simulated"] for row in rows)
     assert "Simulated" in (tmp_path / "table1.csv").read_text()
     assert figure.exists()  # It is known to be ours, and out of date, only where the folder has a benchmark's results.

@@ -24,7 +24,7 @@ from elsewhere.files import PathLike
 from elsewhere.findings.estimation import SUBGROUP_EMPTY
 from elsewhere.inputs import Competing, Event, MetricNames, Predictions, Role, Thresholds
 from elsewhere.metrics.intervals import critical_value
-from elsewhere.metrics.registry import DEFAULT_METRICS, select_metrics
+from elsewhere.metrics.registry import select_metrics
 from elsewhere.outcomes import CLASSES
 from elsewhere.summaries.summary import Summary
 from elsewhere.summaries.term_values import TermCalculator
@@ -134,8 +134,7 @@ def estimate(
         raise UsageError(
             "No model is named. Pass predictions= or points= (--prediction or --points on the command line)."
         )
-    default = (*DEFAULT_METRICS, "scaled_brier_observed") if cohort.follow_up else DEFAULT_METRICS
-    chosen = tuple(select_metrics(metrics, thresholds, default=default, models=cohort.scales))
+    chosen = tuple(select_metrics(metrics, thresholds, models=cohort.scales))
     settings = EstimateSettings(METHODS[method], chosen, confidence_level, resamples, seed)
     if not _has_both_classes(cohort):
         raise DataError(

@@ -16,7 +16,7 @@ from elsewhere.estimation.tables import floats, table_of
 from elsewhere.inputs import Thresholds
 from elsewhere.metrics import curves
 from elsewhere.metrics.by_score import risk_at_score, risk_by_score
-from elsewhere.metrics.registry import check_thresholds
+from elsewhere.metrics.registry import check_thresholds, name_to_rank_by
 from elsewhere.metrics.sample import Weighted
 from elsewhere.report.estimate_plots import EstimatePlots
 from elsewhere.report.records import EstimateRecord, SiteModelRecord
@@ -301,7 +301,7 @@ class Estimate(EstimateExplanations, EstimatePlanning, Result, EstimatePlots):
             Each model's `mean` with its interval, its `worst` figure, and its ranks. `tied_with` names the models that
             the data cannot tell from it.
         """
-        only, estimates = self._of_metric(metric, None, None)
+        only, estimates = self._of_metric(name_to_rank_by(metric), None, None)
         if only.ideal is None:
             raise UsageError(f"{metric} describes a site and ranks no model. Choose a measure of performance.")
         sites = [each.target.site for each in estimates]

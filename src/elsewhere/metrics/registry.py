@@ -2,6 +2,7 @@
 unless it needs follow-up times."""
 
 import math
+import warnings
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from numbers import Real
@@ -31,11 +32,12 @@ UNIT, POSITIVE, TO_ONE, ANY = (0.0, 1.0), (0.0, math.inf), (-math.inf, 1.0), (-m
 
 @dataclass(frozen=True)
 class Metric:
-    """`ideal` is the value to be closest to, or None for a figure that only describes the sample.
+    """`ideal` is the value to be closest to, or None for a figure of which no value is best.
 
     A metric that is `within_class` does not change with the outcome's prevalence. `finite_sample` is for a metric whose
     value on a sample depends on that sample's size. `in_points` says that the `threshold` is in points, and not a risk.
     One that `needs_times` is for a censored outcome's own rows, and so only for `evaluate` and `compare`.
+    `replaced_by` names the metric that reports show, and that models are ranked by, in place of one that can mislead.
     """
 
     formula: Callable[..., Measured] = field(repr=False)
@@ -49,6 +51,7 @@ class Metric:
     finite_sample: FiniteSample | None = field(default=None, repr=False)
     in_points: bool = False
     needs_times: bool = False
+    replaced_by: str | None = None
 
     @property
     def key(self) -> str:
@@ -89,10 +92,16 @@ _OVERALL = (
         finite_sample=average_precision_in_sample,
     ),
     Metric(accuracy.brier, "brier", "Brier score", 0, UNIT, "logit"),
-    Metric(accuracy.scaled_brier, "scaled_brier", "Scaled Brier (on mean prediction)", 1, TO_ONE, "linear"),
     Metric(
-        accuracy.scaled_brier_observed, "scaled_brier_observed", "Scaled Brier (on observed risk)", 1, TO_ONE, "linear"
+        accuracy.scaled_brier,
+        "scaled_brier",
+        "Scaled Brier (El-Hay's definition)",
+        None,  # It can rise as a model overpredicts, since its denominator grows with the mean prediction.
+        TO_ONE,
+        "linear",
+        replaced_by="scaled_brier_observed",
     ),
+    Metric(accuracy.scaled_brier_observed, "scaled_brier_observed", "Brier skill score", 1, TO_ONE, "linear"),
     Metric(accuracy.log_loss, "log_loss", "Log loss", 0, POSITIVE, "log"),
     Metric(accuracy.absolute_error, "absolute_error", "Absolute error", 0, UNIT, "logit"),
     Metric(accuracy.observed_risk, "observed_risk", "Observed risk", None, UNIT, "proportion"),
@@ -167,7 +176,14 @@ POINTS_METRICS = (
     *TIME_METRICS,
 )
 PAPER_METRICS = ("auroc", "calibration_in_the_large", "brier", "scaled_brier")
-DEFAULT_METRICS = (*PAPER_METRICS, "calibration_intercept", "calibration_slope", "log_loss", "average_precision")
+DEFAULT_METRICS = (
+    *PAPER_METRICS,
+    "calibration_intercept",
+    "calibration_slope",
+    "log_loss",
+    "average_precision",
+    "scaled_brier_observed",
+)
 
 
 def select_metrics(
@@ -234,6 +250,24 @@ def metric_named(key: str, models: Models | None = None) -> Metric:
     except ValueError:
         raise UsageError(f"The threshold in {key!r} is not a number. Write it as in '{name}@{example}'.") from None
     return _at(METRICS[name], threshold, _is_in_points(threshold, models) if models else not 0 < threshold < 1)
+
+
+def reported(metrics: Iterable[Metric]) -> list[Metric]:
+    """Those that a report shows. A metric gives up its place to the one that it is `replaced_by`, if that is there."""
+    known = {metric.key: metric for metric in metrics}
+    return list(dict.fromkeys(known.get(metric.replaced_by or key, metric) for key, metric in known.items()))
+
+
+def name_to_rank_by(name: str) -> str:
+    """`name` itself or, with a warning, the name of the metric that it is `replaced_by`."""
+    if (metric := METRICS.get(name)) is None or metric.replaced_by is None:
+        return name
+    warnings.warn(
+        f"{name!r} can rise as a model gets worse, so models are ranked by {metric.replaced_by!r} "
+        f"({METRICS[metric.replaced_by].label}) in its place.",
+        stacklevel=3,
+    )
+    return metric.replaced_by
 
 
 def check_thresholds(thresholds: float | Iterable[float] | None) -> list[float]:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from elsewhere.errors import UsageError, check_choice
-from elsewhere.metrics.registry import Metric, metric_named
+from elsewhere.metrics.registry import Metric, metric_named, reported
 
 Names = str | Sequence[str] | None
 
@@ -26,6 +26,6 @@ def pick_metric(name: str | None, metrics: Sequence[Metric]) -> Metric:
     """By default AUROC, or else the first."""
     known = {metric.key: metric for metric in metrics}
     if name is None:
-        return known.get("auroc", metrics[0])
+        return known.get("auroc", reported(metrics)[0])
     check_choice("metric of this result", key := metric_named(name).key, known)
     return known[key]

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from elsewhere.metrics.registry import Metric
+from elsewhere.metrics.registry import Metric, reported
 from elsewhere.outcomes import CLASSES
 from elsewhere.report.bands import MOST_BANDS
 from elsewhere.report.estimate_view import EstimateView
@@ -102,10 +102,10 @@ def effective_sizes(view: EstimateView) -> Table:
 def performance(view: EstimateView) -> Iterator[Table]:
     if not view.answered:
         return
-    metrics = leading(view.metrics) if len(view.estimates) > MOST_ROWS else view.metrics
+    metrics = leading(view.metrics) if len(view.estimates) > MOST_ROWS else reported(view.metrics)
     item = "23a" if len(view.sites) == 1 else "23a and 23b"
     note = marks_note(view)
-    if len(metrics) < len(view.metrics):
+    if len(metrics) < len(reported(view.metrics)):
         note += " The other measures are in the run's own table."
     for at, group in enumerate(batches(metrics, METRICS_IN_TABLE)):
         rows = [row for model in view.models for row in _rows(view, model, None, group)]

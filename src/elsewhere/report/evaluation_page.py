@@ -8,7 +8,7 @@ import numpy as np
 
 from elsewhere.censoring import Status
 from elsewhere.files import PathLike
-from elsewhere.metrics.registry import Metric
+from elsewhere.metrics.registry import Metric, reported
 from elsewhere.report.charts import FOREST_LINES
 from elsewhere.report.choices import pick_metric
 from elsewhere.report.curves import HOW_TO_READ, curves_picture
@@ -259,7 +259,8 @@ def _methods(view: EvaluationView) -> Iterator[Block]:
 def _tables(view: EvaluationView) -> Iterator[Table]:
     for at, models in enumerate(batches(view.models, MODELS_TOGETHER + 1)):
         rows: list[list[str | Cell]] = [
-            [metric.label, *(_cell(view.shown[model][0], metric) for model in models)] for metric in view.metrics
+            [metric.label, *(_cell(view.shown[model][0], metric) for model in models)]
+            for metric in reported(view.metrics)
         ]
         caption = "Performance, continued" if at else "Performance on all patients (TRIPOD+AI 23a)"
         yield Table(caption, ["", *models], rows, note=_interval_note(view))

@@ -5,7 +5,7 @@ from math import floor, isfinite, log10
 from pathlib import Path
 from typing import TypeVar
 
-from elsewhere.metrics.registry import Metric
+from elsewhere.metrics.registry import Metric, reported
 from elsewhere.report.page import Cell, Table
 from elsewhere.report.withholding import WITHHELD, any_small
 
@@ -109,7 +109,7 @@ def batches(items: Sequence[Item], size: int) -> Iterator[Sequence[Item]]:
 
 def leading(metrics: Sequence[Metric]) -> list[Metric]:
     """The three that a page draws and puts in words."""
-    return sorted(metrics, key=lambda metric: metric.name not in MEANINGS)[:3]
+    return sorted(reported(metrics), key=lambda metric: metric.name not in MEANINGS)[:3]
 
 
 def meanings(metrics: Iterable[Metric]) -> str:

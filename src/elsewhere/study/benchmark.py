@@ -63,7 +63,7 @@ def benchmark(
     >>> part = {"internal": "hospital", "models": "lr_large", "methods": "auto_table1", "experiments": []}
     >>> result = ew.benchmark(sources, out="results", jobs=1, scale=0.2, **part)
     >>> result.table()["metric"].to_list()
-    ['auroc', 'calibration_in_the_large', 'brier', 'scaled_brier']
+    ['auroc', 'calibration_in_the_large', 'brier', 'scaled_brier', 'scaled_brier_observed']
     """
     if jobs is not None and (jobs < 1 or scheduler):
         raise UsageError("Give either a number of jobs, from 1, or a scheduler: a cluster uses all its workers.")

@@ -26,6 +26,7 @@ from elsewhere.summaries.summary import Summary
 
 Row: TypeAlias = dict[str, Any]
 
+MEASURED = (*PAPER_METRICS, "scaled_brier_observed")
 KEYS = ("internal_source", "external_source", "outcome", "model", "method", "metric")
 CONDITIONS = {"feature_set": pl.String, "sampled": pl.String, "size": pl.Int64, "sampling": pl.String}
 SCHEMA = {
@@ -145,9 +146,9 @@ def _site(cohort: Cohort, model: Model, name: str) -> ExternalSample:
 def _performance(cohort: Cohort) -> dict[str, float | None]:
     prediction: Floats | None = cohort.predictions.get(PREDICTION)
     if prediction is None:
-        return dict.fromkeys(PAPER_METRICS)
+        return dict.fromkeys(MEASURED)
     weighted = Sample(cohort.outcome, prediction).weighted(None)
-    return {metric.name: metric.measure(weighted).value for metric in select_metrics(PAPER_METRICS)}
+    return {metric.name: metric.measure(weighted).value for metric in select_metrics(MEASURED)}
 
 
 def _compare_methods(
@@ -166,7 +167,7 @@ def _compare_methods(
         summaries, failures = _summaries(internal, sites, model, features, design)
         for method in chosen:
             answers = _estimates(internal, summaries, method, seed)
-            for (place, site), metric in product(enumerate(sites), PAPER_METRICS):
+            for (place, site), metric in product(enumerate(sites), MEASURED):
                 row = answers.get((str(place), metric)) or _failed(failures[place])
                 if site.truth[metric] is None and not row["reason"]:
                     row["reason"] = "The true figure is undefined: the site has no cases, or only cases."
@@ -206,10 +207,10 @@ def _estimates(internal: Cohort, summaries: Sequence[Summary], method: Method, s
         return {}
     options: dict[str, Any] = {"method": "paper", "resamples": 0} if method == "paper" else {}
     try:
-        result = estimate(internal, summaries, metrics=PAPER_METRICS, rng=seed, **options)
+        result = estimate(internal, summaries, metrics=MEASURED, rng=seed, **options)
     except FAILURES as error:
         if len(summaries) == 1:
-            return {(summaries[0].site, metric): _failed(str(error)) for metric in PAPER_METRICS}
+            return {(summaries[0].site, metric): _failed(str(error)) for metric in MEASURED}
         return {key: row for one in summaries for key, row in _estimates(internal, [one], method, seed).items()}
     answers = {}
     for row in result.table().iter_rows(named=True):

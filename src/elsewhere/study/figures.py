@@ -10,7 +10,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import NullLocator
 
-from elsewhere.metrics.registry import METRICS
+from elsewhere.metrics.registry import METRICS, Metric, reported
 from elsewhere.report.style import BLUE, FAINT, ORANGE, SKY, short, tidy
 from elsewhere.study.paper import ERROR_95TH_PERCENTILES
 
@@ -22,7 +22,7 @@ METHODS = {
 }
 MODEL_LETTERS = {"lr_small": "S", "lr_medium": "M", "lr_large": "L", "xgboost": "X"}
 MOST_SOURCES, MOST_OUTCOMES = 24, 8  # More would be too small to read.
-SMALLEST_SHOWN = 1e-4  # Of the paper's 95th percentile. Smaller errors, and zeros, are drawn at this size.
+SMALLEST_SHOWN = 1e-4  # Of a metric's 95th percentile of errors. Smaller errors, and zeros, are drawn at this size.
 PLAIN: dict[str, Any] = {"parse_math": False}
 
 
@@ -110,20 +110,24 @@ def feature_set_figure(results: pl.DataFrame, label: str) -> Figure:
 
 def _box_figure(columns: Mapping[str, Sequence[tuple[str, pl.DataFrame]]], title: str, label: str) -> Figure:
     """A row of panels for each metric, and a column for each list of named groups."""
-    methods = distinct(pl.concat(rows for groups in columns.values() for _, rows in groups), "method")
+    drawn = pl.concat(rows for groups in columns.values() for _, rows in groups)
+    methods, metrics = distinct(drawn, "method"), shown_metrics(drawn)
     widths = [max(len(groups) * (0.2 * len(methods) + 0.15), 3.4) for groups in columns.values()]
     figure = _figure(max(sum(widths) + 1, 9), 10.5, title, label)
-    panels = figure.subplots(4, len(columns), squeeze=False, sharex="col", sharey="row", width_ratios=widths)
-    for (metric, published), row_of_panels in zip(ERROR_95TH_PERCENTILES.items(), panels, strict=True):
-        row_of_panels[0].set_ylabel(METRICS[metric].label, fontsize=9)
+    panels = figure.subplots(len(metrics), len(columns), squeeze=False, sharex="col", sharey="row", width_ratios=widths)
+    for metric, row_of_panels in zip(metrics, panels, strict=True):
+        row_of_panels[0].set_ylabel(metric.label, fontsize=9)
+        published = ERROR_95TH_PERCENTILES.get(metric.name)
+        smallest = SMALLEST_SHOWN * (published or drawn.filter(metric=metric.name)["error"].quantile(0.95) or 1)
         for groups, axes in zip(columns.values(), row_of_panels, strict=True):
             axes.set_yscale("log")
-            axes.axhline(published, color="black", linestyle=":", linewidth=1)
+            if published:
+                axes.axhline(published, color="black", linestyle=":", linewidth=1)
             for place, (_, rows) in enumerate(groups):
                 for at, method in enumerate(methods):
-                    errors = rows.filter(metric=metric, method=method)["error"].clip(SMALLEST_SHOWN * published)
+                    errors = rows.filter(metric=metric.name, method=method)["error"].clip(smallest)
                     x = place + (at - (len(methods) - 1) / 2) / (len(methods) + 0.8)
-                    _box(axes, errors, x, 0.8 / (len(methods) + 0.8), METHODS[method][1], counted=metric == "auroc")
+                    _box(axes, errors, x, 0.8 / (len(methods) + 0.8), METHODS[method][1], counted=metric is metrics[0])
             axes.yaxis.set_minor_locator(NullLocator())
             _tidy(axes)
     for (name, groups), axes in zip(columns.items(), panels[-1], strict=True):
@@ -160,6 +164,10 @@ def _tidy(axes: Axes) -> None:
     tidy(axes)
     axes.tick_params(axis="y", labelsize=8)
     axes.grid(axis="y", color=FAINT)
+
+
+def shown_metrics(rows: pl.DataFrame) -> list[Metric]:
+    return reported(METRICS[name] for name in distinct(rows, "metric"))
 
 
 def distinct(rows: pl.DataFrame, column: str) -> list[Any]:

@@ -7,7 +7,6 @@ import polars as pl
 
 from elsewhere.files import PathLike
 from elsewhere.findings.catalogue import MEANINGS
-from elsewhere.metrics.registry import METRICS
 from elsewhere.report.findings import findings_tables, shown_findings
 from elsewhere.report.methods import PAPER
 from elsewhere.report.page import Block, Cell, Picture, Table, Text, run_table, write_page
@@ -77,15 +76,17 @@ def _verdict(result: BenchmarkTables) -> Iterator[Block]:
 
 
 def _errors(result: BenchmarkTables) -> Iterator[Block]:
+    errors = result.errors()
     rows: list[list[str | Cell]] = [
         [
-            METRICS[r["metric"]].label if r["method"] == UNADJUSTED else "",
+            metric.label if r["method"] == UNADJUSTED else "",
             _name(r["method"]),
             f"{r['answered']:,}",
             *(_digits(r[name]) for name in ("median", "p95", "p95_shared")),
             "–" if r["coverage"] is None else f"{r['coverage']:.0%}",
         ]
-        for r in result.errors().iter_rows(named=True)
+        for metric in figures.shown_metrics(errors)
+        for r in errors.filter(metric=metric.name).iter_rows(named=True)
     ]
     header = ["Measure", "Method", "Answered", "Median", "95th percentile", "The same, where all answered", "Coverage"]
     note = (

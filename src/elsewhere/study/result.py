@@ -16,7 +16,7 @@ from elsewhere.files import PathLike, as_path, buffering, write_text
 from elsewhere.findings.study import NO_ANSWERS
 from elsewhere.formats import BENCHMARK_RESULTS
 from elsewhere.study.design import Study
-from elsewhere.study.experiments import CONDITIONS, KEYS
+from elsewhere.study.experiments import CONDITIONS, KEYS, MEASURED
 from elsewhere.study.paper import ERROR_95TH_PERCENTILES
 from elsewhere.study.tables import UNADJUSTED, BenchmarkTables, two_digits
 from elsewhere.summaries.disclosure import DEFAULT_MIN_CELL
@@ -96,7 +96,7 @@ class Benchmark(BenchmarkTables):
         polars.DataFrame
             The `median` and `p95` of the error. `p95_shared` is over the configurations that every method answered,
             `coverage` is the share of 95% sample intervals that held the true figure, and `p95_published` is the
-            paper's figure on its own databases.
+            paper's figure on its own databases, which it does not give for the Brier skill score.
         """
         error, metric = pl.col("error"), pl.col("metric")
         rows = self.with_unadjusted().with_columns(shared=error.is_not_null().all().over(*CONFIGURATION, "metric"))
@@ -110,8 +110,8 @@ class Benchmark(BenchmarkTables):
             coverage=pl.col("external").is_between("lower", "upper").mean(),
         )
         return table.with_columns(
-            p95_published=metric.replace_strict(ERROR_95TH_PERCENTILES), simulated=pl.lit(self.simulated)
-        ).sort(metric.cast(pl.Enum(list(ERROR_95TH_PERCENTILES))), maintain_order=True)
+            p95_published=metric.replace_strict(ERROR_95TH_PERCENTILES, default=None), simulated=pl.lit(self.simulated)
+        ).sort(metric.cast(pl.Enum(MEASURED)), maintain_order=True)
 
     def failures(self) -> pl.DataFrame:
         """How many configurations each method left unanswered, by the code or the text of the reason.

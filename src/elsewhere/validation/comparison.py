@@ -15,7 +15,7 @@ from elsewhere.findings.validation import UNDEFINED_METRIC
 from elsewhere.inputs import Competing, Event, Frame, MetricNames, Predictions, Role, Thresholds
 from elsewhere.metrics.intervals import ROUNDING, critical_value, two_sided_p
 from elsewhere.metrics.measured import Measured
-from elsewhere.metrics.registry import DEFAULT_METRICS, Metric, select_metrics
+from elsewhere.metrics.registry import Metric, select_metrics
 from elsewhere.metrics.sample import Weighted
 from elsewhere.metrics.sampling import Sampling
 from elsewhere.results import Result
@@ -36,7 +36,6 @@ SCHEMA = {
     "test": pl.String,
     "reason": pl.String,
 }
-CENSORED_METRICS = (*DEFAULT_METRICS, "scaled_brier_observed")
 MCNEMAR_METRICS = ("error_rate", "sensitivity", "specificity")
 
 
@@ -182,10 +181,7 @@ def compare(
     )
     sampling = predicted_rows(cohort, cluster)
     pairs = model_pairs(list(cohort.predictions), versus)
-    default = CENSORED_METRICS if cohort.follow_up else DEFAULT_METRICS
-    offered = select_metrics(
-        metrics, thresholds, default=default, models=cohort.scales, has_times=bool(cohort.follow_up)
-    )
+    offered = select_metrics(metrics, thresholds, models=cohort.scales, has_times=bool(cohort.follow_up))
     pairs_of = {
         metric: [pair for pair in pairs if all(metric.suits(cohort.scales[name]) for name in pair)]
         for metric in offered

@@ -55,7 +55,6 @@ from elsewhere.validation.scores import (
 
 EVALUATION_METRICS = (
     *DEFAULT_METRICS,
-    "scaled_brier_observed",
     "calibration_line_intercept",
     "calibration_error_mean",
     "calibration_error_p90",

@@ -18,7 +18,7 @@ from elsewhere.errors import DataError, LimitError, UsageError
 from elsewhere.findings import Finding
 from elsewhere.findings.validation import SELECTION_IS_NOT_PERFORMANCE
 from elsewhere.inputs import Event, Role
-from elsewhere.metrics.registry import Metric, select_metrics
+from elsewhere.metrics.registry import Metric, name_to_rank_by, select_metrics
 from elsewhere.results import Result
 from elsewhere.validation.designs import SEEDS, CrossValidation, Design, Fold, LaterPeriod, LeaveSiteOut, Split
 from elsewhere.validation.fitting import (
@@ -69,7 +69,7 @@ class GridSearch:
         design: Design | Splitter | str = SELECTION_DESIGN,
         groups: str | None = None,
     ) -> "GridSearch":
-        chosen, *more = select_metrics(metric)
+        chosen, *more = select_metrics(name_to_rank_by(metric))
         if more or chosen.ideal is None:
             raise UsageError(f"Models cannot be ranked by {metric!r}. Name one metric, such as 'log_loss' or 'auroc'.")
         if not isinstance(design, str):
