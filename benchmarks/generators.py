@@ -1,5 +1,7 @@
 """Simulated cohorts for timing. A site differs from the internal rows in its features and in their effects."""
 
+from functools import cache
+
 import numpy as np
 import polars as pl
 from scipy import sparse
@@ -61,3 +63,52 @@ def codes(size, width, *, per_row=30, rate=0.02, shift=0.0, seed=0):
     matrix.data[:] = 1
     y, p = _outcome(rng, matrix @ (world.normal(0, 0.45, width) * (world.random(width) < 0.15)), rate, shift)
     return ew.Cohort(matrix, outcome=y, predictions={"p": p}), matrix
+
+
+def mixed(size, *, rate=0.05, shift=0.0, seed=0):
+    """40 features as a hospital records them: 18 measurements, of which half are skewed and a third have gaps, 18
+    flags, and 4 columns of text. It has the outcome and no model."""
+    world, rng = np.random.default_rng(40), np.random.default_rng(seed)
+    common, score, columns = rng.normal(size=size), np.zeros(size), {}
+    for at in range(18):
+        values = rng.normal(0.15 * shift * world.normal(), 1, size) + 0.5 * common
+        score += 0.2 * world.normal() * values + 0.1 * (at < 3) * values * common
+        recorded = pl.Series((np.exp(0.5 * values + 2) if at % 2 else 50 + 10 * values).round(1))
+        columns[f"x{at}"] = recorded.set(pl.Series(rng.random(size) < 0.15), None) if at % 3 == 0 else recorded
+    for at, share in enumerate(np.geomspace(0.02, 0.5, 18), 18):
+        columns[f"x{at}"] = (rng.random(size) < share * np.exp(0.2 * shift * world.normal())).astype(np.int8)
+        score += 0.35 * world.normal() * (columns[f"x{at}"] - share)
+    for at, count in enumerate((3, 4, 5, 8), 36):
+        shares = np.exp(world.normal(size=count) + 0.3 * shift * world.normal(size=count))
+        levels, effects = rng.choice(count, size, p=shares / shares.sum()), 0.25 * world.normal(size=count)
+        columns[f"x{at}"] = pl.Series([f"level {level}" for level in range(count)]).gather(levels)
+        score += effects[levels] - effects.mean()
+    return pl.DataFrame({"y": _outcome(rng, score, rate, shift)[0], **columns})
+
+
+@cache
+def _fitted_to_mixed():
+    from sklearn.ensemble import HistGradientBoostingClassifier
+    from sklearn.impute import SimpleImputer
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import StandardScaler
+
+    train = mixed(50_000, seed=99)
+    logistic = make_pipeline(SimpleImputer(), StandardScaler(), LogisticRegression())
+    models = {"logistic": logistic, "boosted": HistGradientBoostingClassifier(max_depth=3, random_state=0)}
+    return {name: model.fit(_encoded(train), train["y"]) for name, model in models.items()}
+
+
+def _encoded(data):
+    text = [name for name in features(data) if data[name].dtype == pl.String]
+    levels = [(pl.col(name) == f"level {level}").alias(f"{name} {level}") for name in text for level in range(1, 8)]
+    return data.select(features(data)).with_columns(levels).drop(text).cast(pl.Float32).to_numpy()
+
+
+def predicted(data):
+    """`mixed` rows with the predictions of a `logistic` and a `boosted` model, which were fitted to other rows."""
+    encoded = _encoded(data)
+    return data.with_columns(
+        **{name: model.predict_proba(encoded)[:, 1].astype(float) for name, model in _fitted_to_mixed().items()}
+    )
