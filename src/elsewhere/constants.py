@@ -148,6 +148,13 @@ AMPLE_ROWS = 5000  # Judgement. A class of this many is not shrunk, however many
 SLOPE_PRIOR_CASES = 30.0  # Fitted. Recalibration starts from so many cases' worth of belief in the model's slope,
 LINE_PRIOR_CASES = 300.0  # Fitted. and then from so many in a straight line.
 
+# Very large cohorts
+
+SAMPLED_ROWS = 30_000  # Judgement. `auto` solves on so many rows of a class that has over twice as many,
+SAMPLED_ROWS_PER_TERM = 40  # Judgement. or on so many for each term if that is more.
+# Theory. With fewer effective rows left, a sample adds over a tenth to the least unseen shift, so all rows are taken.
+ENOUGH_SAMPLED = 2000.0
+
 # Regressions on the statistics
 
 SUBSAMPLE_ROWS = 6000  # Judgement. A regression uses at most so many rows of each class,

@@ -231,6 +231,11 @@ def a_site_with_few_cases(folder, cases):
     return transport(with_cases(SITE, cases), features=["age", "lab"])
 
 
+@SCENARIOS.gives("rows_sampled", "note", "a sample that stands for them all", faulty=100_000, clean=20_000)
+def very_many_rows(folder, size):
+    return transport(internal=rows(size))
+
+
 # The methods 'exact' and 'paper'
 
 

@@ -323,6 +323,30 @@ class Cohort:
         joined = sparse.hstack([sparse.csc_array(block) for block in blocks], format="csc")
         return joined if (np.diff(order) > 0).all() else joined[:, order]
 
+    def fingerprints(self, names: Iterable[str]) -> Floats:
+        """A number for each row that is the same for rows that agree in these columns, and almost never for others.
+
+        Parameters
+        ----------
+        names : iterable of str
+            Features or predictions.
+
+        Returns
+        -------
+        array of float
+            A row's number does not depend on where the row stands.
+        """
+        found = [self.find(name) for name in names]
+        factors = dict(zip(found, np.random.default_rng(0).uniform(1, 2, len(found)), strict=True))
+        total = np.zeros(self.size)
+        for name in (name for name in factors if name in self.predictions):
+            total += factors[name] * self.predictions[name]
+        for at, store in enumerate(self._stores):
+            if own := [name for name in factors if name in self._places and self._places[name][0] == at]:
+                positions = [self._places[name][1] for name in own]
+                total += store.weighted_sum(positions, np.array([factors[name] for name in own]))
+        return total
+
     def take(self, rows: ArrayLike) -> "Cohort":
         """Some of the rows.
 

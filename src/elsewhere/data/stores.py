@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import polars as pl
 
-from elsewhere.arrays import Indices, Matrix
+from elsewhere.arrays import Floats, Indices, Matrix
 from elsewhere.data.column import (
     SPARSE_DENSITY,
     Column,
@@ -37,6 +37,11 @@ def name_column(name: str, source: str) -> str:
 def _assignable(values: Values) -> Values:
     """Ready to be copied into float64. Flags and integers need no copy of their own first."""
     return widen(values) if values.dtype.kind == "f" else values
+
+
+def _with_a_number_for_missing(values: Values) -> Values:
+    """One that no column is likely to hold."""
+    return np.where(gaps, -np.pi, values) if values.dtype.kind == "f" and (gaps := np.isnan(values)).any() else values
 
 
 class FrameStore:
@@ -96,6 +101,19 @@ class FrameStore:
             nonzeros = column.nonzeros()
             rows[start:end], values[start:end] = nonzeros.rows, _assignable(nonzeros.values)
         return sparse.csc_array((values, rows, ends.astype(index_type)), shape=(self.size, len(columns)))
+
+    def weighted_sum(self, positions: Sequence[int], factors: Floats) -> Floats:
+        """Of the columns' values. Text counts as its place among the column's levels."""
+        total = np.zeros(self.size)
+        for position, factor in zip(positions, factors, strict=True):
+            column = self.column(position)
+            if self.kind(position) in ("binary", "numeric"):
+                values = column.as_numbers().values()
+            else:
+                labels = column.labels()
+                values = labels.cast(pl.Enum(labels.unique().drop_nulls().sort())).to_physical().to_numpy()
+            total += factor * _with_a_number_for_missing(values)
+        return total
 
     def take(self, rows: Indices) -> "FrameStore":
         return FrameStore(self, self.names, self._source, rows)
@@ -162,6 +180,12 @@ class SparseStore:
         chosen = self._matrix if list(positions) == list(range(len(self.names))) else self._matrix[:, positions]
         values = widen(chosen.data)
         return type(chosen)((values, chosen.indices, chosen.indptr), shape=chosen.shape)
+
+    def weighted_sum(self, positions: Sequence[int], factors: Floats) -> Floats:
+        order = np.argsort(positions)  # In its own order, the matrix need not be copied.
+        matrix = self.matrix([positions[at] for at in order])
+        values = _with_a_number_for_missing(matrix.data)
+        return np.asarray(type(matrix)((values, matrix.indices, matrix.indptr), shape=matrix.shape) @ factors[order])
 
     def take(self, rows: Indices) -> "SparseStore":
         part = SparseStore(self._matrix[rows], self.names, self._source)

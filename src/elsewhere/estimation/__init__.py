@@ -4,6 +4,7 @@ To read it, start at `estimate.py`, which calls the steps in order:
 
 sites, targets     the summaries, checked against the internal columns
 event_tables       for a censored outcome, what a published table that is split by event still says
+sampled_rows       for a very large cohort, the weighted sample that is tried first
 term_matrix        the internal rows, worked out on the summaries' terms
 internal_model     one model on those rows: its calibration, its copy, and the features that it depends on
 weighing           the loop over sites and models: overlap, slips, designs, base_weights, regression and methods/

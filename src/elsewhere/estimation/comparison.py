@@ -4,7 +4,7 @@ Estimates that rest on the same rows, internal or the site's, err together. Thei
 values of every point, so a difference gets a far narrower interval than its two sides.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations, combinations_with_replacement, groupby
 from math import comb
@@ -37,7 +37,10 @@ class Errors:
     unseen: Floats
 
 
-def errors_of(estimate: SiteEstimate, found: SiteWeights, metrics: Sequence[Metric]) -> Errors:
+def errors_of(
+    estimate: SiteEstimate, found: SiteWeights, metrics: Sequence[Metric], by_row: Callable[[Floats], Floats]
+) -> Errors:
+    """`by_row` carries values from the points to the rows that all the estimates in a comparison share."""
     measured = [metric.measure(found.weighted) for metric in metrics]
     influence = np.column_stack([each.influence() for each in measured])
     residuals = np.column_stack([found.to_explain(each, slice(None)) for each in measured])
@@ -47,7 +50,7 @@ def errors_of(estimate: SiteEstimate, found: SiteWeights, metrics: Sequence[Metr
         block -= solution.tilt.weights @ block
 
     def unit(weights: Floats) -> Floats:
-        vectors = np.array([found.by_row(weights * column).ravel() for column in residuals.T])
+        vectors = np.array([by_row(weights * column).ravel() for column in residuals.T])
         return np.asarray((vectors / np.maximum(np.linalg.norm(vectors, axis=1), 1e-300)[:, None]).astype(np.float32))
 
     noise = found.weights * estimate.target.person_share[found.weighted.sample.outcome.astype(int)]

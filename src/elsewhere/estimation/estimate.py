@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import groupby, product
+from itertools import groupby, islice, product
 
 import numpy as np
 
@@ -14,14 +14,15 @@ from elsewhere.display import progress
 from elsewhere.errors import DataError, UsageError, check_choice
 from elsewhere.estimation.result import Estimate
 from elsewhere.estimation.result_base import KEPT_SITES
+from elsewhere.estimation.sampled_rows import RowSample, sample_of
 from elsewhere.estimation.site_estimate import EstimateSettings, SiteEstimate, estimate_site
 from elsewhere.estimation.site_weights import SiteWeights
 from elsewhere.estimation.sites import Summaries, check_dropped, gather, matched_to, targets_of
 from elsewhere.estimation.targets import Target
 from elsewhere.estimation.term_matrix import TermMatrix
-from elsewhere.estimation.weighing import METHODS, weigh_sites
+from elsewhere.estimation.weighing import METHODS, Method, weigh_sites
 from elsewhere.files import PathLike
-from elsewhere.findings.estimation import SUBGROUP_EMPTY
+from elsewhere.findings.estimation import ROWS_SAMPLED, SUBGROUP_EMPTY
 from elsewhere.inputs import Competing, Event, MetricNames, Predictions, Role, Thresholds
 from elsewhere.metrics.intervals import critical_value
 from elsewhere.metrics.registry import select_metrics
@@ -150,8 +151,10 @@ def estimate(
     first_sites, models = [summary.site for summary in matched[:KEPT_SITES]], list(cohort.predictions)
     found: dict[tuple[Target, str], SiteEstimate] = {}
     kept: dict[tuple[str, str], SiteWeights] = {}
-    for target, weighed in progress(_weigh(cohorts, targets, settings), "Estimating", len(targets) * len(models)):
-        found[target, weighed.model.name] = estimate_site(target, weighed, settings)
+    samples = _samples(cohorts, targets) if settings.method.samples_rows else {}
+    all_weighed = _weigh(cohorts, samples, targets, settings.method)
+    for target, weighed, on_sample in progress(all_weighed, "Estimating", len(targets) * len(models)):
+        found[target, weighed.model.name] = replace(estimate_site(target, weighed, settings), is_on_sample=on_sample)
         if target.subgroup is None and target.site in first_sites:
             kept[target.site, weighed.model.name] = replace(weighed)  # A copy, without its derived arrays.
 
@@ -165,19 +168,42 @@ def estimate(
         findings += (
             SUBGROUP_EMPTY(site=summary.site, subgroup=n) for n in names if n in subgroups and n not in cohorts
         )
-    return Estimate(settings, tuple(matched), tuple(dict.fromkeys(findings)), estimates, cohorts, kept)
+    if any(each.is_on_sample and each.verdict != "refused" for each in estimates):
+        findings.append(ROWS_SAMPLED())
+    distinct = tuple(dict.fromkeys(findings))
+    return Estimate(settings, tuple(matched), distinct, estimates, cohorts, samples.get(None), kept)
 
 
 def _weigh(
-    cohorts: Mapping[str | None, Cohort], targets: Sequence[Target], settings: EstimateSettings
-) -> Iterator[tuple[Target, SiteWeights]]:
-    """Successive sites that answered the same request share one matrix for each subgroup."""
+    cohorts: Mapping[str | None, Cohort],
+    samples: Mapping[str | None, RowSample],
+    targets: Sequence[Target],
+    method: Method,
+) -> Iterator[tuple[Target, SiteWeights, bool]]:
+    """Each target's weights for each model, and whether they are on a sample of the rows.
+
+    Successive sites that answered the same request share one matrix for each subgroup.
+    """
     for subgroup, cohort in cohorts.items():
-        within = (target for target in targets if target.subgroup == subgroup)
+        within, models = (target for target in targets if target.subgroup == subgroup), list(cohort.predictions)
         for (terms, scores), group in groupby(within, key=lambda target: (target.terms, target.scores)):
-            alike, models = list(group), list(cohort.predictions)
-            weighed = weigh_sites(TermMatrix(cohort, terms, scores), alike, models, settings.method)
-            yield from zip((target for target in alike for _ in models), weighed, strict=True)
+            alike = list(group)
+            if sample := samples.get(subgroup):
+                weighed = weigh_sites(TermMatrix(sample.cohort, terms, scores), tuple(alike), models, method)
+                for target in tuple(alike):
+                    by_model = list(islice(weighed, len(models)))
+                    if all(map(sample.is_enough_for, by_model)):
+                        alike.remove(target)
+                        yield from ((target, each, True) for each in by_model)
+            if alike:
+                weighed = weigh_sites(TermMatrix(cohort, terms, scores), alike, models, method)
+                yield from ((target, next(weighed), False) for target in alike for _ in models)
+
+
+def _samples(cohorts: Mapping[str | None, Cohort], targets: Sequence[Target]) -> dict[str | None, RowSample]:
+    """Of the cohorts that are large enough."""
+    found = {name: sample_of(rows, [t for t in targets if t.subgroup == name]) for name, rows in cohorts.items()}
+    return {name: sample for name, sample in found.items() if sample}
 
 
 def _has_both_classes(cohort: Cohort) -> bool:

@@ -137,10 +137,11 @@ class Estimate(EstimateExplanations, EstimatePlanning, Result, EstimatePlots):
         -------
         polars.DataFrame
             A line for each internal row, in order. `weight` sums to 1, and is `as_case` plus `as_non_case`. Where
-            events are scarce a row has some of both, so use those two for metrics.
+            events are scarce a row has some of both, so use those two for metrics. Of a very large cohort, only a
+            sample of the rows has any weight.
         """
         found = self._only(site, model)
-        non_case, case = found.by_row(found.weights)
+        non_case, case = self._on_all_rows(found, found.weights)
         return pl.DataFrame({"weight": case + non_case, "as_case": case, "as_non_case": non_case}).with_row_index("row")
 
     def roc_curve(self, site: str | None = None, model: str | None = None) -> pl.DataFrame:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import groupby
 
 import numpy as np
@@ -11,6 +11,7 @@ from elsewhere.arrays import Floats
 from elsewhere.data.cohort import Cohort
 from elsewhere.errors import DataError, UsageError, check_choice
 from elsewhere.estimation import comparison
+from elsewhere.estimation.sampled_rows import RowSample
 from elsewhere.estimation.site_estimate import EstimateSettings, SiteEstimate
 from elsewhere.estimation.site_weights import SiteWeights
 from elsewhere.estimation.term_matrix import TermMatrix
@@ -30,6 +31,7 @@ class EstimateBase:
     findings: tuple[Finding, ...]
     estimates: tuple[SiteEstimate, ...]
     cohorts: Mapping[str | None, Cohort]  # The internal rows by subgroup, and all of them under None.
+    row_sample: RowSample | None  # Of all the rows, if they are very many.
     kept_weights: Mapping[tuple[str, str], SiteWeights]
 
     @property
@@ -77,14 +79,15 @@ class EstimateBase:
     def _weights(self, estimates: Iterable[SiteEstimate]) -> Iterator[SiteWeights]:
         """Those that were not kept are found again, on the same matrix for as long as it serves."""
         matrix = next((kept.model.matrix for kept in self.kept_weights.values()), None)
-        for target, group in groupby(estimates, key=lambda each: each.target):
+        for (target, on_sample), group in groupby(estimates, key=lambda each: (each.target, each.is_on_sample)):
             models = [each.model for each in group]
             if (target.site, models[0]) in self.kept_weights:
                 # Copies, so that the arrays derived from them do not stay in memory with the result.
                 yield from (replace(self.kept_weights[target.site, model]) for model in models)
                 continue
-            if matrix is None or (matrix.terms, matrix.scores) != (target.terms, target.scores):
-                matrix = TermMatrix(self.cohort, target.terms, target.scores)
+            rows = self.row_sample.cohort if self.row_sample and on_sample else self.cohort
+            if matrix is None or (matrix.cohort, matrix.terms, matrix.scores) != (rows, target.terms, target.scores):
+                matrix = TermMatrix(rows, target.terms, target.scores)
             yield from weigh_sites(matrix, [target], models, self.settings.method)
 
     def _only(self, site: str | None, model: str | None) -> SiteWeights:
@@ -96,5 +99,15 @@ class EstimateBase:
         return next(self._weights([first]))
 
     def _errors(self, estimates: Sequence[SiteEstimate], metrics: Sequence[Metric]) -> Iterator[comparison.Errors]:
+        """They are compared row by row, so they are on all rows unless every estimate is on the sample."""
+        on_sample = all(each.is_on_sample for each in estimates)
         for each, found in zip(estimates, self._weights(estimates), strict=True):
-            yield comparison.errors_of(each, found, metrics)
+            by_row = found.by_row if on_sample else partial(self._on_all_rows, found)
+            yield comparison.errors_of(each, found, metrics, by_row)
+
+    def _on_all_rows(self, found: SiteWeights, values: Floats) -> Floats:
+        """Values on the points, as (2, rows) for all the internal rows: as non-cases and as cases."""
+        by_row = found.by_row(values)
+        if self.row_sample and found.model.matrix.cohort is self.row_sample.cohort:
+            return self.row_sample.on_all_rows(by_row)
+        return by_row

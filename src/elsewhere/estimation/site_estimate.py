@@ -48,6 +48,7 @@ class SiteEstimate:
     traces: dict[Among, tuple[float, ...]]
     findings: tuple[Finding, ...]
     slips: tuple[Finding, ...]  # Those of the findings that doubt the site's coding or its model.
+    is_on_sample: bool = False  # Whether its weights are on a sample of the internal rows.
 
     def with_slips_of(self, whole: "SiteEstimate") -> "SiteEstimate":
         """A slip in the whole site's rows is in each subgroup's too, though it may not show there."""

@@ -31,6 +31,7 @@ class Method:
 
     A method that is `by_model` gets the statistics of the models' scores, and base weights that are shrunk towards
     each model. One that weights the classes `jointly` gets a single problem. `select` may narrow the statistics.
+    One that `samples_rows` tries a sample of a very large cohort first.
     """
 
     name: str
@@ -39,12 +40,13 @@ class Method:
     jointly: bool = False
     select: Callable[[TermMatrix, Target], Target] | None = None
     resamples: bool = False
+    samples_rows: bool = False
 
 
 METHODS = {
     method.name: method
     for method in (
-        Method("auto", auto.weigh, by_model=True),
+        Method("auto", auto.weigh, by_model=True, samples_rows=True),
         Method("exact", exact.weigh),
         Method("paper", paper.weigh, jointly=True, select=paper.without_wide_ranges, resamples=True),
     )

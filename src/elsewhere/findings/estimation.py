@@ -32,6 +32,7 @@ MEANINGS = {
     "unused": "The internal rows lack a statistic's column, or any value in it",
     "subgroup_empty": "A subgroup has too few internal cases or non-cases",
     "resamples_failed": "Some of the published method's resamples could not be matched",
+    "rows_sampled": "The weights are on a sample of a very large cohort",
     "scores_unused": "This method does not match the models' scores",
     "range_unused": "The published method does not match wide ranges",
     "sub_population": "The published method weights only the internal rows of the site's kind",
@@ -264,6 +265,12 @@ SCORES_UNUSED = Entry(
     "note",
     "The method {method!r} matches the features' means and spreads, and not the models' scores.",
     "The method 'auto' gains much from them.",
+)
+ROWS_SAMPLED = Entry(
+    "rows_sampled",
+    "note",
+    "The internal rows are far more than are needed, so weights are on a sample that stands for them all. The "
+    "intervals allow for that, and the internal figures are from all rows.",
 )
 
 # The figures

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import cached_property, lru_cache, reduce
 from typing import Any
 
 import numpy as np
@@ -30,6 +30,7 @@ from elsewhere.summaries.terms import (
 from elsewhere.weighting.columns import Block, Columns
 
 SPARSE_BELOW = 0.15  # The share of non-zeros under which a sparse column is the quicker one to multiply.
+KEPT_CELLS = 1 << 26  # Rules share their conditions, and the latest ones are kept up to this many values in all.
 # For what a term needs, the kinds of column that will do, and its words in an error.
 _ACCEPTED = {"yes/no": (("binary",), "yes/no values (1/0, true/false)"), "number": (("binary", "numeric"), "numbers")}
 _BITS = (np.arange(256)[:, None] >> np.arange(7, -1, -1)) & 1
@@ -131,14 +132,12 @@ class TermCalculator:
         for part in (parts[at] for at in others if not is_indicator(parts[at].term)):
             total += part.coefficient * self.vector(part.term)
         # Eight rules make a byte, and one look-up of its sum does the work of eight multiplications.
-        known: dict[Factor, Bools] = {}
+        factor = lru_cache(KEPT_CELLS // len(total))(self._factor)
         for start in range(0, len(rules), 8):
             eight, byte = rules[start : start + 8], np.zeros(len(total), dtype=np.uint8)
             for part in eight:
-                factors = factors_of(part.term)
-                known |= {factor: self._factor(factor) for factor in factors if factor not in known}
                 byte += byte
-                byte += reduce(np.logical_and, (known[factor] for factor in factors)).view(np.uint8)
+                byte += reduce(np.logical_and, map(factor, factors_of(part.term))).view(np.uint8)
             total += (_BITS[:, -len(eight) :] @ [part.coefficient for part in eight]).take(byte)
         return total
 

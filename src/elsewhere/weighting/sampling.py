@@ -30,3 +30,16 @@ def ordered(values: Floats, tie_breaker: Callable[[], Floats]) -> Indices:
 def evenly(rows: Indices, count: int) -> Indices:
     """`count` of the `rows` at equal steps, or all if there are no more."""
     return rows if len(rows) <= count else rows[((np.arange(count) + 0.5) * (len(rows) / count)).astype(np.intp)]
+
+
+def densest_at_the_ends(weights: Floats, count: int) -> Floats:
+    """New weights, with the same total, of which at most `count` are not zero.
+
+    The rows, in their order, are cut into `count` strata at the quantiles sin(x)^2 of their weight, for evenly spaced
+    x. The row at each stratum's middle takes its weight. So the tails are kept almost whole, and the effective size is
+    8 / pi^2 of `count`.
+    """
+    cumulative = np.cumsum(weights)
+    edges = cumulative[-1] * np.sin(np.linspace(0, np.pi / 2, count + 1)) ** 2
+    middles = np.searchsorted(cumulative, (edges[:-1] + edges[1:]) / 2)
+    return np.bincount(middles, np.diff(edges), len(weights)).astype(float, copy=False)
