@@ -35,17 +35,36 @@ def test_the_demo_needs_no_extra_and_its_files_repeat_it(tmp_path, capsys):
     assert main(["demo", "--out", str(folder), "--format", "json"]) == 0
     shown = pl.DataFrame(json.loads(capsys.readouterr().out)["results"])
     gaps = shown.group_by("metric").agg((pl.col("internal", "estimate") - pl.col("true")).abs().mean())
-    assert len(gaps) == 4
+    assert len(gaps) >= 4
     assert (gaps["estimate"] < gaps["internal"]).all()
 
-    summary = ew.summarize(folder / "site.csv", folder / "request.json")
+    summary = ew.summarize(folder / "site.csv", folder / "request.json", site="Seaview")
     assert summary.statistics == ew.Summary.load(folder / "site.json").statistics
     again = ew.estimate(folder / "internal.csv", summary, outcome="y", predictions=["p_lr", "p_gbm"]).table()
-    both = shown.join(again, on=["model", "metric"])
+    both = shown.join(again, on=["site", "model", "metric"])
+    assert len(both) >= 6
     assert both["estimate"].to_list() == pytest.approx(both["estimate_right"].to_list())
 
 
-@pytest.mark.parametrize("name", ["internal.csv", "site.json"])
+def test_the_demo_tells_its_story(demo):
+    summaries = [demo / name for name in ("riverside.json", "site.json", "hilltop.json")]
+    result = ew.estimate(demo / "internal.csv", summaries, outcome="y", predictions=["p_lr", "p_gbm"])
+    auroc = result.table().filter(metric="auroc")
+    assert auroc["internal"].is_between(0.72, 0.78).all()
+    assert (auroc.filter(site="Hilltop").select(pl.col("upper") - pl.col("lower")).to_series() > 0.2).all()
+
+    ratio = result.table().filter(metric="calibration_in_the_large")
+    assert ratio.filter(site="Riverside").select((pl.col("lower") < 1) & (pl.col("upper") > 1)).to_series().all()
+    assert (ratio.filter(site="Seaview")["lower"] > 1.8).all()
+
+
+def test_every_column_of_the_demo_has_a_label(demo):
+    asked = ew.Request.load(demo / "request.json")
+    assert {"y", *asked.columns} <= set(asked.dictionary.labels)
+    assert set(pl.read_csv(demo / "internal.csv").columns) <= set(pl.read_csv(demo / "dictionary.csv")["column"])
+
+
+@pytest.mark.parametrize("name", ["internal.csv", "dictionary.csv", "site.json"])
 def test_the_demo_keeps_a_users_file_of_the_same_name(tmp_path, capsys, name):
     (tmp_path / name).write_text("mine")
     assert main(["demo", "--out", str(tmp_path)]) == 2

@@ -14,11 +14,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from elsewhere.cli.output import emit
-    from elsewhere.study.demo import demo
+    from elsewhere.study.demo import SITES, THRESHOLD, demo
 
     shown = demo(args.out)
-    rows, summary = (shlex.quote(str(Path(args.out, name))) for name in ("internal.csv", "site.json"))
-    again = f"elsewhere estimate {rows} {summary} --outcome y --prediction p_lr --prediction p_gbm"
-    text = f"{shown}\n\nThe rows, the request and the summary are in {args.out}. To repeat the last step:\n  {again}"
+    files = shlex.join(str(Path(args.out, name)) for name in ("internal.csv", *(f"{stem}.json" for stem in SITES)))
+    again = f"elsewhere estimate {files} --outcome y --prediction p_lr --prediction p_gbm --threshold {THRESHOLD}"
+    text = f"{shown}\n\nThe rows, the request and the summaries are in {args.out}. To repeat the last step:\n  {again}"
     text += f"\n\nThe report is {Path(args.out, 'report.html')}"
     return emit(args.format, text, shown.table, shown.result.findings)

@@ -106,7 +106,7 @@ def estimate(
     >>> import elsewhere as ew
     >>> result = ew.estimate("internal.csv", "site.json", outcome="y", predictions="p_lr", metrics="auroc")
     >>> result.table().select("site", "model", "metric", "verdict").row(0)
-    ('site', 'p_lr', 'auroc', 'ok')
+    ('Seaview', 'p_lr', 'auroc', 'ok')
     """
     check_choice("method", method, METHODS)
     critical_value(confidence_level)

@@ -1,64 +1,69 @@
 """The main job on a small simulation, where the truth is known. It needs none of the optional packages."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from textwrap import fill
 
-import numpy as np
 import polars as pl
 
-from elsewhere.arrays import Bools, Floats, Indices
 from elsewhere.display import text_table
 from elsewhere.errors import FileError
 from elsewhere.estimation.estimate import estimate
 from elsewhere.estimation.result import Estimate
 from elsewhere.files import PathLike, is_forced, write_text
-from elsewhere.metrics.registry import METRICS, PAPER_METRICS
+from elsewhere.metrics.registry import metric_values
 from elsewhere.metrics.sample import Sample
 from elsewhere.requests.design import request
-from elsewhere.study import simulator_parameters as parameters
-from elsewhere.study.simulator import simulate
+from elsewhere.study.demo_models import boosted_risks, logistic_risks
+from elsewhere.study.demo_patients import DICTIONARY, FEATURES, MODELS, OUTCOME, POPULATION, Place, patients
 from elsewhere.summaries.summarize import summarize
-from elsewhere.weighting.logistic import expit
 
-INTERNAL, SITE, OUTCOME = "EHR-like", "MDCR-like", "diarrhea"
-TRAINING_ROWS, INTERNAL_ROWS, SITE_ROWS = 20_000, 20_000, 20_000
-PHENOTYPES = (
-    *parameters.SYSTEMS["gut"][1].split()[:6],
-    "anxiety",
-    "back_pain",
-    "hypertension",
-    "obesity",
-    "diabetes",
-    "antibiotic_use",
-    "asthma",
-    "copd",
+THRESHOLD = 0.05
+METRICS = ("auroc", "calibration_in_the_large", "calibration_slope", "scaled_brier_observed")
+PRINTED = ("auroc", "calibration_in_the_large", "scaled_brier_observed", "net_benefit")
+INTERNAL = Place("Our hospital", size=20_000, mean_age=64, age_spread=14, seed=1)
+TRAINING = replace(INTERNAL, seed=2)
+# Each site under the name of its files.
+SITES = {
+    "riverside": Place("Riverside", size=9_000, mean_age=66, age_spread=14, seed=6),
+    "site": Place("Seaview", size=20_000, mean_age=77, age_spread=8, seed=4, youngest=65, odds_ratio=0.4),
+    "hilltop": Place("Hilltop", size=200, mean_age=68, age_spread=12, seed=5),
+}
+HEADERS = {
+    "internal.csv": (OUTCOME, *MODELS, *FEATURES),
+    **{f"{stem}.csv": (OUTCOME, *FEATURES) for stem in SITES},
+    "dictionary.csv": ("column", "label", "unit", "definition"),
+}
+FILES = (*HEADERS, "request.json", *(f"{stem}.json" for stem in SITES), "report.html")
+STORY = (
+    "Simulated data. A hospital has two models of the risk of a gastrointestinal bleed in the two years after starting "
+    f"an anticoagulant, and has tested them on {INTERNAL.size:,} of its patients. It calls in those at a risk of "
+    f"{THRESHOLD:.0%} or more for a review of their drugs. Three other sites ask whether to do the same, and share "
+    "only summary statistics.",
+    f"Riverside has {SITES['riverside'].size:,} patients much like the hospital's. Seaview has {SITES['site'].size:,} "
+    "retirees, most of whom take a drug that protects the stomach, which the models know nothing of. Hilltop is a "
+    f"clinic of {SITES['hilltop'].size:,}.",
 )
-FEATURES = ("age", "female", *PHENOTYPES)
-MODELS = ("p_lr", "p_gbm")
-HEADERS = {"internal.csv": ("y", *MODELS, *FEATURES), "site.csv": ("y", *FEATURES)}
-FILES = (*HEADERS, "request.json", "site.json", "report.html")
+WIDTH = 100  # Of the printed paragraphs.
 
 
 @dataclass(frozen=True, repr=False)
 class Demo:
-    """`table` is that of `result`, with the site's `true` figures."""
+    """`table` is that of `result`, with the `true` figures of each site's own rows."""
 
     result: Estimate
     table: pl.DataFrame
 
     def __repr__(self) -> str:
-        shown = self.table.select(
-            "model", "metric", "internal", "estimate", "sample_lower", "sample_upper", "true", "verdict"
+        shown = self.table.filter(pl.col("metric").is_in(PRINTED), model=MODELS[0]).select(
+            "site", "metric", "internal", "estimate", "true", "lower", "upper"
         )
-        lines = [
-            f"Simulated data. Two models were fitted at a source of all ages, and tested on {INTERNAL_ROWS:,} more of "
-            "its patients.",
-            f"A site of {SITE_ROWS:,} retirees shared only summary statistics. 'true' is what its own rows show.",
-            "The intervals here bound that figure. Those in the report are wider: they are for its patients at large.",
-            "",
-            text_table(shown),
-        ]
-        return "\n".join([*lines, *(str(finding) for finding in self.result.findings if finding.severity != "note")])
+        legend = (
+            f"The estimates for {MODELS[0]} stand beside the truth, which is what each site's own rows show. The "
+            "intervals are for a site's patients at large, so they are wide where it has few."
+        )
+        paragraphs = [*(fill(text, WIDTH) for text in (*STORY, legend)), text_table(shown)]
+        return "\n\n".join([*paragraphs, *(str(each) for each in self.result.findings if each.severity != "note")])
 
 
 def demo(out: PathLike) -> Demo:
@@ -66,25 +71,21 @@ def demo(out: PathLike) -> Demo:
     folder = Path(out)
     if not is_forced():
         _check_replaceable(folder)
-    rows = pl.concat([_patients(INTERNAL, TRAINING_ROWS + INTERNAL_ROWS), _patients(SITE, SITE_ROWS)])
-    features, cases = rows.select(FEATURES).to_numpy().astype(float), rows["y"].to_numpy()[:TRAINING_ROWS] == 1
-    rows = rows.with_columns(p_lr=_logistic(features, cases).round(8), p_gbm=_boosted(features, cases).round(8))
-    internal, site = rows.slice(TRAINING_ROWS, INTERNAL_ROWS), rows.tail(SITE_ROWS)
+    rows = _rows_with_predictions()
+    internal, dictionary = rows[INTERNAL.name], _dictionary()
 
-    asked = request(internal, outcome="y", predictions=MODELS)
-    summary = summarize(site.drop(MODELS), asked, site="site")
-    result = estimate(internal, summary, outcome="y", predictions=MODELS)
+    asked = request(internal, outcome=OUTCOME, predictions=MODELS, dictionary=dictionary)
+    summaries = [summarize(rows[place.name].drop(MODELS), asked, site=place.name) for place in SITES.values()]
+    result = estimate(internal, summaries, outcome=OUTCOME, predictions=MODELS, metrics=METRICS, thresholds=THRESHOLD)
 
-    for (name, columns), table in zip(HEADERS.items(), (internal, site), strict=True):
+    tables = (internal, *(rows[place.name] for place in SITES.values()), dictionary)
+    for (name, columns), table in zip(HEADERS.items(), tables, strict=True):
         write_text(folder / name, table.select(columns).write_csv())
     asked.save(folder / "request.json")
-    summary.save(folder / "site.json")
-    result.report(folder / "report.html", title="Simulated data: two models at a site of retirees")
-
-    table = result.table().filter(pl.col("metric").is_in(PAPER_METRICS))
-    samples = {model: Sample(site["y"].to_numpy() == 1, site[model].to_numpy()).weighted(None) for model in MODELS}
-    truth = [METRICS[metric].measure(samples[model]).value for model, metric in table["model", "metric"].iter_rows()]
-    return Demo(result, table.with_columns(true=pl.Series(truth), simulated=True))
+    for stem, summary in zip(SITES, summaries, strict=True):
+        summary.save(folder / f"{stem}.json")
+    result.report(folder / "report.html", title="Simulated data: bleeding on anticoagulants at three sites")
+    return Demo(result, _with_truth(result, rows))
 
 
 def _check_replaceable(folder: Path) -> None:
@@ -101,42 +102,25 @@ def _check_replaceable(folder: Path) -> None:
         ) from error
 
 
-def _patients(source: str, size: int) -> pl.DataFrame:
-    patients = simulate(source, 2 * size)
-    rows = np.flatnonzero(patients.eligible[OUTCOME])[:size]
-    flags = patients.features[:, [parameters.FEATURES.index(name) for name in FEATURES[1:]]].toarray()
-    return pl.DataFrame(np.column_stack([patients.outcomes[OUTCOME], patients.age, flags])[rows], ["y", *FEATURES])
+def _rows_with_predictions() -> dict[str, pl.DataFrame]:
+    """By place. The models are fitted on other patients of the hospital than the internal ones."""
+    training = patients(TRAINING)
+    tested = pl.concat(patients(place).with_columns(place=pl.lit(place.name)) for place in (INTERNAL, *SITES.values()))
+    features = pl.concat([training.select(FEATURES), tested.select(FEATURES)]).to_numpy().astype(float)
+    cases = training[OUTCOME].to_numpy() == 1
+    for model, risks in zip(MODELS, (logistic_risks, boosted_risks), strict=True):
+        tested = tested.with_columns(pl.Series(model, risks(features, cases)[len(training) :].round(8)))
+    return {str(name): rows.drop("place") for (name,), rows in tested.group_by("place")}
 
 
-def _logistic(features: Floats, cases: Bools) -> Floats:
-    """Every row's risk, by Newton's method on the first rows, whose outcomes are `cases`."""
-    design = np.column_stack([np.ones(len(features)), features])
-    known, coefficients = design[: len(cases)], np.zeros(design.shape[1])
-    for _ in range(10):
-        risk = expit(known @ coefficients)
-        coefficients += np.linalg.solve((known.T * risk * (1 - risk)) @ known, known.T @ (cases - risk))
-    return expit(design @ coefficients)
+def _dictionary() -> pl.DataFrame:
+    lines = [("(population)", None, None, POPULATION), *((name, *words) for name, words in DICTIONARY.items())]
+    return pl.DataFrame(lines, HEADERS["dictionary.csv"], orient="row")
 
 
-def _boosted(features: Floats, cases: Bools, trees: int = 40, depth: int = 3, rate: float = 0.12) -> Floats:
-    """As `_logistic`, by gradient-boosted trees."""
-    splits = np.column_stack([features[:, :1] >= np.arange(20, 90, 10), features[:, 1:] > 0])
-    odds = np.full(len(features), np.log(cases.mean() / (1 - cases.mean())))
-    ridge = 20
-
-    def grow(rows: Indices, slopes: Floats, levels: int) -> None:
-        known = rows[rows < len(cases)]
-        whole = slopes[known].sum(axis=0)
-        if not levels:
-            odds[rows] += rate * whole[0] / (whole[1] + ridge)
-            return
-        left = splits[known].T @ slopes[known]
-        gain = sum(side[:, 0] ** 2 / (side[:, 1] + ridge) for side in (left, whole - left))
-        goes_left = splits[rows, np.argmax(gain)]
-        grow(rows[goes_left], slopes, levels - 1)
-        grow(rows[~goes_left], slopes, levels - 1)
-
-    for _ in range(trees):
-        risk = expit(odds[: len(cases)])
-        grow(np.arange(len(features)), np.column_stack([cases - risk, risk * (1 - risk)]), depth)
-    return expit(odds)
+def _with_truth(result: Estimate, rows: dict[str, pl.DataFrame]) -> pl.DataFrame:
+    table, truth = result.table(), list[float]()
+    for site, model in table["site", "model"].unique(maintain_order=True).iter_rows():
+        own = Sample(rows[site][OUTCOME].to_numpy() == 1, rows[site][model].to_numpy()).weighted()
+        truth += metric_values(result.settings.metrics, own).tolist()
+    return table.with_columns(true=pl.Series(truth), simulated=True)
