@@ -22,6 +22,14 @@ MIN_IN_CLASS = 10  # Judgement. With fewer, the standard errors themselves canno
 ADVISED_IN_CLASS = 100  # Source: the usual minimum for a validation study (Vergouwe and others, 2005).
 ASSUMED_IN_CLASS = 50  # Judgement. In the smaller class of a site whose size is unknown: half that minimum.
 
+# Planning a validation. The widths are those of whole intervals.
+
+AUROC_WIDTH = 0.1  # Source: the defaults of R's pmvalsampsize, which follows Riley and others (2021).
+SLOPE_WIDTH = 0.2  # Source: the same.
+RATIO_WIDTH = 0.2  # Source: the same, for observed over expected cases. Here it is a share of the ratio.
+BENEFIT_WIDTH = 0.2  # Source: the same, for net benefit as a share of the outcome rate.
+PLANNED_IN_CLASS = 25  # Fitted. With fewer cases or non-cases, an interval's width strays from the planned one.
+
 # Follow-up
 
 OTHER_UNIT_TIME = 5  # Theory. Days, weeks and years, and months and years, are at least 7 times apart.

@@ -14,12 +14,11 @@ from elsewhere.arrays import Floats
 from elsewhere.estimation.overlap import Lack, largest_shares
 from elsewhere.estimation.site_weights import SiteWeights
 from elsewhere.estimation.stand_ins import tails
+from elsewhere.metrics.binning import binned
 from elsewhere.metrics.registry import Metric, metric_values
 from elsewhere.metrics.sample import Sample
 from elsewhere.summaries.terms import Value, is_run_at_site
 from elsewhere.weighting.logistic import expit, logit
-
-BINS_PER_LOG_ODDS = 200  # Predictions that are closer than this are merged, so that the cost does not grow with rows.
 
 
 def extrapolation_variance(found: SiteWeights, metrics: Sequence[Metric]) -> Floats:
@@ -29,7 +28,7 @@ def extrapolation_variance(found: SiteWeights, metrics: Sequence[Metric]) -> Flo
     error = _error_beyond(found, unseen) if unseen and found.has_faithful_score else 0.0
     if not (beyond or error):
         return variance
-    levels, mass = _binned(found)
+    levels, mass = binned(found.weighted)
     log_odds = logit(levels, constants.LOG_ODDS_LIMIT)
 
     def values(moved: Floats, moves: Sequence[float]) -> Floats:
@@ -87,11 +86,3 @@ def _error_from(found: SiteWeights, lack: Lack, column: str) -> float:
             distance = shift / lack.share / (matrix.groups["all"].sd[at] or np.inf)
             reach = max(reach, constants.REACH_SHARE * distance)
     return reach * found.model.effect(column)
-
-
-def _binned(found: SiteWeights) -> tuple[Floats, Floats]:
-    """Predictions from highest to lowest, and the non-cases' and cases' mass (2, levels) at each."""
-    levels = found.weighted.sample.levels
-    bins = np.round(BINS_PER_LOG_ODDS * logit(levels, constants.LOG_ODDS_LIMIT))
-    starts = np.flatnonzero(np.diff(bins, prepend=np.inf))
-    return levels[starts], np.add.reduceat(found.weighted.mass, starts, axis=1)

@@ -2,12 +2,13 @@
 
 import math
 from dataclasses import dataclass, field
+from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from elsewhere.arrays import Floats
-from elsewhere.errors import DataError
+from elsewhere.errors import DataError, check_choice
 from elsewhere.metrics.calibration import fit_line, fit_shift
 from elsewhere.metrics.measured import Undefined
 from elsewhere.metrics.sample import END_GAP, Weighted
@@ -16,6 +17,13 @@ from elsewhere.weighting.logistic import expit, logit
 
 # Beyond these risks, float64 has too few values left to tell all predictions apart by rounding alone.
 CROWDED = (float(np.finfo(np.float64).smallest_normal), 1 - 1e-8)
+
+# For each language: the corrected risk, a prediction's log odds, and what the prediction is called by default.
+FORMULAS = {
+    "text": ("logit(risk) = {line}", "logit({prediction})", "prediction"),
+    "spreadsheet": ("=1 / (1 + EXP(-({line})))", "LN({prediction} / (1 - {prediction}))", "A2"),
+    "r": ("plogis({line})", "qlogis({prediction})", "prediction"),
+}
 
 
 @dataclass(frozen=True)
@@ -28,6 +36,12 @@ class Recalibration:
         The slope is 1 if only the intercept was fitted.
     ends : tuple of float
         The log odds that predictions of exactly 0 and 1 had in the fit, or infinite where it met none.
+    intercept_interval, slope_interval : tuple of float or None
+        The lower and upper limit of each that was fitted.
+    confidence_level : float
+        Of those intervals.
+    advice : str or None
+        Which correction is expected to serve future patients best, and why. It need not be this one.
 
     Examples
     --------
@@ -39,6 +53,10 @@ class Recalibration:
     intercept: float
     slope: float
     ends: tuple[float, float] = field(default=(-math.inf, math.inf), repr=False)
+    intercept_interval: tuple[float, float] | None = field(default=None, repr=False, compare=False)
+    slope_interval: tuple[float, float] | None = field(default=None, repr=False, compare=False)
+    confidence_level: float = field(default=0.95, repr=False, compare=False)
+    advice: str | None = field(default=None, repr=False, compare=False)
 
     def apply(self, predictions: ArrayLike) -> Floats:
         """Correct a model's predictions.
@@ -66,9 +84,33 @@ class Recalibration:
             risks[known] = _parted(risks[known], np.sign(self.slope) * flat[known])
         return risks.reshape(values.shape)
 
-    def __str__(self) -> str:
+    def formula(self, language: Literal["text", "spreadsheet", "r"] = "text", prediction: str | None = None) -> str:
+        """The correction, to be copied.
+
+        Parameters
+        ----------
+        language : {"text", "spreadsheet", "r"}
+            A spreadsheet's formula shows an error where the prediction is empty, or is exactly 0 or 1.
+        prediction : str, optional
+            The cell or variable that holds the model's risk. The default is `A2` or `prediction`.
+
+        Returns
+        -------
+        str
+            One line, with the coefficients to four decimals.
+        """
+        check_choice("language", language, FORMULAS)
+        risk, log_odds, usual_name = FORMULAS[language]
         sign = "-" if self.slope < 0 else "+"
-        return f"logit(risk) = {self.intercept:.4f} {sign} {abs(self.slope):.4f} * logit(prediction)"
+        log_odds = log_odds.format(prediction=prediction or usual_name)
+        return risk.format(line=f"{self.intercept:.4f} {sign} {abs(self.slope):.4f} * {log_odds}")
+
+    def __str__(self) -> str:
+        lines = [self.formula()]
+        for name, limits in (("Intercept", self.intercept_interval), ("Slope", self.slope_interval)):
+            if limits is not None:
+                lines.append(f"{name}: {self.confidence_level * 100:g}% interval {limits[0]:.4f} to {limits[1]:.4f}")
+        return "\n".join([*lines, self.advice] if self.advice else lines)
 
 
 def recalibrate(weighted: Weighted, *, slope: bool = True) -> Recalibration:

@@ -14,6 +14,7 @@ from elsewhere.errors import UsageError
 from elsewhere.findings import Finding
 from elsewhere.inputs import Event, MetricNames, Role, Thresholds
 from elsewhere.metrics.intervals import critical_value
+from elsewhere.metrics.metric_estimate import MetricEstimate, estimate_metric
 from elsewhere.metrics.registry import Metric, select_metrics
 from elsewhere.metrics.sample import Weighted
 from elsewhere.metrics.sampling import Sampling, part
@@ -47,13 +48,7 @@ from elsewhere.validation.fitting import (
 from elsewhere.validation.follow_up import follow_up_findings
 from elsewhere.validation.pooling import pool
 from elsewhere.validation.rows import ModelRows, PreparedRows, prepare
-from elsewhere.validation.scores import (
-    MetricEstimate,
-    estimate_metric,
-    metric_findings,
-    size_findings,
-    undefined_findings,
-)
+from elsewhere.validation.scores import metric_findings, size_findings, undefined_findings
 from elsewhere.validation.selection import Grid, GridSearch, Selection, as_procedure, designs_of
 from elsewhere.validation.splitters import Splitter, SplitterDesign, as_design
 

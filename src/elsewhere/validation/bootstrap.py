@@ -9,13 +9,13 @@ from elsewhere import constants
 from elsewhere.arrays import Floats
 from elsewhere.findings import Finding
 from elsewhere.findings.validation import OPTIMISM_REMAINS, UNDEFINED_IN_RESAMPLES
+from elsewhere.metrics.metric_estimate import MetricEstimate, estimate_metric
 from elsewhere.metrics.registry import METRICS, Metric, metric_values
 from elsewhere.metrics.sample import Sample
 from elsewhere.metrics.sampling import Sampling
 from elsewhere.validation.designs import Bootstrap, Fold
 from elsewhere.validation.fitting import Procedure, mean_of_defined, measure, predict
 from elsewhere.validation.rows import ModelRows
-from elsewhere.validation.scores import MetricEstimate, estimate_metric
 
 
 @dataclass(frozen=True, eq=False)

@@ -15,13 +15,14 @@ from elsewhere.findings.validation import UNDEFINED_METRIC
 from elsewhere.inputs import Competing, Event, Frame, MetricNames, Predictions, Role, Thresholds
 from elsewhere.metrics.intervals import ROUNDING, critical_value, two_sided_p
 from elsewhere.metrics.measured import Measured
+from elsewhere.metrics.metric_estimate import MetricEstimate
 from elsewhere.metrics.registry import Metric, select_metrics
 from elsewhere.metrics.sample import Weighted
 from elsewhere.metrics.sampling import Sampling
 from elsewhere.results import Result
 from elsewhere.validation.evaluation import predicted_rows
 from elsewhere.validation.follow_up import backwards_findings, cohort_findings, follow_up_note
-from elsewhere.validation.scores import MetricEstimate, metric_findings, size_findings, undefined_findings
+from elsewhere.validation.scores import metric_findings, size_findings, undefined_findings
 
 SCHEMA = {
     "model": pl.String,

@@ -1,6 +1,6 @@
 """Performance of given predictions on rows whose outcomes are known."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import get_args
 
@@ -12,16 +12,22 @@ from elsewhere.data.cohort import Cohort
 from elsewhere.data.load import PatientRows, as_cohort
 from elsewhere.display import progress
 from elsewhere.errors import UsageError, check_choice
+from elsewhere.estimation.tables import table_of
 from elsewhere.files import PathLike
 from elsewhere.findings import Finding
 from elsewhere.findings.validation import WORSE_THAN_CHANCE
 from elsewhere.inputs import Competing, Event, Frame, MetricNames, Predictions, Role, Thresholds
 from elsewhere.metrics import curves
 from elsewhere.metrics.by_score import risk_by_score
+from elsewhere.metrics.choice import CHOICE_COLUMNS, choice_thresholds, choices
 from elsewhere.metrics.classification import confusion_matrix
+from elsewhere.metrics.evidence import Evidence
 from elsewhere.metrics.intervals import critical_value
+from elsewhere.metrics.metric_estimate import Intervals, MetricEstimate, estimate_metric
+from elsewhere.metrics.planned_size import SIZE_COLUMNS, planned_sizes, unplanned_sizes, width_goals
 from elsewhere.metrics.points import PointsScale
-from elsewhere.metrics.recalibration import Recalibration, recalibrate
+from elsewhere.metrics.recalibration import Recalibration
+from elsewhere.metrics.recalibration_plan import RECALIBRATED_COLUMNS, RecalibrationPlan, recalibrated_metrics
 from elsewhere.metrics.registry import (
     DEFAULT_METRICS,
     Metric,
@@ -43,15 +49,8 @@ from elsewhere.validation.follow_up import (
     unfollowed_counts,
 )
 from elsewhere.validation.groups import Grouping, cluster_numbers, subgroups
-from elsewhere.validation.scores import (
-    Intervals,
-    MetricEstimate,
-    estimate_metric,
-    metric_findings,
-    prediction_findings,
-    size_findings,
-    undefined_findings,
-)
+from elsewhere.validation.planning import rows_evidence, rows_pilot
+from elsewhere.validation.scores import metric_findings, prediction_findings, size_findings, undefined_findings
 
 EVALUATION_METRICS = (
     *DEFAULT_METRICS,
@@ -62,6 +61,8 @@ EVALUATION_METRICS = (
     "observed_risk",
     "mean_prediction",
 )
+LABELS: dict[str, type] = {"model": str, "by": str, "subgroup": str}
+UNFOLLOWED = "nobody is followed to the horizon"
 SCHEMA = {
     "model": pl.String,
     "metric": pl.String,
@@ -304,7 +305,7 @@ class Evaluation(Result, EvaluationPlots):
             `true_positives`, `false_positives`, `false_negatives` and `true_negatives`.
         """
         (cut,) = threshold_numbers([threshold])
-        rule = metric_named(f"error_rate@{cut!r}", {panel.model: panel.scale for panel in self.panels})
+        rule = metric_named(f"error_rate@{cut!r}", self._scales)
 
         are_counts = not self.has_weights and not self.panels[0].censored
 
@@ -315,27 +316,103 @@ class Evaluation(Result, EvaluationPlots):
 
         return self._stacked(cells, [panel for panel in self.panels if rule.suits(panel.scale)])
 
-    def recalibration(self, model: str | None = None, *, slope: bool = True) -> Recalibration:
-        """The correction that fits a model to all of these rows. Judge the corrected model on other rows.
+    def recalibration(self, model: str | None = None, *, slope: bool | None = True) -> Recalibration:
+        """The correction that fits a model to all of these rows.
 
         Parameters
         ----------
         model : str, optional
             The model's name, if there are several.
-        slope : bool, default True
-            Whether to correct the slope as well as the intercept.
+        slope : bool or None, default True
+            Whether to correct the slope as well as the intercept. With None, it is corrected if that is advised.
 
         Returns
         -------
         Recalibration
-            Its `apply` corrects predictions.
+            Its coefficients with their intervals, its `advice`, and its `formula`. Its `apply` corrects predictions.
         """
         if model is None and len(self.models) > 1:
             raise UsageError(f"Name the model to recalibrate: one of {', '.join(map(repr, self.models))}.")
         check_choice("model", model or self.models[0], self.models)
-        return recalibrate(
-            next(p.weighted for p in self.panels if p.weighted and model in (None, p.model)), slope=slope
-        )
+        whole = next(panel for panel in self.panels if model in (None, panel.model))
+        return RecalibrationPlan.of(self._evidence(whole)).correction(slope)
+
+    def recalibrated(self, *, slope: bool | None = None) -> pl.DataFrame:
+        """Each model's correction, fitted to all rows, and the performance to expect in other such patients afterwards.
+
+        Parameters
+        ----------
+        slope : bool, optional
+            Whether to correct the slope as well as the intercept. By default it is corrected where that is advised.
+
+        Returns
+        -------
+        polars.DataFrame
+            Each `metric` `before` and `after` the `correction`, and the `change`, with intervals. The first two rows
+            are the correction's own "intercept" and "slope". `after` allows for the noise in those, and `apparent` is
+            for these rows themselves. `advised` is "none", "intercept" or "intercept and slope", for a `reason`.
+        """
+        metrics, rows = recalibrated_metrics(self.metrics), list[dict[str, object]]()
+        for panel in self.panels:
+            if panel.by is None and panel.scale is None:
+                rows += (panel.labels | row for row in RecalibrationPlan.of(self._evidence(panel)).rows(metrics, slope))
+        return table_of(rows, LABELS | RECALIBRATED_COLUMNS)
+
+    def sample_size(self, widths: Mapping[str, float] | None = None) -> pl.DataFrame:
+        """How many patients a validation needs, if they are sampled, clustered and followed as these rows were.
+
+        Parameters
+        ----------
+        widths : mapping, optional
+            Any metrics, each with the full width that its interval is to have, as in {"net_benefit@0.1": 0.02}. The
+            default is 0.1 for the AUROC, 0.2 for the calibration slope, a fifth of calibration in the large, and a
+            fifth of the outcome rate for net benefit at each threshold.
+
+        Returns
+        -------
+        polars.DataFrame
+            For each `metric`, the `patients` and the `cases` to expect among them, for an interval of that `width`
+            about its `estimate`. Each row of the data counts as a patient, and a subgroup's are of that subgroup
+            alone. A `reason` says why there is no size, or why it is more than the width needs.
+        """
+        goals = width_goals(widths, self.metrics, self._scales, has_times=self.horizon is not None)
+        rows = list[dict[str, object]]()
+        for panel in self.panels:
+            if panel.weighted is None:
+                planned = unplanned_sizes(goals, panel.scale, UNFOLLOWED)
+            else:
+                pilot = rows_pilot(panel.weighted, panel.clusters)
+                planned = planned_sizes(pilot, goals, self.confidence_level, self.intervals)
+            rows += (panel.labels | row for row in planned)
+        return table_of(rows, LABELS | SIZE_COLUMNS)
+
+    def choices(self, thresholds: Thresholds | None = None) -> pl.DataFrame:
+        """Whether to treat by the model, to treat all or to treat none, and how sure that is.
+
+        Parameters
+        ----------
+        thresholds : float or list of float, optional
+            The risks from which a patient would be treated. The default is those of the evaluation.
+
+        Returns
+        -------
+        polars.DataFrame
+            At each `threshold`, the policy that seems `best`, and the model's net benefit `over_none` and `over_all`
+            with intervals. `chance_not_best` is the chance that the model fails to beat both. `value_of_information`
+            is the net benefit that a validation of unlimited size is expected to add, by changing the choice.
+        """
+        cuts = choice_thresholds(thresholds, self.metrics, self._scales)
+        panels = (panel for panel in self._of_risks() if panel.weighted)
+        rows = (panel.labels | row for panel in panels for row in choices(self._evidence(panel), cuts))
+        return table_of(rows, LABELS | CHOICE_COLUMNS)
+
+    @property
+    def _scales(self) -> dict[str, PointsScale | None]:
+        return {panel.model: panel.scale for panel in self.panels}
+
+    def _evidence(self, panel: Panel) -> Evidence:
+        assert panel.weighted is not None
+        return rows_evidence(panel.weighted, panel.clusters, self.confidence_level, self.intervals)
 
     def _record(self) -> EvaluationRecord:
         follow_up = None
@@ -369,9 +446,8 @@ class Evaluation(Result, EvaluationPlots):
     def _stacked(
         self, table: Callable[[Weighted, Indices | None], pl.DataFrame], panels: Sequence[Panel] = ()
     ) -> pl.DataFrame:
-        schema = {"model": pl.String, "by": pl.String, "subgroup": pl.String}
         return pl.concat(
-            pl.DataFrame([p.labels], schema).join(table(p.weighted, p.clusters), how="cross", maintain_order="right")
+            pl.DataFrame([p.labels], LABELS).join(table(p.weighted, p.clusters), how="cross", maintain_order="right")
             for p in panels or self.panels
             if p.weighted
         )
@@ -532,7 +608,7 @@ def _panels(
         if classes.is_followed:
             found, more = panel(Weighted.of(classes, prediction[rows], scale), part(clusters, rows), rows, by, label)
             return found, noticed + more
-        scores = tuple(MetricEstimate(metric, None, reason="nobody is followed to the horizon") for metric in suited)
+        scores = tuple(MetricEstimate(metric, None, reason=UNFOLLOWED) for metric in suited)
         return Panel(model, scale, by, label, *unfollowed_counts(classes), scores, None, None, rows), noticed
 
     whole = Weighted.of(cohort.classes, prediction, scale)

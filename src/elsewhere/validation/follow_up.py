@@ -12,11 +12,11 @@ from elsewhere.data.follow_up import longest_horizon
 from elsewhere.data.horizon_unit import unit_findings
 from elsewhere.findings import Finding
 from elsewhere.findings.validation import FEW_FOLLOWED, NOBODY_FOLLOWED, RUNS_BACKWARDS
+from elsewhere.metrics.metric_estimate import estimate_metric
 from elsewhere.metrics.registry import METRICS, Metric
 from elsewhere.metrics.sample import Weighted
 from elsewhere.metrics.sampling import Sampling
 from elsewhere.outcomes import Classes, Outcome, TimeToEvent
-from elsewhere.validation.scores import estimate_metric
 
 
 def cohort_findings(cohort: Cohort) -> Iterator[Finding]:

@@ -1,0 +1,169 @@
+"""Whether to treat by the model, to treat everyone or to treat nobody, and how sure that choice is.
+
+The model differs from treating nobody only in the patients whom it flags, and from treating everyone only in the
+others. Each gain therefore rests on one group, which may hold few cases or none. A standard error is then far too
+small, so the intervals are score intervals, like Wilson's for a proportion.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+from itertools import pairwise
+
+import numpy as np
+
+from elsewhere.arrays import Floats
+from elsewhere.errors import UsageError
+from elsewhere.inputs import Thresholds
+from elsewhere.metrics.classification import confusion_matrix
+from elsewhere.metrics.evidence import Evidence, MetricFigure, combined
+from elsewhere.metrics.intervals import ROUNDING, critical_value
+from elsewhere.metrics.registry import Metric, Models, check_thresholds, metric_named
+
+GAINS = ("over_none", "over_all")
+CHOICE_COLUMNS: dict[str, type] = {
+    "threshold": float,
+    "best": str,
+    **{f"{gain}{end}": float for gain in GAINS for end in ("", "_lower", "_upper")},
+    "chance_not_best": float,
+    "value_of_information": float,
+}
+NODES = 48  # Of each Gauss-Legendre integral.
+REACH = 8.0  # Standard errors, beyond which a normal tail is negligible.
+
+
+def risk_thresholds(metrics: Sequence[Metric]) -> list[float]:
+    """The risks at which any of these metrics is taken."""
+    return list(dict.fromkeys(each.threshold for each in metrics if each.threshold is not None and not each.in_points))
+
+
+def choice_thresholds(given: Thresholds | None, own: Sequence[Metric], models: Models) -> list[float]:
+    """Those `given`, or else those of a result's `own` metrics."""
+    if None not in models.values():
+        raise UsageError(
+            "Net benefit needs predicted risks, which points are not. Pass the risk that each score stands for as a "
+            "prediction."
+        )
+    if thresholds := risk_thresholds(own) if given is None else list(dict.fromkeys(check_thresholds(given))):
+        return thresholds
+    raise UsageError(
+        "The choice depends on the risk from which a patient would be treated. Give it, as in thresholds=0.1 "
+        "(--threshold 0.1 on the command line)."
+    )
+
+
+def gain_metrics(threshold: float) -> tuple[Metric, Metric]:
+    """The model's net benefit less that of treating nobody, and less that of treating everyone."""
+    return metric_named(f"net_benefit@{threshold!r}"), metric_named(f"net_benefit_over_all@{threshold!r}")
+
+
+@dataclass(frozen=True)
+class Gain:
+    """The mean of a score for each patient, which is one of two numbers in one group of patients and 0 in the others.
+
+    Were the gain g, with the group's share of the patients as it is, the score's mean square would be
+    `square_at_zero + square_slope * g`. `size` is the number of patients who would give the gain's standard error.
+    """
+
+    value: float
+    square_at_zero: float
+    square_slope: float
+    size: float
+
+    @classmethod
+    def of(cls, figure: MetricFigure, share: float, if_right: float, if_wrong: float) -> "Gain":
+        """For each patient of a group with this `share`, the model either gains `if_right` or loses `if_wrong`."""
+        at_zero, slope = share * if_right * if_wrong, if_right - if_wrong
+        variance = at_zero + slope * figure.value - figure.value**2
+        is_certain = figure.standard_error < ROUNDING or variance < ROUNDING**2
+        return cls(figure.value, at_zero, slope, math.inf if is_certain else variance / figure.standard_error**2)
+
+    @property
+    def error_at_zero(self) -> float:
+        """The standard error that the gain would have if it were truly zero."""
+        return math.sqrt(self.square_at_zero / self.size)
+
+    def limits(self, z: float) -> tuple[float, float]:
+        """The gains from which the value lies `z` of their own standard errors away."""
+        added = z * z / self.size
+        centre = (self.value + added * self.square_slope / 2) / (1 + added)
+        half = math.sqrt(max(centre**2 - (self.value**2 - added * self.square_at_zero) / (1 + added), 0.0))
+        return min(centre - half, self.value), max(centre + half, self.value)
+
+
+def choices(evidence: Evidence, thresholds: Sequence[float]) -> Iterator[dict[str, object]]:
+    """A row of `CHOICE_COLUMNS` for each threshold."""
+    pairs = [gain_metrics(threshold) for threshold in thresholds]
+    figures = iter(evidence.figures([metric for pair in pairs for metric in (*pair, combined(*pair, -1))]))
+    z = critical_value(evidence.confidence_level)
+    for threshold in thresholds:
+        of_none, of_all, between = next(figures), next(figures), next(figures)
+        row: dict[str, object] = {
+            "threshold": threshold,
+            "best": _best(of_none.value, of_all.value),
+            "over_none": of_none.value,
+            "over_all": of_all.value,
+        }
+        if not math.isnan(between.standard_error):
+            odds, (spared, flagged) = threshold / (1 - threshold), confusion_matrix(evidence.weighted, threshold).sum(0)
+            gains = Gain.of(of_none, flagged, 1.0, odds), Gain.of(of_all, spared, odds, 1.0)
+            for name, gain in zip(GAINS, gains, strict=True):
+                row[f"{name}_lower"], row[f"{name}_upper"] = gain.limits(z)
+            correlation = _correlation(of_none.standard_error, of_all.standard_error, between.standard_error)
+            row["chance_not_best"] = 1 - _chance_of_gaining(gains, correlation, 0.0)
+            row["value_of_information"] = _value_of_information(gains, correlation)
+        yield row
+
+
+def _best(over_none: float, over_all: float) -> str:
+    """A model that flags everyone, or nobody, only ties with the simpler policy, which is then named."""
+    if min(over_none, over_all) > ROUNDING:
+        return "model"
+    return "treat all" if over_all < over_none else "treat none"
+
+
+def _correlation(first: float, second: float, of_difference: float) -> float:
+    """From the standard errors of two figures and of their difference."""
+    if min(first, second) < ROUNDING:
+        return 0.0
+    return float(np.clip((first**2 + second**2 - of_difference**2) / (2 * first * second), -1, 1))
+
+
+def _chance_of_gaining(gains: Sequence[Gain], correlation: float, least: float) -> float:
+    """That both gains are over `least`, by Sheppard's integral for two correlated normal variables."""
+    first, second = (
+        float(np.clip((gain.value - least - ROUNDING) / max(gain.error_at_zero, ROUNDING**2), -REACH, REACH))
+        for gain in gains
+    )
+    angles, weights = _quadrature(0.0, math.asin(correlation))
+    density = np.exp(-(first**2 + second**2 - 2 * first * second * np.sin(angles)) / (2 * np.cos(angles) ** 2))
+    independent = math.erfc(-first / math.sqrt(2)) * math.erfc(-second / math.sqrt(2)) / 4
+    return min(max(independent + float(weights @ density) / (2 * math.pi), 0.0), 1.0)
+
+
+def _value_of_information(gains: Sequence[Gain], correlation: float) -> float:
+    """The net benefit that knowing the truth is expected to add to that of the policy that now seems best.
+
+    The model falls short of the best policy by max(0, -gains), whose mean is the integral of its tail. What it now
+    seems to fall short by is taken off, since the other policy would then be chosen.
+    """
+    seeming = max(0.0, *(-gain.value for gain in gains))
+    # The tail falls steeply around each gain, so the integral is cut there.
+    cuts = {max(-gain.value + side * REACH * gain.error_at_zero, 0.0) for gain in gains for side in (-1, 0, 1)}
+    ends, expected = sorted({0.0, *cuts}), 0.0
+    for low, high in pairwise(ends):
+        losses, weights = _quadrature(low, high)
+        expected += float(weights @ [1 - _chance_of_gaining(gains, correlation, -loss) for loss in losses])
+    return max(expected - seeming, 0.0)
+
+
+def _quadrature(low: float, high: float) -> tuple[Floats, Floats]:
+    """The points and weights of an integral from `low` to `high`."""
+    points, weights = _nodes()
+    return low + (high - low) * (points + 1) / 2, weights * (high - low) / 2
+
+
+@cache
+def _nodes() -> tuple[Floats, Floats]:
+    return np.polynomial.legendre.leggauss(NODES)
