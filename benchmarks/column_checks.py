@@ -2,20 +2,18 @@
 
     python -m benchmarks.column_checks FOLDER...
 
-A folder has `studies.json`, which gives each study's `external_sites` and `important_features` (a list, or one for each
-model), and a Parquet file for each study. Its columns include `site`, `role` and `y` or, if the study has a `horizon`,
-`time` and `event`. The rows whose role is "test" are the evaluator's.
+A folder is laid out as docs/accuracy.md says.
 """
 
 import argparse
-import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 import elsewhere as ew
+from benchmarks.accuracy.studies import Study, read_studies
 from elsewhere.summaries.dictionary import Description
 from elsewhere.summaries.notices import ColumnSample
 
@@ -48,23 +46,20 @@ def checks_of(values: pl.Series, column: Description) -> list[str]:
     return [notice.check for notice in sample.notices()]
 
 
+def described(study: Study, features: Iterable[str] | None) -> Mapping[str, Description]:
+    """The outcome and these features, as a request describes them to a site."""
+    rows = study.internal.select(*study.outcome_columns, *study.features)
+    return ew.request(rows, **study.roles, features=features, design="table1").described
+
+
 def trials(folder: Path) -> Iterator[dict[str, object]]:
-    for study, plan in json.loads((folder / "studies.json").read_text(encoding="utf-8")).items():
-        rows = pl.read_parquet(folder / f"{study}.parquet")
-        features = plan["important_features"]
-        if isinstance(features, dict):
-            features = sorted(set().union(*features.values()))
-        roles = {"outcome": "y"}
-        if "horizon" in plan:
-            competing = sorted(set(rows["event"]) - {0, 1})
-            roles = {"outcome": "event", "time": "time", "horizon": plan["horizon"], "competing": competing or None}
-        described = ew.request(rows.filter(role="test"), **roles, features=features, design="table1").described
-        for site in plan["external_sites"]:
-            own = rows.filter(site=site)
-            for name, column in described.items():
-                for slip, values in miscodings(own[name], column):
+    for study in read_studies(folder):
+        columns = described(study, study.all_important)
+        for site in study.sites:
+            for name, column in columns.items():
+                for slip, values in miscodings(site.rows[name], column):
                     checks = " ".join(checks_of(values, column))
-                    yield {"study": study, "site": site, "column": name, "slip": slip, "checks": checks}
+                    yield {"study": study.name, "site": site.name, "column": name, "slip": slip, "checks": checks}
 
 
 def main() -> None:

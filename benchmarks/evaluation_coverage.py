@@ -1,4 +1,7 @@
-"""How often 95% intervals hold the truth, on simulated data: python -m benchmarks.evaluation_coverage"""
+"""How often the 95% intervals of `evaluate`, `compare` and `assess` hold the truth, on simulated data.
+
+python -m benchmarks.evaluation_coverage
+"""
 
 import numpy as np
 import polars as pl
@@ -14,6 +17,9 @@ from elsewhere.validation.designs import Bootstrap, CrossValidation, Split
 from elsewhere.weighting.logistic import expit
 
 GRID = (np.arange(200_000) + 0.5) / 200_000
+COMMON = {"horizon": 1, "competing": [2], "metrics": "all", "thresholds": 0.3}
+CENSORED = {"outcome": "status", "time": "time", **COMMON}
+UNCENSORED = {"outcome": "uncensored_status", "time": "uncensored_time", **COMMON}
 
 
 def true_values(prediction, risk, metrics):
@@ -47,6 +53,60 @@ def metric_coverage(size, runs, *, weighted=False, calibrated=False):
     return dict(zip([metric.name for metric in metrics], np.mean(hits, axis=0), strict=True))
 
 
+def followed_rows(size, rng, *, weighted=False, tied=False, clustered=False):
+    """By the horizon, 31% have the event and 23% a competing one, but 46% are censored before anything is seen.
+
+    `p` is an overconfident model, and `q` a noisier one. With `tied`, times are in twelfths of the horizon and `p` has
+    nine values, as a points score would. With `clustered`, each patient is there twice.
+    """
+    place = rng.random(size // 2 if clustered else size)
+    if weighted:  # High risks are sampled three times as often as low ones.
+        place = np.sqrt(0.25 + 2 * place) - 0.5
+    hazards = [np.ones(place.size), 0.1 * np.exp(2.7 * place), 0.2 * np.exp(place)]  # Censoring, event, competing.
+    ends, logits = rng.exponential(1 / np.array(hazards)), 4 * place - 3
+    cause = ends[1:].argmin(axis=0) + 1
+    if tied:
+        ends, logits = np.ceil(ends * 12) / 12, np.round(logits * 2) / 2
+    rows = pl.DataFrame(
+        {
+            "time": ends.min(axis=0),
+            "status": np.where(ends[0] < ends[1:].min(axis=0), 0, cause),
+            "uncensored_time": ends[1:].min(axis=0),
+            "uncensored_status": cause,
+            "p": expit(logits),
+            "q": expit(logits + rng.normal(0, 0.7, place.size)),
+            "w": 1 / (0.5 + place),
+        }
+    ).with_row_index("patient")
+    return pl.concat([rows, rows]) if clustered else rows
+
+
+def figures(rows, **options):
+    """Those of `p`, and then its differences from `q`. Both have the same observed risk."""
+    own = ew.evaluate(rows, predictions="p", **options).table()
+    differences = ew.compare(rows, predictions=["p", "q"], **options).table().remove(metric="observed_risk")
+    differences = differences.with_columns(pl.col("metric") + " difference", estimate="difference")
+    return pl.concat([own, differences], how="diagonal")
+
+
+def censored_coverage(size, runs, population=1_000_000, *, weighted=False, tied=False, clustered=False):
+    """By metric and difference. The truth is that of a large population without censoring.
+
+    Harrell's C depends on the censoring, so its truth is that of the population with it.
+    """
+    rng = np.random.default_rng(0)
+    everyone = followed_rows(population, rng, tied=tied)
+    truth = dict(figures(everyone, **UNCENSORED)["metric", "estimate"].rows())
+    harrell = figures(everyone, **CENSORED | {"metrics": "harrell_c", "thresholds": ()})
+    truth |= dict(harrell["metric", "estimate"].rows())
+    design = {"weights": "w" if weighted else None, "cluster": "patient" if clustered else None}
+    hits = []
+    for _ in range(runs):
+        rows = followed_rows(size, rng, weighted=weighted, tied=tied, clustered=clustered)
+        hits.append(covered(figures(rows, **CENSORED, **design), np.array(list(truth.values()))))
+    return dict(zip(truth, np.mean(hits, axis=0), strict=True))
+
+
 def design_coverage(design, runs, size=600):
     """For the performance, on new rows, of a logistic model of 8 features that is fitted on all rows."""
     metrics, rng = select_metrics(["auroc", "brier", "calibration_slope"]), np.random.default_rng(0)
@@ -75,15 +135,17 @@ def auroc_on_noise(runs, size=100, width=300):
     return dict(zip(["naive", "nested"], np.mean(found, axis=0), strict=True))
 
 
-if __name__ == "__main__":
-    studies = {
-        "200 rows": metric_coverage(200, 2000),
-        "2,000 rows": metric_coverage(2000, 2000),
-        "weighted": metric_coverage(2000, 2000, weighted=True),
-        "calibrated": metric_coverage(2000, 2000, calibrated=True),
-    }
+def print_coverage(studies):
     columns = {name: list(study.values()) for name, study in studies.items()}
     print(text_table(pl.DataFrame({"metric": list(studies["weighted"]), **columns})), flush=True)
+
+
+if __name__ == "__main__":
+    binary = {"200 rows": metric_coverage(200, 2000), "2,000 rows": metric_coverage(2000, 2000)}
+    print_coverage(binary | {kind: metric_coverage(2000, 2000, **{kind: True}) for kind in ("weighted", "calibrated")})
+    censored = {"censored, 400 rows": censored_coverage(400, 1000), "2,000 rows": censored_coverage(2000, 1000)}
+    kinds = ("weighted", "tied", "clustered")
+    print_coverage(censored | {kind: censored_coverage(2000, 1000, **{kind: True}) for kind in kinds})
     designs = (Split(), CrossValidation(), Bootstrap(50), Bootstrap(50, method="optimism"))
     print(text_table(pl.DataFrame([{"design": str(one), **design_coverage(one, 1000)} for one in designs])))
     print(text_table(pl.DataFrame([auroc_on_noise(50)])))

@@ -3,7 +3,7 @@ import json
 import numpy as np
 
 import elsewhere as ew
-from benchmarks.censored_accuracy import ROLES, patients
+from benchmarks.accuracy.simulated import ROLES, patients
 from elsewhere.cli.main import main
 
 OPTIONS = ["--outcome", "status", "--time", "years", "--horizon", "5", "--competing", "2", "--prediction", "p"]

@@ -8,7 +8,9 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import elsewhere as ew
-from benchmarks.censored_accuracy import HORIZON, ROLES, SITE, coverage, patients, survey
+from benchmarks.accuracy import scoring, simulated, tables
+from benchmarks.accuracy.arms import ARMS
+from benchmarks.accuracy.simulated import HORIZON, ROLES, SITE, patients, survey
 from elsewhere.summaries.terms import Square, Value
 from tests.report.pages import Page
 
@@ -95,9 +97,10 @@ def test_follow_up_that_is_whole_gives_what_a_binary_outcome_does():
 
 
 def test_intervals_hold_the_populations_figure():
-    found = coverage(60, 600)
-    assert found.pop("answered") == 1
-    assert 0.92 <= np.mean(list(found.values())) <= 0.99
+    trials = scoring.trials(simulated.censored(60, [(600, False)], population=200_000), [ARMS["tailored"]])
+    found = tables.against_populations(pl.concat(map(scoring.score, trials)), ["arm"])
+    assert found["answered"].item() == 1
+    assert 0.92 <= found["coverage"].item() <= 0.99
 
 
 def test_concordance_is_left_to_a_validation():

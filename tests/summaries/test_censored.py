@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import elsewhere as ew
-from benchmarks.censored_accuracy import ROLES, patients
+from benchmarks.accuracy.simulated import ROLES, patients
 from elsewhere.summaries.follow_up import FollowUp
 from elsewhere.summaries.terms import Value
 

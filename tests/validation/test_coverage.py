@@ -1,10 +1,9 @@
-"""Short runs of the simulations in benchmarks/evaluation_coverage.py and benchmarks/censored_coverage.py."""
+"""Short runs of the simulations in benchmarks/evaluation_coverage.py."""
 
 import numpy as np
 import pytest
 
-from benchmarks.censored_coverage import censored_coverage
-from benchmarks.evaluation_coverage import auroc_on_noise, metric_coverage
+from benchmarks.evaluation_coverage import auroc_on_noise, censored_coverage, metric_coverage
 
 
 @pytest.mark.parametrize("options", [{"weighted": True}, {"calibrated": True}])
