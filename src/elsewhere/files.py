@@ -12,6 +12,7 @@ from contextvars import ContextVar
 from pathlib import Path
 
 from elsewhere.errors import FileError, UsageError
+from elsewhere.termination import cleaning_up
 
 PathLike = str | os.PathLike[str]
 FilledIn = Callable[[Path], bool]  # Whether a person has written in the form that is to be replaced.
@@ -123,6 +124,17 @@ def _title(line: str) -> str:
 
 
 @contextmanager
+def _scratch_beside(target: Path, suffix: str) -> Iterator[Path]:
+    scratch = target.with_name(f".{os.urandom(6).hex()}{suffix}")
+    with cleaning_up():
+        try:
+            yield scratch
+        finally:
+            with suppress(OSError):
+                scratch.unlink()
+
+
+@contextmanager
 def writing(path: PathLike, *, updating: bool = False, is_filled_in: FilledIn | None = None) -> Iterator[Path]:
     """Yields a scratch path with the same suffix, which takes the place of `path` if the block succeeds.
 
@@ -140,8 +152,7 @@ def writing(path: PathLike, *, updating: bool = False, is_filled_in: FilledIn | 
         if target.exists() and not os.access(target, os.W_OK):
             raise FileError(f"Cannot write {path}: it is read-only. Give another name.")
         target.parent.mkdir(parents=True, exist_ok=True)
-        scratch = target.with_name(f".{os.urandom(6).hex()}{named.suffix}")
-        try:
+        with _scratch_beside(target, named.suffix) as scratch:
             yield scratch
             if target.exists() and not (updating or is_forced()) and (kind := _kind_of(target)) is not None:
                 if kind != _kind_of(scratch):
@@ -151,9 +162,6 @@ def writing(path: PathLike, *, updating: bool = False, is_filled_in: FilledIn | 
             with suppress(OSError):
                 shutil.copymode(target, scratch)  # A file that was private stays so.
             scratch.replace(target)
-        finally:
-            with suppress(OSError):
-                scratch.unlink()
     except OSError as error:
         raise FileError(
             f"Cannot write {path}: {error.strerror or error}. Check the folder, its permissions and its free space."

@@ -2,6 +2,8 @@
 
 import _thread
 import signal
+import subprocess
+import sys
 from threading import Timer
 
 import pytest
@@ -12,6 +14,7 @@ from elsewhere.database.engines.connect import connect
 from elsewhere.database.engines.settings import SPARK_SETTINGS
 from elsewhere.database.omop import extract as extraction
 from tests.database.omop import handmade as h
+from tests.waiting import wait_until
 
 TABLES = h.cdm([h.person(*h.TREATED)])
 
@@ -47,7 +50,7 @@ def test_ctrl_c_stops_a_query(tmp_path, request):
     request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     with pytest.raises(KeyboardInterrupt), connect(tmp_path) as engine:
         Timer(0.05, _thread.interrupt_main).start()
-        engine.rows("SELECT MAX(hash(i)) FROM range(200000000) AS t(i)")
+        engine.rows("SELECT MAX(hash(i)) FROM range(1000000000000) AS t(i)")
 
 
 def test_a_file_that_is_no_database(tmp_path):
@@ -90,3 +93,16 @@ def test_a_spark_session_is_left_as_it_was(spark_server, tmp_path):
         extract(h.study_file(tmp_path, "analyses = [702]"), "spark", tmp_path, schema=schema)
     assert session.catalog.listTables() == []
     assert {key: session.conf.get(key) for key in SPARK_SETTINGS} == before
+
+
+def test_a_terminated_run_cancels_its_query_on_the_server(postgres_server):
+    def is_running():
+        return postgres_server.execute("SELECT 1 FROM pg_stat_activity WHERE wait_event = 'PgSleep'")
+
+    code = f"""from elsewhere.database.engines.connect import connect
+with connect({postgres_server.source!r}) as engine: engine.rows('SELECT PG_SLEEP(1000)')"""
+    with subprocess.Popen([sys.executable, "-c", code]) as process:
+        wait_until(lambda: is_running() or process.poll() is not None)
+        process.terminate()
+    assert process.returncode == -signal.SIGTERM
+    wait_until(lambda: not is_running())

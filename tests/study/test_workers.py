@@ -4,7 +4,6 @@ import os
 import socket
 import subprocess
 import sys
-import time
 
 import distributed
 import psutil
@@ -15,6 +14,7 @@ import elsewhere as ew
 from elsewhere.errors import WorkerError
 from elsewhere.study import cluster, workers
 from elsewhere.study.cache import Cache
+from tests.waiting import wait_until
 
 SETTINGS = {"models": ["lr_small", "lr_large"], "methods": "auto_table1", "experiments": []}
 pytestmark = pytest.mark.usefixtures("no_figures")
@@ -25,13 +25,6 @@ def expected(table, tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("elsewhere.study.result.Benchmark.figures", lambda self: {})
         return ew.benchmark(table, out=tmp_path_factory.mktemp("alone"), jobs=1, **SETTINGS).results
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 120
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.005)
 
 
 def test_after_a_kill_a_second_run_does_the_rest(table, tmp_path, expected):

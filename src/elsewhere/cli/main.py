@@ -12,6 +12,7 @@ from elsewhere import __version__
 from elsewhere.cli.options import add_force
 from elsewhere.errors import ElsewhereError
 from elsewhere.files import check_not_input, guarding_inputs, overwriting
+from elsewhere.termination import cleaning_up
 
 # Each command is the module of its name, with `add_arguments(parser)` and `run(args) -> int`.
 # It imports the library inside `run`, so that help needs no NumPy.
@@ -68,7 +69,7 @@ def _paths(args: argparse.Namespace, names: set[str]) -> list[str]:
 
 def _run(arguments: Sequence[str]) -> int:
     args = build_parser(arguments).parse_args(arguments)
-    with guarding_inputs(_paths(args, INPUTS)), overwriting("force" in args):
+    with cleaning_up(), guarding_inputs(_paths(args, INPUTS)), overwriting("force" in args):
         for path in _paths(args, OUTPUTS):  # Before the work, which may be long.
             check_not_input(path)
         status: int = args.run(args)

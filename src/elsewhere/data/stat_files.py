@@ -13,6 +13,7 @@ from elsewhere.data.labelled import labelled
 from elsewhere.data.opening import check_size, damaged, reading
 from elsewhere.data.tidying import Records
 from elsewhere.errors import FileError
+from elsewhere.termination import cleaning_up
 
 # How each kind of file starts, by the name of its reader in pyreadstat. Before Stata 13, the first byte is the version.
 STARTS = {
@@ -54,7 +55,9 @@ def read_stat_file(content: bytes, path: Path, reader: str, most_cells: int) -> 
 def _read(reader: str, content: bytes, path: Path, most_cells: int) -> tuple[pl.DataFrame, Any]:
     """ReadStat crashes on some damaged files, so it runs in a process of its own."""
     program = str(Path(__file__).with_name("readstat_process.py"))
-    done = subprocess.run([sys.executable, "-P", program, reader, str(most_cells)], input=content, capture_output=True)
+    command = [sys.executable, "-P", program, reader, str(most_cells)]
+    with cleaning_up():
+        done = subprocess.run(command, input=content, capture_output=True)
     if done.returncode:
         last_words = done.stderr.decode(errors="replace").strip().splitlines() or ["its reader crashed"]
         raise damaged(path, ValueError(last_words[-1]))

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from elsewhere.data.grid import Grid, Limits
 from elsewhere.data.opening import check_size, decode, first_bytes, reading
 from elsewhere.errors import FileError, LimitError, UsageError, needs_extra
+from elsewhere.termination import cleaning_up
 
 MOST_SECONDS = 30  # A LaTeX macro can expand for ever.
 MOST_NOTES, LONGEST_NOTE = 12, 2_000
@@ -88,7 +89,8 @@ def _parsed(form: str, content: bytes, path: Path) -> list[Any]:
 
     command = [get_pandoc_path(), "+RTS", "-M1g", "-RTS", "--sandbox", f"--from={form}", "--to=json"]
     try:
-        done = subprocess.run(command, input=content, capture_output=True, timeout=MOST_SECONDS, check=False)
+        with cleaning_up():
+            done = subprocess.run(command, input=content, capture_output=True, timeout=MOST_SECONDS, check=False)
     except subprocess.TimeoutExpired as error:
         raise LimitError(f"{path} takes over {MOST_SECONDS} seconds to read. Keep only its table.") from error
     if done.returncode:

@@ -19,6 +19,7 @@ from elsewhere.study.result import Benchmark, collect_results
 from elsewhere.study.settings import read_settings
 from elsewhere.study.training import train
 from elsewhere.study.workers import Job, Runner, local_workers
+from elsewhere.termination import cleaning_up
 
 Sources: TypeAlias = PatientRows | Mapping[str, PatientRows]
 Setting: TypeAlias = Sources | float | Sequence[str] | Mapping[str, Sequence[str]] | None
@@ -78,7 +79,7 @@ def benchmark(
     models = {key: model for key in needed if (model := cache.model(key))}
 
     if len(tables) < len(tasks) + len(columns):
-        with _workers(study, digest(tasks), jobs, scheduler, len(waiting) + 1) as run:
+        with cleaning_up(), _workers(study, digest(tasks), jobs, scheduler, len(waiting) + 1) as run:
             fits: dict[str, Job] = {
                 key: (train, task.source, task.outcome, task.model) for key, task in needed.items() if key not in models
             }

@@ -19,6 +19,7 @@ from elsewhere.metrics.registry import Metric, metric_values
 from elsewhere.metrics.sample import Weighted
 from elsewhere.metrics.sampling import part
 from elsewhere.precision import widen
+from elsewhere.termination import cleaning_up
 from elsewhere.validation.designs import SEEDS, Features, Fold
 from elsewhere.validation.rows import ModelRows
 
@@ -159,8 +160,9 @@ def run(
 
     if not isinstance(jobs, Integral) or jobs == 0:
         raise UsageError(f"jobs is {jobs!r}. Give a number of processes, or -1 for one on each core.")
-    done = Parallel(n_jobs=jobs, return_as="generator")(delayed(attempt)(work, *task) for task in tasks)
-    return list(progress(done, label, count) if label else done)
+    with cleaning_up():
+        done = Parallel(n_jobs=jobs, return_as="generator")(delayed(attempt)(work, *task) for task in tasks)
+        return list(progress(done, label, count) if label else done)
 
 
 def successes(attempts: Sequence[Attempt[Value]]) -> list[Value]:

@@ -5,6 +5,7 @@ import gzip
 import os
 import re
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -17,8 +18,10 @@ from elsewhere.data.opening import decode, first_bytes, reading
 from elsewhere.database.engines.base import DatabaseTable, Engine, Schema, stopped, unreadable_value
 from elsewhere.database.sql import identifier, text
 from elsewhere.errors import DatabaseError, FileError, UsageError
+from elsewhere.termination import cleaning_up
 
 THREADS_PER_GB = 2  # Each thread of a large join or aggregate holds buffers that cannot be spilled.
+POLL_SECONDS = 0.1  # On Windows, Ctrl-C does not end a wait.
 HEADER_BYTES = 1_000_000
 SQLITE_START = b"SQLite format 3"
 SUFFIXES = ("", ".parquet", ".csv", ".tsv", ".csv.gz", ".tsv.gz")
@@ -48,13 +51,17 @@ class DuckDB(Engine):
         self._fetch(f"DROP TABLE temp.{name}")
 
     def _fetch(self, statement: str) -> list[tuple[Any, ...]]:
-        try:
-            return self._connection.execute(statement).fetchall()
-        except RuntimeError as error:
-            if str(error) != "Query interrupted":  # How DuckDB reports Ctrl-C.
-                raise
-            self._connection.interrupt()
-            raise KeyboardInterrupt from None
+        """DuckDB can run for minutes without looking for Ctrl-C, so it runs in a thread while this one waits."""
+        with ThreadPoolExecutor(1) as thread:
+            running = thread.submit(lambda: self._connection.execute(statement).fetchall())
+            try:
+                while wait([running], POLL_SECONDS).not_done:
+                    pass
+            finally:
+                while not running.done():
+                    self._connection.interrupt()
+                    wait([running], POLL_SECONDS)
+        return running.result()
 
     def _export(self, statement: str, schema: Schema, path: Path) -> None:
         self._fetch(f"COPY ({statement}) TO {text(str(path))} (FORMAT parquet)")
@@ -99,7 +106,7 @@ def open_duckdb(path: Path, memory_gb: float) -> Iterator[DuckDB]:
     folder = path if path.is_dir() else None
     if folder is None and first_bytes(path, len(SQLITE_START)) == SQLITE_START:
         raise UsageError(f"{path} is an SQLite database. Write a query to run on it, with --show-sql --dialect sqlite.")
-    with TemporaryDirectory(prefix="elsewhere-") as spill:
+    with cleaning_up(), TemporaryDirectory(prefix="elsewhere-") as spill:
         settings: dict[str, Any] = {
             "memory_limit": f"{memory_gb * 1000:.0f}MB",
             "threads": max(1, min(os.cpu_count() or 1, int(memory_gb * THREADS_PER_GB))),

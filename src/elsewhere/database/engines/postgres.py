@@ -12,6 +12,7 @@ import psycopg
 from elsewhere.database.engines.base import DatabaseTable, Engine, Schema, same_name, stopped, unreadable_value
 from elsewhere.database.engines.settings import set_statements
 from elsewhere.database.sql import identifier
+from elsewhere.termination import cleaning_up
 
 CONNECT_SECONDS = 20
 
@@ -73,7 +74,8 @@ class Postgres(Engine):
 @contextmanager
 def open_postgres(url: str) -> Iterator[Postgres]:
     try:
-        with closing(psycopg.connect(url, connect_timeout=CONNECT_SECONDS, client_encoding="utf8")) as connection:
+        connection = psycopg.connect(url, connect_timeout=CONNECT_SECONDS, client_encoding="utf8")
+        with cleaning_up(), closing(connection):
             connection.isolation_level = psycopg.IsolationLevel.REPEATABLE_READ
             yield Postgres(connection)
     except psycopg.DataError:

@@ -16,6 +16,7 @@ from pyspark.sql import SparkSession, functions
 from elsewhere.database.engines.base import DatabaseTable, Engine, Schema, stopped, unreadable_value
 from elsewhere.database.engines.settings import SPARK_SETTINGS
 from elsewhere.database.sql import identifier
+from elsewhere.termination import cleaning_up
 
 ROWS_PER_FETCH = 5_000_000  # Well within the driver's default limit of 1 GB for a result.
 DATA_EXCEPTION = "22"  # The class of SQLSTATE.
@@ -78,7 +79,7 @@ def _session(address: str) -> SparkSession:
 @contextmanager
 def open_spark(source: SparkSession | str) -> Iterator[Spark]:
     try:
-        with ExitStack() as cleanup:
+        with cleaning_up(), ExitStack() as cleanup:
             yield Spark(_session(source) if isinstance(source, str) else source, cleanup)
     except (PySparkException, Py4JError, ConnectionError) as error:
         if isinstance(error, PySparkException) and (error.getSqlState() or "").startswith(DATA_EXCEPTION):

@@ -23,6 +23,7 @@ from elsewhere.findings import Finding
 from elsewhere.findings.omop import NO_CASES
 from elsewhere.formats import EXTRACT
 from elsewhere.summaries.documents import save_document
+from elsewhere.termination import cleaning_up
 
 PATIENTS, ATTRITION = "patients.parquet", "attrition.csv"
 FILES = (ROWS, PATIENTS, FEATURES, NAMES, ATTRITION, SETTINGS)
@@ -125,7 +126,7 @@ def extract(
     ('diarrhea', 'At least a day at risk', 4, 2)
     """
     # The files take their places together, after the connection has closed without fault.
-    with ExitStack() as files, connect(cdm, memory_gb) as engine:
+    with cleaning_up(), ExitStack() as files, connect(cdm, memory_gb) as engine:
         choices = Choices(outcomes, features, models, censored, competing_death)
         run = StudyRun(Cdm(engine, schema, vocabulary_schema), study, choices)
         folders = {name: Path(out, name) if len(run.outcomes) > 1 else Path(out) for name in run.outcomes}

@@ -17,6 +17,7 @@ from elsewhere.data.opening import check_size, damaged, first_bytes, reading
 from elsewhere.errors import FileError
 from elsewhere.files import note_input
 from elsewhere.published.ohdsi.export_selection import ExportSelection, described
+from elsewhere.termination import cleaning_up
 
 TABLE_BYTES = 2 * 2**30
 DATABASE_ROWS = 30_000_000
@@ -96,7 +97,7 @@ class Export:
         names = self.ending(".duckdb", ".sqlite") if self.zipped else []
         if not names:
             return {}
-        with reading(self.path), TemporaryDirectory() as scratch:
+        with cleaning_up(), reading(self.path), TemporaryDirectory() as scratch:
             copy = Path(scratch, "export.db")
             with self.open(names[0]) as packed, copy.open("wb") as unpacked:
                 shutil.copyfileobj(packed, unpacked)
