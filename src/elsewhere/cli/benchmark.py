@@ -48,6 +48,6 @@ def run(args: argparse.Namespace) -> int:
 
     settings = {name: getattr(args, name) for name in SETTINGS}
     result = benchmark(args.study, out=args.out, jobs=args.jobs, scheduler=args.scheduler, **settings)
-    if args.report:
-        result.report(args.report)
+    for path in args.report:
+        result.report(path)
     return emit(args.format, f"{result}\n\nTables and figures are in {args.out}.", result.table(), result.findings)

@@ -59,8 +59,8 @@ def run(args: argparse.Namespace) -> int:
         resamples=args.resamples,
         rng=args.seed,
     )
-    if args.report:
-        result.report(args.report)
+    for path in args.report:
+        result.report(path)
     if args.save_weights:
         with writing(args.save_weights) as scratch, scratch.open("w", encoding="utf-8") as file:
             file.writelines(_weights(result))

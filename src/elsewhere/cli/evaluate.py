@@ -52,8 +52,8 @@ def run(args: argparse.Namespace) -> int:
         differences = compare(cohort, **common)
         return emit(args.format, differences, differences.table(), differences.findings)
     result = evaluate(cohort, by=args.by, period=args.period, intervals=args.intervals, **common)
-    if args.report:
-        result.report(args.report)
+    for path in args.report:
+        result.report(path)
     if args.risk_by_score:
         table = result.risk_by_score()
         return emit(args.format, "\n".join([_scores_text(table), *map(str, result.findings)]), table, result.findings)

@@ -3,7 +3,7 @@
 import argparse
 from typing import Any
 
-from elsewhere.report import check_page_name
+from elsewhere.report import check_report_name
 
 
 def add_rows(parser: argparse.ArgumentParser) -> None:
@@ -59,12 +59,19 @@ def add_force(parser: argparse.ArgumentParser) -> None:
 
 
 def add_report(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--report", type=_page_name, metavar="FILE.html", help="also write a report, to read or print")
+    parser.add_argument(
+        "--report",
+        action="append",
+        default=[],
+        type=_report_name,
+        metavar="FILE",
+        help="also write a report to read or print (.html), or its tables for a manuscript (.xlsx); repeatable",
+    )
 
 
-def _page_name(path: str) -> str:
+def _report_name(path: str) -> str:
     """Checked before the work, which may be long."""
-    check_page_name(path)
+    check_report_name(path)
     return path
 
 

@@ -16,6 +16,7 @@ from elsewhere.estimation.tables import floats, table_of
 from elsewhere.inputs import Thresholds
 from elsewhere.metrics import curves
 from elsewhere.metrics.by_score import risk_at_score, risk_by_score
+from elsewhere.metrics.distribution import distribution
 from elsewhere.metrics.registry import check_thresholds, name_to_rank_by
 from elsewhere.metrics.sample import Weighted
 from elsewhere.report.estimate_plots import EstimatePlots
@@ -210,6 +211,26 @@ class Estimate(EstimateExplanations, EstimatePlanning, Result, EstimatePlots):
         """
         cuts = None if thresholds is None else np.array(check_thresholds(thresholds))
         return self._curves(lambda weighted: curves.decision_curve(weighted, cuts), site, model, risks=True)
+
+    def distribution(
+        self, site: str | None = None, model: str | None = None, *, cuts: Thresholds | None = None
+    ) -> pl.DataFrame:
+        """The predictions among the cases and among the non-cases.
+
+        Parameters
+        ----------
+        site, model : str, optional
+            The default is all of them.
+        cuts : list of float, optional
+            The risks, or points, at which bands start. By default a band is 5% of risk, or one score.
+
+        Returns
+        -------
+        polars.DataFrame
+            The shares of the `cases` and of the `non_cases` from each band's `start` to just below its `end`. Rows
+            whose `site` is null are internal.
+        """
+        return self._curves(lambda weighted: distribution(weighted, cuts), site, model)
 
     def risk_by_score(self, site: str | None = None, model: str | None = None) -> pl.DataFrame:
         """The risk to expect at each score of a points score.

@@ -93,7 +93,7 @@ def balance(names: Sequence[str], before: Sequence[float | None], after: Sequenc
         _name_rows(ax, names, 46)
         ax.set_xlabel("Internal minus site,\nin standard deviations")
         labels = ["before weighting", "after"][: len(marks)]
-        _legend(ax, marks, labels, **ABOVE)
+        add_legend(ax, marks, labels, **ABOVE)
 
     return Plot(draw, ROW_HEIGHT * max(len(names), 6) + 1, 6)
 
@@ -165,7 +165,7 @@ def risk_by_score(bands: pl.DataFrame, model: str) -> Plot:
         ax.yaxis.set_major_formatter(PercentFormatter(1))
         ax.grid(axis="y", color=FAINT)
         if bands.is_empty():
-            _say_too_few(ax)
+            say_too_few(ax)
 
     return Plot(draw)
 
@@ -192,7 +192,7 @@ def bounds(table: pl.DataFrame, metric: Metric) -> Plot:
         ax.plot(shift, table["estimate"], color=BLUE, linewidth=1.3)
         ax.set(xlabel="Unseen shift,\nin standard deviations", ylabel=metric.label)
         ax.margins(x=0)
-        _legend(ax, [narrow, wide], ["worst to best", "with sampling error"], **ABOVE)
+        add_legend(ax, [narrow, wide], ["worst to best", "with sampling error"], **ABOVE)
 
     return Plot(draw)
 
@@ -223,17 +223,17 @@ def _lines(ax: Axes, curves: Sequence[Curve], x: str, y: str, where: str) -> lis
     drawn = [(curve, look) for curve, look in zip(curves, looks(curves), strict=True) if len(curve.points)]
     lines = [ax.plot(curve.points[x], curve.points[y], **look)[0] for curve, look in drawn]
     if drawn:
-        _legend(ax, lines, [curve.label for curve, _ in drawn], loc=where)
+        add_legend(ax, lines, [curve.label for curve, _ in drawn], loc=where)
     else:
-        _say_too_few(ax)
+        say_too_few(ax)
     return drawn
 
 
-def _say_too_few(ax: Axes) -> None:
+def say_too_few(ax: Axes) -> None:
     ax.text(0.5, 0.8, TOO_FEW, transform=ax.transAxes, ha="center", size=SMALL, color=GREY)
 
 
-def _legend(ax: Axes, marks: Sequence[Artist], labels: Sequence[str], **options: Any) -> None:
+def add_legend(ax: Axes, marks: Sequence[Artist], labels: Sequence[str], **options: Any) -> None:
     legend = ax.legend(marks, [short(label, 32) for label in labels], frameon=False, fontsize=SMALL - 0.5, **options)
     plain(*legend.get_texts())
 

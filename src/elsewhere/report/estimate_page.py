@@ -22,8 +22,9 @@ from elsewhere.report.estimate_tables import (
 from elsewhere.report.estimate_view import EstimateView
 from elsewhere.report.findings import findings_tables
 from elsewhere.report.methods import methods
-from elsewhere.report.page import Block, Picture, Text, run_table, write_page
+from elsewhere.report.page import Block, Picture, Text, run_table
 from elsewhere.report.records import SiteModelRecord
+from elsewhere.report.saving import save_report
 from elsewhere.report.statistics import (
     internal_figures,
     table_keys,
@@ -67,7 +68,7 @@ def write_report(view: EstimateView, path: PathLike, sites: Names, models: Names
         "Methods": page.methods(),
         "All estimates": [*performance(view), *differences(view, page.sites), *subgroups(view)],
     }
-    write_page(path, title or f"Expected performance of {what} at {where}", STANDING, sections)
+    save_report(path, title or f"Expected performance of {what} at {where}", STANDING, sections)
 
 
 class _Page:

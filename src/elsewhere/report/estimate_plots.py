@@ -26,12 +26,12 @@ class EstimatePlots(ABC):
         title: str | None = None,
         min_cell: int = DEFAULT_MIN_CELL,
     ) -> None:
-        """Writes the report: one HTML file that needs no network.
+        """Writes the report: one HTML file that needs no network, or a workbook of its tables.
 
         Parameters
         ----------
         path : str or path
-            The file to write. Its name must end in .html.
+            The file to write. Its name ends in .html, or in .xlsx for the tables alone.
         sites, models : str or list of str, optional
             Those to draw and explain in detail. By default, the first few. The tables cover them all.
         title : str, optional
@@ -228,6 +228,37 @@ class EstimatePlots(ABC):
             The axes drawn on.
         """
         return self._view(min_cell).curve_plot("decision", model, site).on(ax, path)
+
+    def plot_distribution(
+        self,
+        site: str | Sequence[str] | None = None,
+        model: str | None = None,
+        *,
+        ax: "Axes | None" = None,
+        path: PathLike | None = None,
+        min_cell: int = DEFAULT_MIN_CELL,
+    ) -> "Axes":
+        """Draws a model's predictions among cases and among non-cases, internally and as estimated for the sites.
+
+        Parameters
+        ----------
+        site : str or list of str, optional
+            The sites to draw. By default, all that were answered.
+        model : str, optional
+            It can be left out if there is only one.
+        ax : matplotlib.axes.Axes, optional
+            The axes to draw on. By default, those of a new figure.
+        path : str or path, optional
+            A .png, .svg or .pdf file to save the figure to.
+        min_cell : int, default 11
+            No count of patients from 1 to `min_cell - 1` is shown. 0 withholds nothing.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+            The axes drawn on.
+        """
+        return self._view(min_cell).distribution(model, site).on(ax, path)
 
     def plot_drivers(
         self,

@@ -10,11 +10,13 @@ import polars as pl
 
 from elsewhere.errors import DataError
 from elsewhere.findings import Finding
+from elsewhere.metrics.distribution import distribution
 from elsewhere.metrics.registry import Metric
 from elsewhere.metrics.sample import Weighted
 from elsewhere.report import charts
 from elsewhere.report.charts import Curve, Line
 from elsewhere.report.choices import Names, chosen, only, pick_metric
+from elsewhere.report.distribution import Bars, distribution_plot
 from elsewhere.report.findings import shown_findings
 from elsewhere.report.records import EstimateRecord, SiteModelRecord
 from elsewhere.report.statistics import (
@@ -235,6 +237,17 @@ class EstimateView:
 
     def curve_plot(self, kind: str, model: str | None, sites: Names) -> Plot:
         return charts.CURVES[kind](self.curves(kind, model, chosen("site", sites, self.sites)))
+
+    def distribution(self, model: str | None, sites: Names) -> Plot:
+        """The predictions by outcome. A site whose weight falls on a few rows is left out."""
+        model = only("model", model, self.models)
+        bars = Bars.of(self.steps(model), self.metrics)
+        curves = [Curve("Internal", distribution(self.internal(model), bars.cuts), internal=True)]
+        for site in chosen("site", sites, self.sites):
+            if (site, model) in self.answered and (site, None, model) not in self._on_few_rows:
+                shares = self.tables.distribution(site, model, cuts=bars.cuts).drop_nulls("site")
+                curves.append(Curve(f"{short(site, 20)}, estimated", shares))
+        return distribution_plot(bars, curves, model)
 
     def drivers(self, found: SiteModelRecord, metric: Metric) -> Plot:
         self._check_shown(found, metric)

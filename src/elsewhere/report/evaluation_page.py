@@ -12,10 +12,12 @@ from elsewhere.metrics.registry import Metric, reported
 from elsewhere.report.charts import FOREST_LINES
 from elsewhere.report.choices import pick_metric
 from elsewhere.report.curves import HOW_TO_READ, curves_picture
+from elsewhere.report.distribution import distribution_pictures
 from elsewhere.report.evaluation_view import EvaluationView, Shown
 from elsewhere.report.findings import findings_tables
-from elsewhere.report.page import Block, Cell, Picture, Table, Text, run_table, write_page
+from elsewhere.report.page import Block, Cell, Picture, Table, Text, run_table
 from elsewhere.report.records import FollowUpRecord
+from elsewhere.report.saving import save_report
 from elsewhere.report.style import side_by_side
 from elsewhere.report.withholding import any_small
 from elsewhere.report.wording import (
@@ -56,7 +58,7 @@ def write_report(view: EvaluationView, path: PathLike, title: str | None) -> Non
         "Methods": _methods(view),
         "All figures": _tables(view),
     }
-    write_page(path, title or f"Performance of {what}", STANDING, sections)
+    save_report(path, title or f"Performance of {what}", STANDING, sections)
 
 
 def _cell(shown: Shown, metric: Metric) -> Cell:
@@ -152,6 +154,8 @@ def _pictures(view: EvaluationView) -> Iterator[Block]:
         yield Text(f"{HOW_TO_READ} The band around a calibration curve is its pointwise interval.")
     for models in batches(view.risks[:MOST_DRAWN], MODELS_TOGETHER):
         yield curves_picture(partial(view.curves, models=models), f"Curves for {listed(models)}, on all patients")
+    drawn = [*view.risks[:MOST_DRAWN], *view.points[:MOST_DRAWN]]
+    yield from distribution_pictures({model: view.distribution(model) for model in drawn}, "Predictions by outcome")
     if len(forests) > MODELS_TOGETHER or max(len(view.risks), len(view.points)) > MOST_DRAWN:
         yield Text("The models that are not drawn are under All figures.", "note")
 

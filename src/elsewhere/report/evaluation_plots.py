@@ -18,12 +18,12 @@ class EvaluationPlots(ABC):
     """The methods of an `Evaluation` that show it. A plot with neither `ax` nor `path` appears in a notebook."""
 
     def report(self, path: PathLike, *, title: str | None = None, min_cell: int = DEFAULT_MIN_CELL) -> None:
-        """Writes the report: one HTML file that needs no network.
+        """Writes the report: one HTML file that needs no network, or a workbook of its tables.
 
         Parameters
         ----------
         path : str or path
-            The file to write. Its name must end in .html.
+            The file to write. Its name ends in .html, or in .xlsx for the tables alone.
         title : str, optional
             The page's heading. By default it says what was measured.
         min_cell : int, default 11
@@ -148,6 +148,34 @@ class EvaluationPlots(ABC):
             The axes drawn on.
         """
         return self._view(min_cell).curve_plot("decision", model).on(ax, path)
+
+    def plot_distribution(
+        self,
+        model: str | None = None,
+        *,
+        ax: "Axes | None" = None,
+        path: PathLike | None = None,
+        min_cell: int = DEFAULT_MIN_CELL,
+    ) -> "Axes":
+        """Draws a model's predictions among the cases and among the non-cases, with the thresholds marked.
+
+        Parameters
+        ----------
+        model : str, optional
+            It can be left out if there is only one.
+        ax : matplotlib.axes.Axes, optional
+            The axes to draw on. By default, those of a new figure.
+        path : str or path, optional
+            A .png, .svg or .pdf file to save the figure to.
+        min_cell : int, default 11
+            No count of patients from 1 to `min_cell - 1` is shown. 0 withholds nothing.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+            The axes drawn on.
+        """
+        return self._view(min_cell).distribution(model).on(ax, path)
 
     def plot_risk_by_score(
         self,

@@ -10,11 +10,13 @@ from elsewhere.errors import UsageError
 from elsewhere.findings import Finding
 from elsewhere.findings.validation import TEST_SET_SMALL, TEST_SET_TOO_SMALL
 from elsewhere.metrics.by_score import risk_by_score
+from elsewhere.metrics.distribution import distribution
 from elsewhere.metrics.registry import Metric
 from elsewhere.report import charts
 from elsewhere.report.bands import band_names
 from elsewhere.report.charts import Curve, Line
 from elsewhere.report.choices import Names, chosen, only, pick_metric
+from elsewhere.report.distribution import Bars, distribution_plot
 from elsewhere.report.findings import shown_findings
 from elsewhere.report.records import EvaluationRecord, GroupRecord
 from elsewhere.report.style import Plot
@@ -130,6 +132,12 @@ class EvaluationView:
 
     def curve_plot(self, kind: str, models: Names) -> Plot:
         return charts.CURVES[kind](self.curves(kind, models))
+
+    def distribution(self, model: str | None) -> Plot:
+        """The predictions by outcome, for all rows."""
+        group = self.shown[only("model", model, self.models)][0].group
+        bars = Bars.of(self.steps(group), self.metrics)
+        return distribution_plot(bars, [Curve(group.model, distribution(group.weighted, bars.cuts))], group.model)
 
     def bands(self, model: str) -> pl.DataFrame:
         """A points score's `risk_by_score` on all rows, with each `band` named. It is empty if the rows are too few."""

@@ -1,7 +1,7 @@
 """A report as blocks of plain text, tables and figures, and the one HTML file that is made of them."""
 
 import platform
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from importlib.metadata import version
@@ -12,7 +12,6 @@ from matplotlib.figure import Figure
 from elsewhere import __version__
 from elsewhere.display import printable
 from elsewhere.files import PathLike, write_text
-from elsewhere.report import check_page_name
 from elsewhere.report.style import inline
 
 LIBRARIES = ("numpy", "scipy", "polars", "matplotlib")
@@ -50,22 +49,25 @@ class Table:
 
 @dataclass(frozen=True)
 class Picture:
-    svg: str
+    figure: Figure
     title: str
     caption: str
     kind: str = field(default="picture", init=False)
 
     @classmethod
     def of(cls, figure: Figure, title: str, caption: str = "") -> "Picture":
-        return cls(inline(figure), title, caption)
+        return cls(figure, title, caption)
+
+    @property
+    def svg(self) -> str:
+        """Most of a report's time goes here, which a workbook is spared."""
+        return inline(self.figure)
 
 
 Block = Text | Table | Picture
 
 
-def write_page(path: PathLike, title: str, standing: str, sections: dict[str, Iterable[Block]]) -> None:
-    """`standing` says what kind of evidence this is, on every printed page. An empty section is left out."""
-    check_page_name(path)
+def write_page(path: PathLike, title: str, standing: str, sections: Mapping[str, Sequence[Block]]) -> None:
     environment = Environment(
         loader=PackageLoader(__package__, ""),
         autoescape=True,
@@ -74,9 +76,8 @@ def write_page(path: PathLike, title: str, standing: str, sections: dict[str, It
         lstrip_blocks=True,
         finalize=lambda value: printable(value) if type(value) is str else value,
     )
-    filled = {name: blocks for name, given in sections.items() if (blocks := list(given))}
     page = environment.get_template("page.html").render(
-        title=title, standing=standing, sections=filled, version=__version__, today=date.today().isoformat()
+        title=title, standing=standing, sections=sections, version=__version__, today=date.today().isoformat()
     )
     write_text(path, page)
 

@@ -9,7 +9,8 @@ from elsewhere.files import PathLike
 from elsewhere.findings.catalogue import MEANINGS
 from elsewhere.report.findings import findings_tables, shown_findings
 from elsewhere.report.methods import PAPER
-from elsewhere.report.page import Block, Cell, Picture, Table, Text, run_table, write_page
+from elsewhere.report.page import Block, Cell, Picture, Table, Text, run_table
+from elsewhere.report.saving import save_report
 from elsewhere.report.wording import HIDDEN, batches, listed, percent, plural
 from elsewhere.study import figures
 from elsewhere.study.figures import distinct
@@ -39,7 +40,7 @@ def write_report(result: BenchmarkTables, path: PathLike, title: str | None, min
         "Sources": _sources(result, 0 if result.simulated else min_cell),
         "Methods": _methods(result, min_cell),
     }
-    write_page(path, title or "How close the estimates came", standing, sections)
+    save_report(path, title or "How close the estimates came", standing, sections)
 
 
 def _name(method: str) -> str:

@@ -164,12 +164,12 @@ class Benchmark(BenchmarkTables):
         return {name: draw(rows, self.label) for name, (draw, rows) in zip(FIGURES, drawers, strict=True) if len(rows)}
 
     def report(self, path: PathLike, *, title: str | None = None, min_cell: int = DEFAULT_MIN_CELL) -> None:
-        """Writes one HTML file that needs no network.
+        """Writes one HTML file that needs no network, or a workbook of its tables.
 
         Parameters
         ----------
         path : str or path
-            The file to write.
+            The file to write. Its name ends in .html, or in .xlsx for the tables alone.
         title : str, optional
             The page's heading.
         min_cell : int, default 11

@@ -21,6 +21,7 @@ from elsewhere.metrics import curves
 from elsewhere.metrics.by_score import risk_by_score
 from elsewhere.metrics.choice import CHOICE_COLUMNS, choice_thresholds, choices
 from elsewhere.metrics.classification import confusion_matrix
+from elsewhere.metrics.distribution import distribution
 from elsewhere.metrics.evidence import Evidence
 from elsewhere.metrics.intervals import critical_value
 from elsewhere.metrics.metric_estimate import Intervals, MetricEstimate, estimate_metric
@@ -257,6 +258,21 @@ class Evaluation(Result, EvaluationPlots):
             `prediction`, `observed` and each group's `share` of the weight.
         """
         return self._stacked(lambda weighted, _: curves.calibration_bins(weighted, bins), self._of_risks())
+
+    def distribution(self, cuts: Thresholds | None = None) -> pl.DataFrame:
+        """The predictions among the cases and among the non-cases.
+
+        Parameters
+        ----------
+        cuts : list of float, optional
+            The risks, or points, at which bands start. By default a band is 5% of risk, or one score.
+
+        Returns
+        -------
+        polars.DataFrame
+            The shares of the `cases` and of the `non_cases` from each band's `start` to just below its `end`.
+        """
+        return self._stacked(lambda weighted, _: distribution(weighted, cuts))
 
     def risk_by_score(self) -> pl.DataFrame:
         """The observed risk at each score, for each points score.
