@@ -51,6 +51,7 @@ class FrameStore:
         self._table, self.names, self._source, self._rows = table, names, source, rows
         self.size: int = len(table) if rows is None else len(rows)
         self._columns: dict[int, Column] = {}
+        self._kinds: dict[int, Kind] = {}
 
     @classmethod
     def of_columns(cls, columns: Mapping[str, Column], size: int, source: str) -> "FrameStore":
@@ -63,18 +64,32 @@ class FrameStore:
             self._columns[position] = self._fetch(position)
         return self._columns[position]
 
+    def _column_for_one_use(self, position: int) -> Column:
+        """Numbers are often a copy, and are not kept: that would double the memory of a job on a few of the rows."""
+        column = self._columns.get(position) or self._fetch(position)
+        if not isinstance(column, NumberColumn):
+            self._columns[position] = column
+        return column
+
     def _fetch(self, position: int) -> Column:
         table, where = self._table, name_column(self.names[position], self._source)
         if isinstance(table, FrameStore):
             assert self._rows is not None
-            return table.column(position).take(self._rows)
+            return table._column_for_one_use(position).take(self._rows)
         if isinstance(table, pl.DataFrame):
             return as_column(table.to_series(position), where)
         return as_column(table[:, position] if isinstance(table, np.ndarray) else table.iloc[:, position], where)
 
     def kind(self, position: int) -> Kind:
         """Some rows of a column are of the kind of the whole."""
-        return self._table.kind(position) if isinstance(self._table, FrameStore) else self.column(position).kind
+        if not isinstance(self._table, FrameStore):
+            return self.column(position).kind
+        whole = self._table
+        while isinstance(whole._table, FrameStore):
+            whole = whole._table
+        if position not in whole._kinds:
+            whole._kinds[position] = whole._column_for_one_use(position).kind
+        return whole._kinds[position]
 
     def findings(self) -> list[Finding]:
         if isinstance(self._table, FrameStore):
@@ -106,8 +121,8 @@ class FrameStore:
         """Of the columns' values. Text counts as its place among the column's levels."""
         total = np.zeros(self.size)
         for position, factor in zip(positions, factors, strict=True):
-            column = self.column(position)
-            if self.kind(position) in ("binary", "numeric"):
+            column = self._column_for_one_use(position)
+            if isinstance(column, NumberColumn) or self.kind(position) in ("binary", "numeric"):
                 values = column.as_numbers().values()
             else:
                 labels = column.labels()
