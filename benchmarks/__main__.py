@@ -8,7 +8,19 @@ from importlib import import_module
 
 from benchmarks.harness import Comparison, Cost
 
-AREAS = ("peers", "estimation", "commands", "evaluation", "censored", "reading", "page", "database", "tables", "study")
+AREAS = (
+    "defaults",
+    "peers",
+    "estimation",
+    "commands",
+    "evaluation",
+    "censored",
+    "reading",
+    "page",
+    "database",
+    "tables",
+    "study",
+)
 
 
 def _shown(cost: Cost | None) -> str:

@@ -8,6 +8,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+WATCHER = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
+
 
 @dataclass(frozen=True)
 class Cost:
@@ -52,6 +59,11 @@ def measure(work: Callable[[], object], repeats: int = 3) -> Cost:
 
 
 def measure_command(*arguments: object, repeats: int = 5) -> Cost:
-    """The best time of this Python, run with `arguments` in a new process."""
-    command = [sys.executable, *map(str, arguments)]
-    return Cost(measure(lambda: subprocess.run(command, check=True, capture_output=True), repeats).seconds)
+    """The best time of this Python, run with `arguments` in a new process, and that whole process's peak memory."""
+    # A child's peak would count the memory of its parent, so a small process stands between.
+    command = [sys.executable, "-S", "-c", WATCHER, sys.executable, *map(str, arguments)]
+    costs: list[Cost] = []
+    while len(costs) < repeats and sum(cost.seconds for cost in costs) < 5:
+        seconds, kilobytes = map(float, subprocess.run(command, check=True, capture_output=True).stdout.split())
+        costs.append(Cost(seconds, kilobytes / 1024 if sys.platform == "linux" else None))
+    return min(costs, key=lambda cost: cost.seconds)
