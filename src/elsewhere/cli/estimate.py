@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from elsewhere.cli.options import add_format, add_metrics, add_points, add_report, add_rows, row_options
+from elsewhere.cli.options import add_dictionary, add_format, add_metrics, add_points, add_report, add_rows, row_options
 from elsewhere.cli.summary_options import add_summary_options, summaries_from
 
 if TYPE_CHECKING:
@@ -40,6 +40,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--show", choices=TABLES, help="print this table in place of the estimates")
     parser.add_argument("--save-weights", metavar="FILE", help="write each row's weights as CSV; keep it with the rows")
     add_report(parser)
+    add_dictionary(parser)
     add_format(parser)
     add_summary_options(parser)
 
@@ -58,6 +59,7 @@ def run(args: argparse.Namespace) -> int:
         points=args.points,
         resamples=args.resamples,
         rng=args.seed,
+        dictionary=args.dictionary,
     )
     for path in args.report:
         result.report(path)

@@ -4,7 +4,7 @@ import argparse
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from elsewhere.cli.options import add_format, add_metrics, add_points, add_report, add_rows, row_options
+from elsewhere.cli.options import add_dictionary, add_format, add_metrics, add_points, add_report, add_rows, row_options
 
 if TYPE_CHECKING:
     import polars as pl
@@ -26,6 +26,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     only.add_argument("--differences", action="store_true", help="print only the paired differences between the models")
     only.add_argument("--risk-by-score", action="store_true", help="print only the observed risk at each score")
     add_report(parser)
+    parser.add_argument(
+        "--feature",
+        action="append",
+        dest="features",
+        metavar="COLUMN",
+        help="a column for the report's Table 1; repeatable (default: all that look like characteristics)",
+    )
+    add_dictionary(parser)
     add_format(parser)
 
 
@@ -44,16 +52,19 @@ def run(args: argparse.Namespace) -> int:
         raise UsageError("The report is of each model's own figures. Leave out --differences, or --report.")
     if args.risk_by_score and not args.points:
         raise UsageError("The risk by score is for a points score. Name one with --points.")
-    cohort = as_cohort(
-        args.data, **row_options(args), points=args.points, columns=[*(args.by or ()), *filter(None, [args.cluster])]
-    )
+    if args.features and not args.report:
+        raise UsageError("--feature chooses the columns of the report's Table 1. Add --report.")
+    needed = None if args.report or args.dictionary else [*(args.by or ()), *filter(None, [args.cluster])]
+    cohort = as_cohort(args.data, **row_options(args), points=args.points, columns=needed)
     common = {name: getattr(args, name) for name in ("cluster", "metrics", "thresholds", "confidence_level")}
     if args.differences:
         differences = compare(cohort, **common)
         return emit(args.format, differences, differences.table(), differences.findings)
-    result = evaluate(cohort, by=args.by, period=args.period, intervals=args.intervals, **common)
+    result = evaluate(
+        cohort, by=args.by, period=args.period, intervals=args.intervals, dictionary=args.dictionary, **common
+    )
     for path in args.report:
-        result.report(path)
+        result.report(path, features=args.features)
     if args.risk_by_score:
         table = result.risk_by_score()
         return emit(args.format, "\n".join([_scores_text(table), *map(str, result.findings)]), table, result.findings)

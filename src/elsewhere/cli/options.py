@@ -48,6 +48,10 @@ def add_long_features(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--long-features", metavar="FILE", help="more features, as (row, feature, value) lines")
 
 
+def add_dictionary(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--dictionary", metavar="FILE", help="the columns' labels and units, for the report")
+
+
 def add_format(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--format", choices=["text", "json", "csv"], default="text", help="what to print")
 

@@ -27,6 +27,8 @@ from elsewhere.inputs import Competing, Event, MetricNames, Predictions, Role, T
 from elsewhere.metrics.intervals import critical_value
 from elsewhere.metrics.registry import select_metrics
 from elsewhere.outcomes import CLASSES
+from elsewhere.requests.documenting import labelled
+from elsewhere.summaries.dictionary_text import GivenDictionary
 from elsewhere.summaries.summary import Summary
 from elsewhere.summaries.term_values import TermCalculator
 
@@ -51,6 +53,7 @@ def estimate(
     competing: Competing | None = None,
     weights: Role | None = None,
     long_features: PathLike | None = None,
+    dictionary: GivenDictionary | None = None,
 ) -> Estimate:
     """Estimate each model's performance at each site, by reweighting the internal rows to match the site's statistics.
 
@@ -95,6 +98,9 @@ def estimate(
         The internal rows' survey weights.
     long_features : path, optional
         More features, as lines of row, feature and value.
+    dictionary : mapping, data frame or path, optional
+        Each column's label and unit, as for `request`. They name the columns in the report, and help to match a
+        published table's rows to them. An answer to a request brings that request's labels.
 
     Returns
     -------
@@ -131,6 +137,7 @@ def estimate(
         competing=competing,
         long_features=long_features,
     )
+    cohort = labelled(cohort, dictionary)
     if not cohort.predictions:
         raise UsageError(
             "No model is named. Pass predictions= or points= (--prediction or --points on the command line)."
@@ -143,6 +150,8 @@ def estimate(
             "more rows."
         )
     matched = [matched_to(summary, cohort) for summary in given]
+    if dictionary is not None:
+        matched = [replace(summary, labels=summary.labels | cohort.labels_of) for summary in matched]
     dropped, subgroups = check_dropped(drop or (), matched), _subgroups(matched, cohort)
     cohorts = {None: cohort} | {name: rows for name, rows in subgroups.items() if _has_both_classes(rows)}
     on_unit = tuple(unit_findings(cohort))  # A horizon in the wrong unit spoils every site's estimate.

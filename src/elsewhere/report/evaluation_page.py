@@ -1,6 +1,6 @@
 """The report of an evaluation."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -13,6 +13,7 @@ from elsewhere.report.charts import FOREST_LINES
 from elsewhere.report.choices import pick_metric
 from elsewhere.report.curves import HOW_TO_READ, curves_picture
 from elsewhere.report.distribution import distribution_pictures
+from elsewhere.report.evaluation_table_one import table_one
 from elsewhere.report.evaluation_view import EvaluationView, Shown
 from elsewhere.report.findings import findings_tables
 from elsewhere.report.page import Block, Cell, Picture, Table, Text, run_table
@@ -47,14 +48,14 @@ MODELS_TOGETHER, MOST_DRAWN = 4, 12
 MOST_ROWS = 120
 
 
-def write_report(view: EvaluationView, path: PathLike, title: str | None) -> None:
+def write_report(view: EvaluationView, path: PathLike, title: str | None, features: Sequence[str] | None) -> None:
     what = named_or_counted(view.models, "model")
     sections = {
         "Verdict": _verdict(view),
         "Performance": _pictures(view),
         "Risk at each score": _scores(view),
         "Findings": list(findings_tables(view.findings())) or [Text("The checks found nothing to report.")],
-        "Patients": [_participants(view)],
+        "Patients": [_participants(view), *table_one(view, features)],
         "Methods": _methods(view),
         "All figures": _tables(view),
     }
@@ -76,7 +77,7 @@ def _interval_note(view: EvaluationView) -> str:
 
 def _by_horizon(view: EvaluationView) -> str:
     follow_up = view.record.follow_up
-    return by_horizon(follow_up.horizon, follow_up.time) if follow_up else ""
+    return by_horizon(follow_up.horizon, view.label(follow_up.time)) if follow_up else ""
 
 
 def _censored(view: EvaluationView, follow_up: FollowUpRecord) -> str:
@@ -102,8 +103,8 @@ def _verdict(view: EvaluationView) -> Iterator[Block]:
         yield Text(f"There are fewer than {view.min_cell} cases or non-cases: too few to judge by, or to report on.")
         return
     yield Text(
-        f"Predictions of “{view.record.outcome}” were checked against what happened to {wholes[0].group.size:,} "
-        f"patients, of whom {wholes[0].group.cases:,} had the outcome{_by_horizon(view)}."
+        f"Predictions of “{view.label(view.record.outcome)}” were checked against what happened to "
+        f"{wholes[0].group.size:,} patients, of whom {wholes[0].group.cases:,} had the outcome{_by_horizon(view)}."
     )
     if follow_up := view.record.follow_up:
         yield Text(
@@ -237,10 +238,10 @@ def _methods(view: EvaluationView) -> Iterator[Block]:
     record, whole = view.record, view.record.groups[0]
     said = (
         f"The predictions of {plural(len(view.models), 'model')} ({listed(view.models)}) were compared with the "
-        f"outcome “{record.outcome}” in {total(whole.cases, whole.size - whole.cases, view.min_cell)} rows"
+        f"outcome “{view.label(record.outcome)}” in {total(whole.cases, whole.size - whole.cases, view.min_cell)} rows"
     )
     if columns := list(dict.fromkeys(group.by for group in record.groups if group.by)):
-        said += f", overall and by {listed(columns)}"
+        said += f", overall and by {listed(map(view.label, columns))}"
     if record.has_weights:
         said += ". Rows counted by their survey weights"
     scale = "symmetric" if record.intervals == "wald" else "formed on a scale that suits each measure"
@@ -254,8 +255,8 @@ def _methods(view: EvaluationView) -> Iterator[Block]:
     yield Text(privacy(view.min_cell))
     yield run_table([["Rows", file_name(record.source)]], None)
     yield Text(
-        "For TRIPOD+AI, the table under Patients serves items 20a and 21, and those under All figures item 23. The "
-        "authors must add the flow of participants, dates, follow-up and the patients' characteristics (20b and 20c).",
+        "For TRIPOD+AI, the tables under Patients serve items 20 and 21, and those under All figures item 23. The "
+        "authors must add the flow of participants, dates, follow-up, and a comparison with the development data.",
         "note",
     )
 

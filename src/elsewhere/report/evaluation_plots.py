@@ -17,7 +17,14 @@ if TYPE_CHECKING:
 class EvaluationPlots(ABC):
     """The methods of an `Evaluation` that show it. A plot with neither `ax` nor `path` appears in a notebook."""
 
-    def report(self, path: PathLike, *, title: str | None = None, min_cell: int = DEFAULT_MIN_CELL) -> None:
+    def report(
+        self,
+        path: PathLike,
+        *,
+        title: str | None = None,
+        features: str | Sequence[str] | None = None,
+        min_cell: int = DEFAULT_MIN_CELL,
+    ) -> None:
         """Writes the report: one HTML file that needs no network, or a workbook of its tables.
 
         Parameters
@@ -26,12 +33,15 @@ class EvaluationPlots(ABC):
             The file to write. Its name ends in .html, or in .xlsx for the tables alone.
         title : str, optional
             The page's heading. By default it says what was measured.
+        features : str or list of str, optional
+            The columns of the Table 1, or [] for none. By default, up to 40 that do not look like identifiers, dates,
+            free text or predictions.
         min_cell : int, default 11
             No count of patients from 1 to `min_cell - 1` is shown. 0 withholds nothing.
         """
         from elsewhere.report.evaluation_page import write_report
 
-        write_report(self._view(min_cell), path, title)
+        write_report(self._view(min_cell), path, title, [features] if isinstance(features, str) else features)
 
     def plot_forest(
         self,

@@ -1,7 +1,7 @@
 """What may be shown of an evaluation, and its plots."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -36,10 +36,7 @@ class Shown:
     group: GroupRecord
     counted: bool
     figures: dict[str, WithLimits]
-
-    @property
-    def name(self) -> str:
-        return "All patients" if self.group.by is None else f"{self.group.by} = {self.group.subgroup}"
+    name: str
 
 
 class EvaluationView:
@@ -48,12 +45,14 @@ class EvaluationView:
     def __init__(self, record: EvaluationRecord, min_cell: int) -> None:
         check_min_cell(min_cell)
         self.record, self.min_cell, self.metrics = record, min_cell, record.metrics
+        self.labels = record.labels
         self.models = list(dict.fromkeys(group.model for group in record.groups))
         self.points = list(dict.fromkeys(group.model for group in record.groups if group.scale is not None))
         self.risks = [model for model in self.models if model not in self.points]
         keys = ["model", "by", "subgroup", "metric", "threshold"]
         self._figures = record.table.select(*keys, "estimate", "lower", "upper").rows_by_key(keys, unique=True)
         self.shown = {model: list(self._shown(model)) for model in self.models}
+        self.whole = self.shown[self.models[0]][0]
 
     def _shown(self, model: str) -> Iterator[Shown]:
         whole, *parts = [group for group in self.record.groups if group.model == model]
@@ -69,7 +68,21 @@ class EvaluationView:
                 if metric.key in shown.metrics
             }
             if group is whole or group.size >= self.min_cell:
-                yield Shown(group, shown.counts, figures)
+                yield Shown(group, shown.counts, figures, self._name(group))
+
+    def _name(self, group: GroupRecord) -> str:
+        return "All patients" if group.by is None else f"{self.label(group.by)} = {group.subgroup}"
+
+    def label(self, column: str) -> str:
+        return self.labels.get(column, column)
+
+    @property
+    def uncounted_columns(self) -> set[str]:
+        """Those with a subgroup whose counts are withheld. The others' exact counts would sharpen rounded ones."""
+        counted = {each.group for each in self.shown[self.models[0]] if each.counted}
+        groups = (group for group in self.record.groups if group.model == self.models[0])
+        unfollowed = self.record.follow_up.unfollowed if self.record.follow_up else ()
+        return {group.by for group in groups if group.by and group not in counted} | {by for by, _ in unfollowed}
 
     def _allowed_if_censored(self, whole: GroupRecord, parts: Sequence[GroupRecord]) -> list[ShownFigures]:
         """The figures rest on the patients whose class is known, under each subgroup's own weights. But a subgroup's
@@ -89,11 +102,16 @@ class EvaluationView:
     def findings(self) -> list[Finding]:
         """A finding on a group's size would narrow down counts that are withheld, if only by its severity."""
         shown = self.shown[self.models[0]]
-        counted = {None if each.group.by is None else each.name: each.counted for each in shown}
+        keys = [each.group.by and f"{each.group.by} = {each.group.subgroup}" for each in shown]
+        counted = {key: each.counted for key, each in zip(keys, shown, strict=True)}
+        names = {key: each.name for key, each in zip(keys, shown, strict=True) if key}
         if follow_up := self.record.follow_up:
-            counted |= {name: False for name, size in follow_up.unfollowed.items() if size >= self.min_cell}
+            counted |= {
+                f"{by} = {level}": False for (by, level), size in follow_up.unfollowed.items() if size >= self.min_cell
+            }
         named = [finding for finding in self.record.findings if finding.subgroup in counted]
-        return shown_findings([f for f in named if counted[f.subgroup] or f.code not in ON_SIZE], self.min_cell)
+        found = shown_findings([f for f in named if counted[f.subgroup] or f.code not in ON_SIZE], self.min_cell)
+        return [replace(f, subgroup=names[f.subgroup]) if f.subgroup in names else f for f in found]
 
     def metric(self, name: str | None) -> Metric:
         return pick_metric(name, self.metrics)

@@ -1,6 +1,6 @@
 """What a page or a plot is made from. A result fills in these records, and the report sees nothing else of it."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -101,18 +101,27 @@ class GroupRecord:
 @dataclass(frozen=True, eq=False)
 class FollowUpRecord:
     """Of an evaluation's censored outcome, whose follow-up is in the column `time`. `unfollowed` has the size of each
-    subgroup in which nobody reaches the horizon, by its name. Those are not among the evaluation's groups."""
+    subgroup in which nobody reaches the horizon, by its column and level. Those are not among the `groups`."""
 
     time: str
     horizon: float
     competing: Sequence[str]
     censored: int
-    unfollowed: Mapping[str, int]
+    unfollowed: Mapping[tuple[str, str], int]
+
+
+class EvaluationTables(Protocol):
+    """The public tables of an evaluation that are asked for only when they are to be shown."""
+
+    def sample_size(self) -> pl.DataFrame: ...
+
+    def choices(self) -> pl.DataFrame: ...
 
 
 @dataclass(frozen=True, eq=False)
 class EvaluationRecord:
-    """`table` is the evaluation's public table. Of each model's `groups`, that of all rows comes first."""
+    """`table` is the evaluation's public table. Of each model's `groups`, that of all rows comes first. `all_columns`
+    gives the rows, for the Table 1 alone. `labels` stand in for the names of columns."""
 
     table: pl.DataFrame
     groups: Sequence[GroupRecord]
@@ -124,3 +133,7 @@ class EvaluationRecord:
     confidence_level: float
     intervals: str
     follow_up: FollowUpRecord | None
+    labels: Mapping[str, str]
+    cluster: str | None
+    all_columns: Callable[[], Cohort]
+    tables: EvaluationTables

@@ -195,16 +195,16 @@ def table_one(
         if sites:
             spans.append((WHO[among].capitalize(), 1 + len(sites)))
             asked = {term for term in terms if any((term, among) in figures for figures in given)}
-            cells = [_cell(t, among, internal, HIDDEN) if t in asked else "–" for t in terms]
+            cells = [statistic_cell(t, among, internal, HIDDEN) if t in asked else "–" for t in terms]
             columns.append(("Internal", cells))
         for at in sites:
-            cells = [HIDDEN if (t, among) in rare[at] else _cell(t, among, given[at], "–") for t in terms]
+            cells = [HIDDEN if (t, among) in rare[at] else statistic_cell(t, among, given[at], "–") for t in terms]
             columns.append((short(targets[at].site), cells))
     rows = [[term_name(term, names), *(cells[at] for _, cells in columns)] for at, term in enumerate(terms)]
     return Table("", ["", *(name for name, _ in columns)], rows, spans=spans)
 
 
-def _cell(term: Term, among: Among, figures: StatisticsByKey, absent: str | Cell) -> str | Cell:
+def statistic_cell(term: Term, among: Among, figures: StatisticsByKey, absent: str | Cell) -> str | Cell:
     if (s := figures.get((term, among))) is None:
         return absent
     middle = (s.low + s.high) / 2

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import get_args
 
 import numpy as np
@@ -41,7 +42,10 @@ from elsewhere.metrics.sample import Weighted
 from elsewhere.metrics.sampling import Sampling, part
 from elsewhere.report.evaluation_plots import EvaluationPlots
 from elsewhere.report.records import EvaluationRecord, FollowUpRecord, GroupRecord
+from elsewhere.requests.documenting import labelled
 from elsewhere.results import Result
+from elsewhere.summaries.dictionary_text import GivenDictionary
+from elsewhere.validation.evaluated_rows import EvaluatedRows, reader_of_unread_columns
 from elsewhere.validation.follow_up import (
     backwards_findings,
     cohort_findings,
@@ -151,6 +155,7 @@ class Evaluation(Result, EvaluationPlots):
     horizon: float | None
     time: str | None
     competing: tuple[str, ...]
+    _rows: EvaluatedRows
 
     @property
     def models(self) -> tuple[str, ...]:
@@ -433,7 +438,7 @@ class Evaluation(Result, EvaluationPlots):
     def _record(self) -> EvaluationRecord:
         follow_up = None
         if self.horizon is not None and self.time is not None:
-            unfollowed = {f"{p.by} = {p.subgroup}": p.size for p in self.panels if p.weighted is None}
+            unfollowed = {(str(p.by), str(p.subgroup)): p.size for p in self.panels if p.weighted is None}
             follow_up = FollowUpRecord(self.time, self.horizon, self.competing, self.panels[0].censored, unfollowed)
         return EvaluationRecord(
             table=self.table(),
@@ -450,6 +455,10 @@ class Evaluation(Result, EvaluationPlots):
             confidence_level=self.confidence_level,
             intervals=self.intervals,
             follow_up=follow_up,
+            labels=self._rows.cohort.labels_of,
+            cluster=self._rows.cluster,
+            all_columns=self._rows.all_columns,
+            tables=self,
         )
 
     def _shown(self) -> pl.DataFrame:
@@ -488,6 +497,7 @@ def evaluate(
     horizon: float | None = None,
     competing: Competing | None = None,
     long_features: PathLike | Frame | None = None,
+    dictionary: GivenDictionary | None = None,
 ) -> Evaluation:
     """Measures each model's predictions against the outcome, with intervals.
 
@@ -529,6 +539,8 @@ def evaluate(
         The statuses that are competing events. A patient who has one by the horizon is a non-case.
     long_features : path or data frame, optional
         More features, with one line for each row and feature.
+    dictionary : mapping, data frame or path, optional
+        Each column's label and unit, as for `request`. They name the columns in the report and the plots.
 
     Returns
     -------
@@ -547,8 +559,8 @@ def evaluate(
     columns = list(dict.fromkeys([by] if isinstance(by, str) else by or ()))
     if period is not None and not columns:
         raise UsageError("A period needs a column of dates. Name it with by= (--by on the command line).")
-    cohort = as_cohort(
-        data,
+    read = partial(
+        as_cohort,
         outcome=outcome,
         predictions=predictions,
         points=points,
@@ -558,8 +570,9 @@ def evaluate(
         horizon=horizon,
         competing=competing,
         long_features=long_features,
-        columns=[*columns, cluster] if cluster else columns,
     )
+    needed = [*columns, cluster] if cluster else columns
+    cohort = labelled(read(data, columns=needed if dictionary is None else None), dictionary)
     sampling = predicted_rows(cohort, cluster)
     has_times = cohort.follow_up is not None
     chosen = select_metrics(metrics, thresholds, default=EVALUATION_METRICS, models=cohort.scales, has_times=has_times)
@@ -582,6 +595,7 @@ def evaluate(
         cohort.follow_up.horizon if cohort.follow_up else None,
         cohort.time_name if cohort.follow_up else None,
         cohort.competing,
+        EvaluatedRows(cohort, cluster and cohort.find(cluster), reader_of_unread_columns(data, cohort, read)),
     )
 
 
