@@ -58,10 +58,11 @@ def trials(studies: Iterable[Study], arms: Sequence[Arm]) -> Iterator[Trial]:
 def score(trial: Trial) -> pl.DataFrame:
     """The trial's `truth` with the estimates beside it. They are null where a site is refused."""
     tables = [table for models, summaries in trial.answers for table in _estimates(trial, models, summaries)]
+    truth = trial.truth
     if trial.arm.name == "reference":
-        tables.append(trial.study.reference)
+        tables, truth = [trial.study.reference], truth.filter(pl.col("metric").is_in(PAPER_METRICS))
     found = pl.concat([pl.DataFrame(schema=ESTIMATED), *tables], how="diagonal_relaxed").select(*ESTIMATED)
-    return trial.truth.join(found, on=KEYS, how="left", maintain_order="left")
+    return truth.join(found, on=KEYS, how="left", maintain_order="left")
 
 
 def _measuring(study: Study, models: Sequence[str]) -> dict[str, object]:
