@@ -228,6 +228,13 @@ EXCESS_SPREAD = 0.25  # Fitted. Its standard deviation, as a share of the excess
 # Fitted. The share of A (1 - A) / (cases * non-cases) that a dozen steps leave of the AUROC's variance.
 PAIRS_LEFT = 0.06
 
+# Advice. docs/reports.md has the rule.
+
+CASES_TO_JUDGE = 30  # Theory. With fewer, the 95% interval of the site's outcome rate spans over a factor of 2.
+CALIBRATION_TOLERANCE = 1.25  # Judgement. Predicted over observed risk, and the slope, may be off by this factor.
+POOR_AUROC = 0.6  # Judgement. An AUROC that may be 0.5, and is surely under this, is not worth a validation.
+NEGLIGIBLE_GAIN = 0.01  # Judgement. In net benefit, as a share of what a perfect model would gain.
+
 # Validation
 
 OUT_OF_BAG = 0.368  # Source: the chance that a resample misses a row, as Efron and Tibshirani (1997) round it.

@@ -23,6 +23,10 @@ class Result(ABC):
     @abstractmethod
     def table(self) -> pl.DataFrame: ...
 
+    def _opening(self) -> str:
+        """What the result means, in paragraphs that come before all else."""
+        return ""
+
     def _shown(self) -> pl.DataFrame:
         return self._trimmed(self.table())
 
@@ -34,7 +38,7 @@ class Result(ABC):
         return table.with_columns(pl.col(labels).cast(pl.String).fill_null(""))
 
     def __repr__(self) -> str:
-        parts = [self.heading(), text_table(self._shown()), "\n".join(map(str, self.findings))]
+        parts = [self._opening(), self.heading(), text_table(self._shown()), "\n".join(map(str, self.findings))]
         return printable("\n\n".join(filter(None, parts)))
 
     def _repr_html_(self) -> str:
@@ -42,8 +46,9 @@ class Result(ABC):
         head = "".join(f"<th>{escape(name)}</th>" for name in table.columns)
         body = "".join(f"<tr>{''.join(map(_cell, row))}</tr>" for row in table.iter_rows())
         notes = "".join(f"<li>{escape(str(finding))}</li>" for finding in self.findings)
-        heading = escape(self.heading()).replace("\n", "<br>")
-        html = f"<p>{heading}</p><table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table><ul>{notes}</ul>"
+        paragraphs = filter(None, [*self._opening().split("\n\n"), self.heading()])
+        words = "".join(f"<p>{'<br>'.join(map(escape, each.splitlines()))}</p>" for each in paragraphs)
+        html = f"{words}<table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table><ul>{notes}</ul>"
         # A notebook would otherwise set whatever lies between two dollar signs as mathematics.
         return f'<div class="tex2jax_ignore mathjax_ignore">{html}</div>'
 

@@ -169,8 +169,8 @@ class TestTheReport:
     def test_it_states_the_horizon_and_the_assumption(self, tmp_path):
         page, risk = Page(estimated(), tmp_path), validated(INTERNAL, metrics="observed_risk")["estimate"][0]
         cases = INTERNAL.filter(pl.col("years") <= HORIZON, status=1).height
-        assert "a follow-up of 5 as counted in “years”" in page.section("Verdict")
-        assert "censoring is independent" in page.section("Verdict")
+        assert "a follow-up of 5 as counted in “years”" in page.section("Advice")
+        assert "censoring is independent" in page.section("Advice")
         assert "competing event (status 2) was a non-case" in page.section("Methods")
         assert "The 5,000 internal rows" in page.section("Methods")
         assert page.row("Patients and", "Internal")[:3] == ["5,000", f"{cases:,}", f"{risk:.1%}"]

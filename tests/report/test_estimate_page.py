@@ -15,18 +15,18 @@ from elsewhere.summaries.terms import Risk, Square
 from tests.report.pages import DOLLARS, FORMULA, MARKUP, SCRIPTS, Page, estimated, patients
 
 
-def test_it_opens_with_the_verdict_and_the_runs_own_figures(result, page):
+def test_it_opens_with_the_advice_and_the_runs_own_figures(result, page):
     row = result.table().filter(site="north", model="p", metric="auroc").row(0, named=True)
-    verdict = page.section("Verdict")
+    verdict = page.section("Advice")
     assert page.text.index("Estimated, not externally validated") < page.text.index("This report asks")
-    assert f"AUROC {row['estimate']:.3f}, against {row['internal']:.3f} internally" in verdict
-    assert f"{row['estimate']:.3f} {row['lower']:.3f} to {row['upper']:.3f}" in verdict
-    assert re.findall("<h2>(.*?)</h2>", page.html)[0] == "Verdict"
+    assert f"{row['estimate']:.2f} {row['lower']:.2f} to {row['upper']:.2f}" in verdict
+    assert f"{row['estimate']:.3f} {row['lower']:.3f} to {row['upper']:.3f}" in page.section("All estimates")
+    assert re.findall("<h2>(.*?)</h2>", page.html)[0] == "Advice"
 
 
 def test_a_refusal_is_put_plainly_with_its_remedy(page):
-    assert "No estimate can be given at south" in page.section("Verdict")
-    assert "Why south was refused: 'age" in page.section("Verdict")
+    assert "no estimate for south" in page.section("Advice")
+    assert "p at south: No estimate 'age" in page.section("Advice")
     refusals = [row for row in page.rows("What was noticed") if row[0] == "Refusal"]
     assert 0 < len(refusals) <= 4
     assert all(where == "south" and remedy for _, where, _, remedy in refusals)
@@ -54,7 +54,7 @@ def test_a_finding_about_a_whole_site_is_not_folded_into_its_subgroups():
 
 def test_it_has_every_kind_of_figure_and_table(page):
     drawn = " ".join(page.figures)
-    for label in ("Brier score", "before weighting", "Share of the weight", "Sensitivity", "Observed risk"):
+    for label in ("Brier skill score", "before weighting", "Share of the weight", "Sensitivity", "Observed risk"):
         assert label in drawn
     assert all(label in drawn for label in ("Net benefit", "Effect on the estimate", "Unseen shift"))
     assert all(f"TRIPOD+AI {item}" in page.text for item in ("20a and 21", "20b and 20c", "23a and 23b"))
@@ -76,7 +76,7 @@ def test_table_one_is_that_of_the_rows(page):
 
 def test_a_page_of_refusals_gives_no_figure(tmp_path):
     page = Page(estimated(patients(), {"south": patients().with_columns(pl.col("age") * 12)}), tmp_path)
-    assert page.section("Verdict").startswith("No estimate can be given for south")
+    assert "p at south: No estimate" in page.section("Advice")
     assert not page.figures
     assert "AUROC" not in page.text
 
@@ -101,9 +101,10 @@ def test_the_methods_are_true_to_the_run(tmp_path, size, options, said, unsaid):
 def test_what_is_assumed_is_said_in_the_verdict(tmp_path):
     (summary,) = estimated(patients(), {"north": patients(older=4, seed=1)}, by_outcome=False).summaries
     result = ew.estimate(patients(), replace(summary, outcome_rate=None, size=None), outcome="y", predictions="p")
-    verdict = Page(result, tmp_path).section("Verdict")
-    assert "cannot show how well p tells cases from non-cases" in verdict
-    assert "if the assumed outcome rate holds" in verdict
+    verdict = Page(result, tmp_path).section("Advice")
+    assert "cannot show how well it ranks patients" in verdict
+    assert "Without the site's outcome rate" in verdict
+    assert "times the true risk" not in verdict
 
 
 def test_a_refused_subgroup_is_mentioned_in_the_verdict(tmp_path):
@@ -115,8 +116,8 @@ def test_a_refused_subgroup_is_mentioned_in_the_verdict(tmp_path):
     apart = tuple(replace(s, low=500, high=500) if str(s.term) == "age" else s for s in first.statistics)
     summary = replace(summary, subgroups=(replace(first, statistics=apart), second))
     page = Page(ew.estimate(patients(), summary, outcome="y", predictions="p", metrics="auroc"), tmp_path)
-    assert "within subgroups were refused" in page.section("Verdict")
-    assert [row[2] for row in page.rows("Performance in subgroups")] == ["", "Refused", "", "Checks passed"]
+    assert "some subgroups were refused" in page.section("Advice")
+    assert [row[2] for row in page.rows("Performance in subgroups")] == ["", "Refused", "", ""]
 
 
 def test_a_notebook_shows_names_as_text(oddly_named):
@@ -178,4 +179,4 @@ def test_the_command_writes_it_and_never_over_the_data(tmp_path, monkeypatch, ca
     assert main([*given, "--report", "rows.csv"]) == 2
     assert "ends in .html" in capsys.readouterr().err
     assert main([*given, "--report", "out/page.html"]) == 0
-    assert "<h2>Verdict</h2>" in (tmp_path / "out/page.html").read_text(encoding="utf-8")
+    assert "<h2>Performance</h2>" in (tmp_path / "out/page.html").read_text(encoding="utf-8")

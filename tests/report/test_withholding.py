@@ -223,7 +223,7 @@ def test_findings_quote_no_extreme_and_no_handful(method, tmp_path):
     revealing = re.compile(r"run from about|\b[1-9] effective|at best|over all rows is")
     assert revealing.search(Page(result, tmp_path, min_cell=0).section("Findings"))
     page = Page(result, tmp_path)
-    assert not revealing.search(page.section("Findings") + page.section("Verdict"))
+    assert not revealing.search(page.section("Findings") + page.section("Advice"))
 
 
 def test_no_mean_is_over_six_patients(tmp_path):

@@ -6,12 +6,19 @@ from typing import TYPE_CHECKING
 
 from elsewhere.cli.options import add_dictionary, add_format, add_metrics, add_points, add_report, add_rows, row_options
 from elsewhere.cli.summary_options import add_summary_options, summaries_from
+from elsewhere.errors import UsageError
 
 if TYPE_CHECKING:
+    import polars as pl
+
     from elsewhere.estimation.result import Estimate
 
-# Each is a method of the result.
+# Each is a method of the result, but for "recalibration", whose table is `recalibrated`.
 TABLES = [
+    "advice",
+    "recalibration",
+    "choices",
+    "sample-size",
     "balance",
     "diagnostics",
     "uncertainty",
@@ -38,6 +45,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--resamples", type=int, metavar="N", help="for the intervals of the method 'paper'")
     parser.add_argument("--seed", type=int, help="for those resamples; default: 0")
     parser.add_argument("--show", choices=TABLES, help="print this table in place of the estimates")
+    parser.add_argument(
+        "--width",
+        action="append",
+        type=_width,
+        metavar="METRIC=WIDTH",
+        help="for --show sample-size: the full width of a metric's interval, as in auroc=0.1; repeatable",
+    )
     parser.add_argument("--save-weights", metavar="FILE", help="write each row's weights as CSV; keep it with the rows")
     add_report(parser)
     add_dictionary(parser)
@@ -45,12 +59,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_summary_options(parser)
 
 
+def _width(text: str) -> tuple[str, float]:
+    metric, _, width = text.partition("=")
+    try:
+        return metric.strip(), float(width)
+    except ValueError:
+        raise UsageError(f"--width {text} is not a metric and a width. Write it as in --width auroc=0.1.") from None
+
+
 def run(args: argparse.Namespace) -> int:
+    from elsewhere.cli.estimate_text import as_text
     from elsewhere.cli.output import emit
-    from elsewhere.display import text_table
     from elsewhere.estimation.estimate import estimate
     from elsewhere.files import writing
 
+    if args.width and args.show != "sample-size":
+        raise UsageError("--width sets the precision of a planned validation. Add --show sample-size.")
     result = estimate(
         args.data,
         summaries_from(args.summaries, args),
@@ -68,8 +92,18 @@ def run(args: argparse.Namespace) -> int:
             file.writelines(_weights(result))
     if not args.show:
         return emit(args.format, result, result.table(subgroups=True), result.findings)
-    table = getattr(result, args.show.replace("-", "_"))()
-    return emit(args.format, "\n".join([text_table(table), *map(str, result.findings)]), table, result.findings)
+    table = _table(result, args)
+    return emit(args.format, "\n".join([as_text(args.show, table), *map(str, result.findings)]), table, result.findings)
+
+
+def _table(result: "Estimate", args: argparse.Namespace) -> "pl.DataFrame":
+    if args.show == "advice":
+        return result.advice(subgroups=True)
+    if args.show == "sample-size":
+        return result.sample_size(dict(args.width) if args.width else None)
+    method = "recalibrated" if args.show == "recalibration" else args.show.replace("-", "_")
+    table: pl.DataFrame = getattr(result, method)()
+    return table
 
 
 def _weights(result: "Estimate") -> Iterator[str]:

@@ -180,7 +180,7 @@ def estimate(
     if any(each.is_on_sample and each.verdict != "refused" for each in estimates):
         findings.append(ROWS_SAMPLED())
     distinct = tuple(dict.fromkeys(findings))
-    return Estimate(settings, tuple(matched), distinct, estimates, cohorts, samples.get(None), kept)
+    return Estimate(settings, tuple(matched), distinct, estimates, cohorts, samples, kept)
 
 
 def _weigh(

@@ -10,6 +10,7 @@ from elsewhere.arrays import Floats
 from elsewhere.errors import LimitError, UsageError
 from elsewhere.estimation import comparison, tables
 from elsewhere.estimation.intervals import intervals
+from elsewhere.estimation.result_advice import EstimateAdvice
 from elsewhere.estimation.result_explanations import EstimateExplanations
 from elsewhere.estimation.result_planning import EstimatePlanning
 from elsewhere.estimation.tables import floats, table_of
@@ -17,7 +18,7 @@ from elsewhere.inputs import Thresholds
 from elsewhere.metrics import curves
 from elsewhere.metrics.by_score import risk_at_score, risk_by_score
 from elsewhere.metrics.distribution import distribution
-from elsewhere.metrics.registry import check_thresholds, name_to_rank_by
+from elsewhere.metrics.registry import check_thresholds, name_to_rank_by, reported
 from elsewhere.metrics.sample import Weighted
 from elsewhere.report.estimate_plots import EstimatePlots
 from elsewhere.report.records import EstimateRecord, SiteModelRecord
@@ -27,7 +28,7 @@ from elsewhere.summaries.summary import Summary
 MOST_SCORES = 1000  # Each score's interval takes a regression of its own.
 
 
-class Estimate(EstimateExplanations, EstimatePlanning, Result, EstimatePlots):
+class Estimate(EstimateAdvice, EstimateExplanations, EstimatePlanning, Result, EstimatePlots):
     """Each model's estimated performance at each site. Print it, or ask for its tables, plots and report.
 
     Attributes
@@ -361,10 +362,18 @@ class Estimate(EstimateExplanations, EstimatePlanning, Result, EstimatePlots):
             cohorts=self.cohorts,
             estimates=estimates,
             tables=self,
+            weighted=lambda site, model: self._only(site, model).weighted,
+            advice=lambda: self._advice,
         )
 
+    def _opening(self) -> str:
+        return self._wording().text()
+
     def _shown(self) -> pl.DataFrame:
-        return self._trimmed(self.table(subgroups=True))
+        """A verdict of "ok" is not to be read as one on the model."""
+        names = [metric.name for metric in reported(self.settings.metrics)]
+        table = self.table(subgroups=True).filter(pl.col("metric").is_in(names))
+        return self._trimmed(table).rename({"verdict": "method_checks"})
 
     def _curves(
         self, curve: Callable[[Weighted], pl.DataFrame], site: str | None, model: str | None, *, risks: bool = False

@@ -21,7 +21,7 @@ from elsewhere.metrics.registry import Metric, metric_named, metric_values
 from elsewhere.metrics.sample import Weighted
 from elsewhere.summaries.summary import Summary
 
-KEPT_SITES = 3  # Weights are as long as the rows, so only the first sites' are kept. The others' are found again.
+KEPT_SITES = 3  # Weights are as long as the rows, so only a few sites' are kept. The others' are found again.
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -31,8 +31,8 @@ class EstimateBase:
     findings: tuple[Finding, ...]
     estimates: tuple[SiteEstimate, ...]
     cohorts: Mapping[str | None, Cohort]  # The internal rows by subgroup, and all of them under None.
-    row_sample: RowSample | None  # Of all the rows, if they are very many.
-    kept_weights: Mapping[tuple[str, str], SiteWeights]
+    row_samples: Mapping[str | None, RowSample]  # Of those that are very many.
+    kept_weights: dict[tuple[str, str], SiteWeights]
 
     @property
     def cohort(self) -> Cohort:
@@ -81,14 +81,25 @@ class EstimateBase:
         matrix = next((kept.model.matrix for kept in self.kept_weights.values()), None)
         for (target, on_sample), group in groupby(estimates, key=lambda each: (each.target, each.is_on_sample)):
             models = [each.model for each in group]
-            if (target.site, models[0]) in self.kept_weights:
+            kept = [self.kept_weights.get((target.site, model)) for model in models]
+            if target.subgroup is None and all(kept):
                 # Copies, so that the arrays derived from them do not stay in memory with the result.
-                yield from (replace(self.kept_weights[target.site, model]) for model in models)
+                yield from map(replace, filter(None, kept))
                 continue
-            rows = self.row_sample.cohort if self.row_sample and on_sample else self.cohort
+            rows = self.row_samples[target.subgroup].cohort if on_sample else self.cohorts[target.subgroup]
             if matrix is None or (matrix.cohort, matrix.terms, matrix.scores) != (rows, target.terms, target.scores):
                 matrix = TermMatrix(rows, target.terms, target.scores)
-            yield from weigh_sites(matrix, [target], models, self.settings.method)
+            for found in weigh_sites(matrix, [target], models, self.settings.method):
+                if target.subgroup is None:
+                    self._keep(found)
+                yield found
+
+    def _keep(self, found: SiteWeights) -> None:
+        """In place of the site that was kept longest, since a site's tables tend to be asked for together."""
+        self.kept_weights[found.site.target.site, found.model.name] = replace(found)
+        newest = list(dict.fromkeys(site for site, _ in self.kept_weights))[-KEPT_SITES:]
+        for pair in [pair for pair in self.kept_weights if pair[0] not in newest]:
+            del self.kept_weights[pair]
 
     def _only(self, site: str | None, model: str | None) -> SiteWeights:
         first, *others = self._chosen(site, model)
@@ -108,6 +119,6 @@ class EstimateBase:
     def _on_all_rows(self, found: SiteWeights, values: Floats) -> Floats:
         """Values on the points, as (2, rows) for all the internal rows: as non-cases and as cases."""
         by_row = found.by_row(values)
-        if self.row_sample and found.model.matrix.cohort is self.row_sample.cohort:
-            return self.row_sample.on_all_rows(by_row)
+        if (sample := self.row_samples.get(None)) and found.model.matrix.cohort is sample.cohort:
+            return sample.on_all_rows(by_row)
         return by_row

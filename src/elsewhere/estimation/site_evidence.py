@@ -30,7 +30,7 @@ def site_evidence(found: SiteWeights, confidence_level: float) -> Evidence:
         return [MetricFigure(*row) for row in columns.tolist()]
 
     target = found.site.target
-    return Evidence(found.weighted, figures, confidence_level, _fewest(target), tells_slope=target.split)
+    return Evidence(found.weighted, figures, confidence_level, fewest_in_class(target), tells_slope=target.split)
 
 
 def site_pilot(found: SiteWeights, followed_like: Weighted | None = None) -> Pilot:
@@ -59,11 +59,11 @@ def site_pilot(found: SiteWeights, followed_like: Weighted | None = None) -> Pil
         size = measured.share * effective_patients if error < ROUNDING else None
         return MetricEstimate(metric, measured.value, error, size)
 
-    fewest = _fewest(target) * (1.0 if followed_like is None else seen)
+    fewest = fewest_in_class(target) * (1.0 if followed_like is None else seen)
     return Pilot(weighted, estimate, patients, patients * weighted.prevalence * seen, fewest)
 
 
-def _fewest(target: Target) -> float:
+def fewest_in_class(target: Target) -> float:
     """The effective number of patients in the site's smaller class."""
     if not 0 < target.rate < 1:
         return 0.0

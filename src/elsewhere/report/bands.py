@@ -1,7 +1,6 @@
 """A points score's scores, joined into bands where they are too many to show or too few patients have them."""
 
 import numpy as np
-from matplotlib.ticker import MaxNLocator
 
 from elsewhere.arrays import Floats
 from elsewhere.metrics.points import PointsScale
@@ -12,6 +11,8 @@ TAIL = 0.005  # Round cuts span all but this share of the distinct scores at eac
 
 def possible_cuts(scale: PointsScale) -> Floats:
     """Where a band other than the lowest may start: at any score or, if they are many, at a round number."""
+    from matplotlib.ticker import MaxNLocator
+
     if len(scale.scores) <= MOST_BANDS:
         return scale.scores[1:]
     grid = MaxNLocator(MOST_BANDS - 1, steps=[1, 2, 5, 10], integer=_is_whole(scale))

@@ -11,6 +11,9 @@ from elsewhere.files import PathLike
 from elsewhere.report.charts import FOREST_LINES
 from elsewhere.report.choices import Names, chosen
 from elsewhere.report.curves import HOW_TO_READ, curves_picture
+from elsewhere.report.distribution import distribution_pictures
+from elsewhere.report.estimate_next_steps import next_steps, recalibration, validation
+from elsewhere.report.estimate_opening import opening
 from elsewhere.report.estimate_tables import (
     differences,
     effective_sizes,
@@ -32,7 +35,6 @@ from elsewhere.report.statistics import (
     table_terms,
 )
 from elsewhere.report.style import side_by_side
-from elsewhere.report.verdict import verdict
 from elsewhere.report.wording import (
     batches,
     file_name,
@@ -49,17 +51,20 @@ from elsewhere.summaries.terms import Term
 
 STANDING = "Estimated, not externally validated"
 # What is drawn and explained. Every estimate is in the tables.
-DETAILED_SITES, DETAILED_MODELS, EXPLAINED = 3, 4, 4
+DETAILED_SITES, DETAILED_MODELS, EXPLAINED = 3, 4, 3
 MOST_FORESTS = 4
 SITES_IN_TABLE, MOST_TABLES, MOST_TERMS = 3, 4, 40
 
 
 def write_report(view: EstimateView, path: PathLike, sites: Names, models: Names, title: str | None) -> None:
     page = _Page(view, sites, models)
-    what = named_or_counted(view.models, "model")
+    what = named_or_counted([view.labels(model) for model in view.models], "model")
     where = place(named_or_counted(view.sites, "site"))
+    steps = next_steps(view, page.pairs if sites or models else [])
     sections = {
-        "Verdict": verdict(view),
+        "Advice": opening(view),
+        "Recalibration": recalibration(view, steps),
+        "A real validation": validation(view, steps),
         "Performance": page.performance(),
         "Findings": page.findings(),
         "Patients": page.patients(),
@@ -72,19 +77,31 @@ def write_report(view: EstimateView, path: PathLike, sites: Names, models: Names
 
 
 class _Page:
-    """`sites` and `models` are those that are shown in detail."""
+    """`sites` and `models` are those that are shown in detail: by default, those that need most attention. `pairs` are
+    the answered ones among them, from the most urgent."""
 
     def __init__(self, view: EstimateView, sites: Names, models: Names) -> None:
         self.view, self.record, self.lead = view, view.record, view.metric(None)
-        self.models = chosen("model", models, view.models) if models else view.models[:DETAILED_MODELS]
-        self.answering = list(dict.fromkeys(site for site, model in view.answered if model in self.models))
+        records = view.wording.wholes
+        answered = [(record.site, record.model) for record in records if record.verdict != "refused"]
+        urgent_models = list(dict.fromkeys([*(model for _, model in answered), *view.models]))
+        self.models = chosen("model", models, view.models) if models else urgent_models[:DETAILED_MODELS]
+        self.all_models = list(dict.fromkeys([*self.models, *urgent_models]))
+        self.all_sites = list(dict.fromkeys(record.site for record in records))
+        self.answering = list(dict.fromkeys(site for site, model in answered if model in self.models))
         self.sites = chosen("site", sites, view.sites) if sites else self.answering[:DETAILED_SITES]
-        self.pairs = [(site, model) for site in self.sites for model in self.models if (site, model) in view.answered]
+        self.pairs = [(site, model) for site, model in answered if site in self.sites and model in self.models]
 
     @cached_property
     def weighted(self) -> list[SiteModelRecord]:
-        """For each site in detail, its first model that was answered."""
+        """For each site in detail, the model that needs most attention."""
         return [self.view.estimates[next(p for p in self.pairs if p[0] == site)] for site in dict(self.pairs)]
+
+    @cached_property
+    def leading(self) -> list[tuple[str, str]]:
+        """The few pairs that are explained. Each site's first comes before any site's second."""
+        firsts = ((found.site, found.model) for found in self.weighted)
+        return list(dict.fromkeys([*firsts, *self.pairs]))[: max(EXPLAINED, len(self.weighted))]
 
     @cached_property
     def characteristics(self) -> list[tuple[list[Summary], list[Term], int]]:
@@ -93,7 +110,7 @@ class _Page:
         refused = [site for site in self.view.sites if site not in self.answering]
         published = {summary.site for summary in self.record.summaries if summary.min_cell is None}
         kinds: dict[str | None, list[SiteModelRecord]] = {}
-        for site in dict.fromkeys([*self.sites, *refused, *self.view.sites]):
+        for site in dict.fromkeys([*self.sites, *refused, *self.all_sites]):
             kinds.setdefault(site if site in published else None, []).append(
                 self.view.estimates[site, self.view.models[0]]
             )
@@ -109,14 +126,13 @@ class _Page:
         if not view.answered:
             return
         per_figure = max(FOREST_LINES // (len(view.sites) + 2), 1)
-        ordered = list(dict.fromkeys([*self.models, *view.models]))
-        parts = [(m, s) for m in batches(ordered, per_figure) for s in batches(view.sites, FOREST_LINES)]
+        parts = [(m, s) for m in batches(self.all_models, per_figure) for s in batches(self.all_sites, FOREST_LINES)]
         caption = (
             f"Diamonds and grey lines are the internal figures. Dots are estimates, with "
             f"{self.record.confidence_level * 100:g}% intervals, which may be narrower than the dot."
         )
         if any(found.verdict == "caution" for found in view.estimates.values()):
-            caption += " Triangles need caution."
+            caption += " Triangles are those about which the checks on the method raised a caution."
         for at, (models, sites) in enumerate(parts[:MOST_FORESTS]):
             plots = [view.forest(metric, models, sites) for metric in leading(view.metrics)]
             figure = side_by_side(plots, same_rows=True)
@@ -133,23 +149,29 @@ class _Page:
         if len(self.pairs) < len(view.answered):
             yield Text(
                 f"To keep this page short, curves and weights are drawn for {listed(self.sites)}, and for "
-                f"{listed(self.models)}. A report can be made again for any others.",
+                f"{listed(map(view.labels, self.models))}. A report can be made again for any others.",
                 "note",
             )
         for model in self.models:
-            sites = [site for site, other in self.pairs if other == model]
+            sites = [site for site in self.sites if (site, model) in self.pairs]
             if sites and model in view.cohort.points:
                 figure = side_by_side([view.curve_plot("roc", model, sites)], 3)
                 figure.axes[0].set_box_aspect(1)
                 caption = "A points score states no risk, so it has no calibration or decision curve."
-                yield Picture.of(figure, f"ROC curve for {model}", caption)
+                yield Picture.of(figure, f"ROC curve for {view.labels(model)}", caption)
                 yield from risks_by_score(view, model, sites)
             elif sites:
-                yield curves_picture(partial(view.curves, model=model, sites=sites), f"Curves for {model}")
+                curves = partial(view.curves, model=model, sites=sites)
+                yield curves_picture(curves, f"Curves for {view.labels(model)}")
+        panels = {self._subject(site, model): view.distribution(model, [site]) for site, model in self.leading}
+        yield from distribution_pictures(panels, "Predictions by outcome")
+
+    def _subject(self, site: str, model: str) -> str:
+        return f"{site}, {self.view.labels(model)}" if len(self.view.models) > 1 else site
 
     def findings(self) -> Iterator[Block]:
         tables = list(findings_tables(self.view.findings))
-        yield from tables or [Text("The checks found nothing to report.")]
+        yield from tables or [Text("The checks on the method found nothing to report.")]
 
     def patients(self) -> Iterator[Block]:
         view = self.view
@@ -157,7 +179,7 @@ class _Page:
         keys = [key for targets, terms, _ in self.characteristics for key in table_keys(terms, targets, view.cohort)]
         internal = internal_figures(view.cohort, keys, view.min_cell)
         for targets, terms, count in self.characteristics:
-            table = table_one(terms, internal, targets, view.labels, view.min_cell)
+            table = table_one(terms, internal, targets, view.labels.columns, view.min_cell)
             where = listed(place(target.site) for target in targets)
             caption = f"Characteristics, internally and at {where} (TRIPOD+AI 20b and 20c)"
             note = ""
@@ -201,13 +223,12 @@ class _Page:
             if any(self.view.class_weights.filter(site=found.site, model=found.model)["borrowed"]):
                 caption += " Borrowed weight is not drawn."
             plots = [self.view.balance(found), self.view.weights(found)]
-            title = f"Balance and weights at {place(found.site)}, for {found.model}"
+            title = f"Balance and weights at {place(found.site)}, for {self.view.labels(found.model)}"
             yield Picture.of(side_by_side(plots, max(plots[0].height, 2.6)), title, caption)
 
     def explanations(self) -> Iterator[Block]:
         view, metric = self.view, self.lead
-        known = [p for p in self.pairs if isinstance(view.figures[p[0], None, p[1], metric.key]["estimate"], float)]
-        shown = sorted(known, key=lambda pair: self.models.index(pair[1]))[:EXPLAINED]
+        shown = [p for p in self.leading if isinstance(view.figures[p[0], None, p[1], metric.key]["estimate"], float)]
         if not shown:
             return
         yield Text(
@@ -221,7 +242,7 @@ class _Page:
         for site, model in shown:
             found = view.estimates[site, model]
             figure = side_by_side([view.drivers(found, metric), view.bounds(found, metric)], 2.2)
-            yield Picture.of(figure, f"{model} at {place(site)}", self._explained(site, model))
+            yield Picture.of(figure, f"{view.labels(model)} at {place(site)}", self._explained(site, model))
 
     def _explained(self, site: str, model: str) -> str:
         metric, said = self.lead, ""

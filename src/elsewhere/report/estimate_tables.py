@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -12,7 +13,6 @@ from elsewhere.report.bands import MOST_BANDS
 from elsewhere.report.estimate_view import EstimateView
 from elsewhere.report.page import Cell, Table
 from elsewhere.report.statistics import class_sizes
-from elsewhere.report.verdict import estimate_cell, internal_cell, marks_note, verdict_cell
 from elsewhere.report.withholding import WITHHELD, any_small
 from elsewhere.report.wording import (
     HIDDEN,
@@ -22,14 +22,19 @@ from elsewhere.report.wording import (
     counts_table,
     leading,
     listed,
+    measured,
     number,
     percent,
     share_up_to,
+    span,
 )
 
 METRICS_IN_TABLE = 4
 MOST_ROWS = 80  # Past this many, a table gives the leading metrics only, or the first rows.
 MOST_COMPARED = 5  # Models. Their pairs grow as the square.
+
+# Nothing stands beside an estimate that passed, where it could be read as a judgement of the model.
+CHECKS = {"caution": Cell("Caution", mark="caution"), "refused": Cell("Refused", mark="refused")}
 
 
 def participants(view: EstimateView) -> Table:
@@ -99,37 +104,62 @@ def effective_sizes(view: EstimateView) -> Table:
     return Table("Effective sizes", header, rows, note=note, spans=[("Cases", 4), ("Non-cases", 4)])
 
 
+def _estimate_cell(row: dict[str, Any], metric: Metric) -> Cell:
+    if isinstance(row["estimate"], str):
+        return Cell(row["estimate"], mark="quiet")
+    mark = {"assumed": "†", "given": "‡"}.get(row["basis"], "")
+    return Cell(measured(row["estimate"], metric) + mark, span(row["lower"], row["upper"], metric))
+
+
+def _internal_cell(row: dict[str, Any], metric: Metric) -> Cell:
+    value = row["internal"]
+    return Cell(value, mark="quiet") if isinstance(value, str) else Cell(measured(value, metric))
+
+
+def _marks_note(view: EstimateView) -> str:
+    bases = {row["basis"] for row in view.figures.values()}
+    sentences = []
+    if any(row["lower"] is not None for row in view.figures.values()):
+        sentences.append(f"Under each estimate is its {view.record.confidence_level * 100:g}% interval.")
+    if "assumed" in bases:
+        sentences.append("† Rests on an assumed outcome rate.")
+    if "given" in bases:
+        sentences.append("‡ Follows from figures that the site gave.")
+    return " ".join(sentences)
+
+
 def performance(view: EstimateView) -> Iterator[Table]:
     if not view.answered:
         return
     metrics = leading(view.metrics) if len(view.estimates) > MOST_ROWS else reported(view.metrics)
     item = "23a" if len(view.sites) == 1 else "23a and 23b"
-    note = marks_note(view)
+    note = _marks_note(view)
     if len(metrics) < len(reported(view.metrics)):
         note += " The other measures are in the run's own table."
     for at, group in enumerate(batches(metrics, METRICS_IN_TABLE)):
         rows = [row for model in view.models for row in _rows(view, model, None, group)]
         caption = "Performance, continued" if at else f"Performance by model and site (TRIPOD+AI {item})"
-        yield Table(caption, ["Model", "Site", "Verdict", *(metric.label for metric in group)], rows, 3, note)
+        yield Table(caption, ["Model", "Site", "Method's checks", *(metric.label for metric in group)], rows, 3, note)
 
 
 def _rows(view: EstimateView, model: str, subgroup: str | None, metrics: Sequence[Metric]) -> list[list[str | Cell]]:
     rows: list[list[str | Cell]] = []
+    label, within = view.labels(model), view.labels.subgroups[subgroup] if subgroup else ""
     for site in view.sites:
         if (site, subgroup, model, metrics[0].key) in view.figures:
             found = [view.figures[site, subgroup, model, metric.key] for metric in metrics]
             if not rows:
-                rows.append([Cell(model, subgroup or ""), "Internal", "", *map(internal_cell, found, metrics)])
-            name = Cell(model, mark="quiet") if len(view.sites) > 8 else ""  # Its first row may be on another page.
-            rows.append([name, site, verdict_cell(found[0]["verdict"]), *map(estimate_cell, found, metrics)])
+                rows.append([Cell(label, within), "Internal", "", *map(_internal_cell, found, metrics)])
+            name = Cell(label, mark="quiet") if len(view.sites) > 8 else ""  # Its first row may be on another page.
+            rows.append([name, site, CHECKS.get(found[0]["verdict"], ""), *map(_estimate_cell, found, metrics)])
     return rows
 
 
 def subgroups(view: EstimateView) -> Iterator[Table]:
     metrics = leading(view.metrics)
     rows = [row for model in view.models for name in view.subgroups for row in _rows(view, model, name, metrics)]
-    header = ["Model and subgroup", "Site", "Verdict", *(metric.label for metric in metrics)]
-    note = marks_note(view)
+    header = ["Model and subgroup", "Site", "Method's checks", *(metric.label for metric in metrics)]
+    note = _marks_note(view)
     if len(rows) > MOST_ROWS:
         note += f" These are the first {MOST_ROWS} of {len(rows):,} rows."
     if rows:
@@ -160,15 +190,15 @@ def risks_by_score(view: EstimateView, model: str, sites: Sequence[str]) -> Iter
         note += " Scores that few internal patients have are left out."
     if rows:
         header = ["Points", "Internal", *(f"{site}, estimated" for site in sites)]
-        yield Table(f"Risk at each score of {model}", header, rows, note=note)
+        yield Table(f"Risk at each score of {view.labels(model)}", header, rows, note=note)
 
 
 def differences(view: EstimateView, sites: Sequence[str]) -> Iterator[Table]:
-    metric = view.metric(None)
+    metric, label = view.metric(None), view.labels
     if not 2 <= len(view.models) <= MOST_COMPARED or not metric.within_class:
         return
     rows: list[list[str | Cell]] = [
-        [site, f"{r['model']} minus {r['versus']}", number(r["difference"], signed=True), _limits(r)]
+        [site, f"{label(r['model'])} minus {label(r['versus'])}", number(r["difference"], signed=True), _limits(r)]
         for site in sites
         for r in view.tables.differences(site).iter_rows(named=True)
         if (r["metric"], r["threshold"]) == (metric.name, metric.threshold)

@@ -1,7 +1,8 @@
 """What may be shown of an estimate, and its plots."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from dataclasses import replace
+from functools import cache, cached_property
 from itertools import islice
 from typing import Any
 
@@ -10,15 +11,18 @@ import polars as pl
 
 from elsewhere.errors import DataError
 from elsewhere.findings import Finding
+from elsewhere.metrics import curves
 from elsewhere.metrics.distribution import distribution
-from elsewhere.metrics.registry import Metric
+from elsewhere.metrics.registry import Metric, metric_named
 from elsewhere.metrics.sample import Weighted
 from elsewhere.report import charts
+from elsewhere.report.advice_wording import AdviceWording
 from elsewhere.report.charts import Curve, Line
 from elsewhere.report.choices import Names, chosen, only, pick_metric
 from elsewhere.report.distribution import Bars, distribution_plot
 from elsewhere.report.findings import shown_findings
-from elsewhere.report.records import EstimateRecord, SiteModelRecord
+from elsewhere.report.labels import Labels
+from elsewhere.report.records import AdviceRecord, EstimateRecord, SiteModelRecord
 from elsewhere.report.statistics import (
     Key,
     class_sizes,
@@ -51,31 +55,27 @@ class EstimateView:
         self.record, self.min_cell = record, min_cell
         self.metrics, self.tables, self.cohort = record.metrics, record.tables, record.cohorts[None]
         self.sites = [summary.site for summary in record.summaries]
-        self.labels = dict(self.cohort.labels_of)
-        for summary in record.summaries:
-            self.labels |= summary.labels
-        self.outcome = self.labels.get(self.cohort.outcome_name, self.cohort.outcome_name)
+        self.labels = Labels.of(self.cohort, record.summaries)
+        self.outcome = self.labels(self.cohort.outcome_name)
         self.by_horizon = ""
         if follow_up := self.cohort.follow_up:
-            time = self.labels.get(self.cohort.time_name, self.cohort.time_name)
-            self.by_horizon = by_horizon(follow_up.horizon, time)
+            self.by_horizon = by_horizon(follow_up.horizon, self.labels(self.cohort.time_name))
         self.models = list(self.cohort.predictions)
         self.subgroups = [name for name in record.cohorts if name is not None]
         self.targets = {site: record.targets[site, None] for site in self.sites}
         self.estimates = {(found.site, found.model): found for found in record.estimates}
         self.answered = [pair for pair, found in self.estimates.items() if found.verdict != "refused"]
+        self.steps = cache(self._steps)  # Each sorts the internal rows.
 
     def characteristics(self, site: str) -> Summary:
         """The site's statistics as they may be shown. Published ones are public, and stay as they were printed."""
         is_published = self.record.summaries[self.sites.index(site)].min_cell is None
         return self.targets[site] if is_published or self.min_cell <= 1 else with_rounded_shares(self.targets[site])
 
-    def internal(self, model: str, subgroup: str | None = None) -> Weighted:
+    def _steps(self, model: str, subgroup: str | None = None) -> Steps:
         cohort = self.record.cohorts[subgroup]
-        return Weighted.of(cohort.classes, cohort.predictions[model], cohort.scales[model])
-
-    def steps(self, model: str, subgroup: str | None = None) -> Steps:
-        return Steps(self.internal(model, subgroup), self.metrics, self.min_cell)
+        internal = Weighted.of(cohort.classes, cohort.predictions[model], cohort.scales[model])
+        return Steps(internal, self.metrics, self.min_cell)
 
     def sizes(self) -> tuple[int, int]:
         """The internal cases and non-cases. Those who are censored are neither."""
@@ -89,31 +89,60 @@ class EstimateView:
         keys = ["site", "subgroup", "model", "metric", "threshold"]
         rows = self.tables.table(subgroups=True).rows_by_key(keys, named=True, include_key=True, unique=True)
         verdicts = {key[:3]: row["verdict"] for key, row in rows.items()}
-        shown = {model: self._internal_metrics(model) for model in self.models}
-        of_few = {(model, name): self._of_few(model, name) for model in self.models for name in self.record.cohorts}
         found = {}
         for (site, subgroup, model), verdict in verdicts.items():
-            is_small_site = self._has_small_class(site, subgroup)
             for metric in self.metrics:
                 if (row := rows.get((site, subgroup, model, metric.name, metric.threshold))) is None:
                     row = {"site": site, "subgroup": subgroup, "verdict": verdict, "basis": None, "lower": None}
                     row |= {"upper": None, "estimate": NOT_APPLICABLE, "internal": NOT_APPLICABLE}
-                elif metric.key not in shown[model][subgroup]:
+                elif metric.key not in self._internal_metrics[model][subgroup]:
                     row["internal"] = WITHHELD
-                if isinstance(row["estimate"], float) and (
-                    (is_small_site and not metric.within_class)
-                    or metric.key in of_few[model, subgroup]
-                    or (site, subgroup, model) in self._on_few_rows
-                ):
+                if isinstance(row["estimate"], float) and self.withholds(metric, site, model, subgroup):
                     row |= {"estimate": WITHHELD, "lower": None, "upper": None}
                 found[site, subgroup, model, metric.key] = row
         return found
+
+    def withholds(self, metric: Metric, site: str, model: str, subgroup: str | None = None) -> bool:
+        """Whether an estimate would describe a few patients: the site's, or internal ones under any weights."""
+        if self.min_cell <= 1:
+            return False
+        if metric.name in OF_ONE_PATIENT or (site, subgroup, model) in self._on_few_rows:
+            return True
+        if not metric.within_class and self._has_small_class(site, subgroup):
+            return True
+        if metric.threshold is None:
+            return False
+        return (self.steps(model, subgroup) if subgroup else self.steps(model)).leaves_few(metric.threshold)
+
+    @cached_property
+    def wording(self) -> AdviceWording:
+        """The advice is the same as in a terminal, but some of the figures behind it may be withheld."""
+        return AdviceWording([self._as_shown(record) for record in self.record.advice()], self.labels)
+
+    def _as_shown(self, record: AdviceRecord) -> AdviceRecord:
+        if record.subgroup:  # The advice quotes none of a subgroup's figures.
+            return record
+
+        def shows(key: str) -> bool:
+            return not self.withholds(metric_named(key), record.site, record.model)
+
+        given = record.grounds
+        grounds = replace(
+            given,
+            auroc=given.auroc if shows("auroc") else None,
+            ratio=given.ratio if shows("calibration_in_the_large") else None,
+            slope=given.slope if shows("calibration_slope") else None,
+            gains=tuple(gain for gain in given.gains if shows(f"net_benefit@{gain.threshold!r}")),
+        )
+        findings = shown_findings(record.findings, self.min_cell, self.targets[record.site].statistics)
+        internal = record.internal_auroc if "auroc" in self._internal_metrics[record.model][None] else None
+        return replace(record, grounds=grounds, findings=findings, internal_auroc=internal)
 
     @cached_property
     def findings(self) -> list[Finding]:
         faulty = {(finding.site, finding.subgroup) for finding in self.record.findings if finding.statistic}
         statistics = (s for where, target in self.record.targets.items() if where in faulty for s in target.statistics)
-        return shown_findings(self.record.findings, self.min_cell, statistics)
+        return list(map(self.labels.finding, shown_findings(self.record.findings, self.min_cell, statistics)))
 
     @cached_property
     def class_weights(self) -> pl.DataFrame:
@@ -129,23 +158,17 @@ class EstimateView:
     def _has_small_class(self, site: str, subgroup: str | None = None) -> bool:
         return any_small(*class_sizes(self.record.targets[site, subgroup]).values(), min_cell=self.min_cell)
 
-    def _internal_metrics(self, model: str) -> dict[str | None, frozenset[str]]:
-        """By subgroup, the metrics whose internal figure may be shown."""
+    @cached_property
+    def _internal_metrics(self) -> dict[str, dict[str | None, frozenset[str]]]:
+        """By model and subgroup, the metrics whose internal figure may be shown. The advice always has the AUROC."""
         conditions = {str(each.condition): each.condition for s in self.record.summaries for each in s.subgroups}
         calculator = TermCalculator(self.cohort, {})
         rows = [np.flatnonzero(calculator.vector(conditions[name])) for name in self.subgroups]
-        shown = shown_figures(self.internal(model), rows, self.metrics, self.min_cell)
-        return {name: each.metrics for name, each in zip([None, *self.subgroups], shown, strict=True)}
-
-    def _of_few(self, model: str, subgroup: str | None) -> set[str]:
-        """The metrics that would describe a few internal patients, whatever their weights."""
-        steps = self.steps(model, subgroup)
-        return {
-            metric.key
-            for metric in self.metrics
-            if (metric.name in OF_ONE_PATIENT and self.min_cell > 1)
-            or (metric.threshold is not None and steps.leaves_few(metric.threshold))
-        }
+        metrics, found = [*self.metrics, metric_named("auroc")], {}
+        for model in self.models:
+            shown = shown_figures(self.steps(model).weighted, rows, metrics, self.min_cell)
+            found[model] = {name: each.metrics for name, each in zip([None, *self.subgroups], shown, strict=True)}
+        return found
 
     @cached_property
     def _on_few_rows(self) -> set[tuple[str, str | None, str]]:
@@ -155,10 +178,6 @@ class EstimateView:
 
     def metric(self, name: str | None) -> Metric:
         return pick_metric(name, self.metrics)
-
-    def lead(self, model: str) -> Metric:
-        """The metric by which the model is put in words."""
-        return pick_metric(None, [metric for metric in self.metrics if metric.suits(self.cohort.scales[model])])
 
     def one(self, site: str | None, model: str | None) -> SiteModelRecord:
         """A name can be left out where there is no other."""
@@ -171,7 +190,7 @@ class EstimateView:
         def group(model: str) -> list[Line]:
             rows = [self.figures[site, None, model, metric.key] for site in chosen("site", sites, self.sites)]
             estimates = (line(r["site"], r["verdict"], r["estimate"], r["lower"], r["upper"]) for r in rows)
-            return [Line(model, "heading"), line("Internal", "internal", rows[0]["internal"]), *estimates]
+            return [Line(self.labels(model), "heading"), line("Internal", "internal", rows[0]["internal"]), *estimates]
 
         return charts.forest([group(model) for model in chosen("model", models, self.models)], metric)
 
@@ -197,7 +216,7 @@ class EstimateView:
         shown: dict[str, tuple[float, float]] = {}
         for key, at in screened.items():
             if key in internal and key not in rare and np.isfinite(found.difference_before[at]):
-                name = short(term_name(key[0], self.labels), 34)
+                name = short(term_name(key[0], self.labels.columns), 34)
                 before, after = found.difference_before[at], found.difference_after[at]
                 if self.min_cell > 1:
                     before, after = standardised(found, at, internal[key], there[key]), round(after, 2)
@@ -219,19 +238,21 @@ class EstimateView:
         model = only("model", model, self.models)
         steps = self.steps(model)
 
+        def of(weighted: Weighted) -> pl.DataFrame:
+            if kind == "roc":
+                return steps.roc(curves.roc_curve(weighted))
+            if kind == "calibration":
+                return steps.calibration(curves.calibration_curve(weighted).drop("lower", "upper"))
+            return curves.decision_curve(weighted, steps.of_decision_curve)
+
         def estimated(site: str) -> pl.DataFrame:
             if (site, None, model) in self._on_few_rows or (kind == "decision" and self._has_small_class(site)):
                 return pl.DataFrame()
-            if kind == "roc":
-                return steps.roc(self.tables.roc_curve(site, model).drop_nulls("site"))
-            if kind == "calibration":
-                return steps.calibration(self.tables.calibration_curve(site, model).drop_nulls("site"))
-            return self.tables.decision_curve(site, model, thresholds=steps.of_decision_curve).drop_nulls("site")
+            return of(self.record.weighted(site, model))
 
-        points = steps.curve(kind).drop("lower", "upper", strict=False)
         answered = (site for site in sites if (site, model) in self.answered)
         return [
-            Curve("Internal", points, internal=True),
+            Curve("Internal", steps.curve(kind).drop("lower", "upper", strict=False), internal=True),
             *(Curve(f"{short(site, 20)}, estimated", estimated(site)) for site in answered),
         ]
 
@@ -242,19 +263,19 @@ class EstimateView:
         """The predictions by outcome. A site whose weight falls on a few rows is left out."""
         model = only("model", model, self.models)
         bars = Bars.of(self.steps(model), self.metrics)
-        curves = [Curve("Internal", distribution(self.internal(model), bars.cuts), internal=True)]
+        curves = [Curve("Internal", distribution(self.steps(model).weighted, bars.cuts), internal=True)]
         for site in chosen("site", sites, self.sites):
             if (site, model) in self.answered and (site, None, model) not in self._on_few_rows:
-                shares = self.tables.distribution(site, model, cuts=bars.cuts).drop_nulls("site")
+                shares = distribution(self.record.weighted(site, model), bars.cuts)
                 curves.append(Curve(f"{short(site, 20)}, estimated", shares))
-        return distribution_plot(bars, curves, model)
+        return distribution_plot(bars, curves, self.labels(model))
 
     def drivers(self, found: SiteModelRecord, metric: Metric) -> Plot:
         self._check_shown(found, metric)
         table = self.tables.drivers(metric.key, site=found.site, model=found.model, most=MOST_DRIVERS)
         table = table.drop_nulls("effect")
-        labels = {f"score {name}": f"risk score for {name}" for name in self.targets[found.site].scores}
-        labels |= self.labels
+        labels = {f"score {name}": f"risk score for {self.labels(name)}" for name in self.targets[found.site].scores}
+        labels |= self.labels.columns
         names = [labels.get(name, name) for name in table["variable"]]
         error = self.figures[found.site, None, found.model, metric.key]["standard_error"]
         return charts.drivers(names, table["effect"].to_list(), metric, error or 0)

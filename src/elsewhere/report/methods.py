@@ -31,8 +31,9 @@ def methods(view: EstimateView) -> Iterator[str]:
     rows = total(cases, others, view.min_cell)
     counts = sorted({len(found.statistics) for found in view.estimates.values()})
     statistics = plural(counts[0], "statistic") if len(counts) == 1 else f"{counts[0]:,} to {counts[-1]:,} statistics"
+    models = listed(map(view.labels, view.models))
     sentences = [
-        f"The performance of {plural(len(view.models), 'model')} ({listed(view.models)}) for the outcome "
+        f"The performance of {plural(len(view.models), 'model')} ({models}) for the outcome "
         f"“{view.outcome}” was estimated at {plural(len(view.sites), 'site')}, without access to patient "
         f"rows there. The {rows} internal rows were reweighted to reproduce {statistics} from "
         f"{'the' if len(view.sites) == 1 else 'each'} site, and each measure was computed on the weighted rows."

@@ -1,25 +1,28 @@
-"""A report as blocks of plain text, tables and figures, and the one HTML file that is made of them."""
+"""A report as blocks of plain text, tables and figures, and the one HTML file that is made of them.
+
+A terminal's sentences share the report's wording, so matplotlib and Jinja are imported only where they are used.
+"""
 
 import platform
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from importlib.metadata import version
-
-from jinja2 import Environment, PackageLoader, StrictUndefined
-from matplotlib.figure import Figure
+from typing import TYPE_CHECKING
 
 from elsewhere import __version__
 from elsewhere.display import printable
 from elsewhere.files import PathLike, write_text
-from elsewhere.report.style import inline
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 LIBRARIES = ("numpy", "scipy", "polars", "matplotlib")
 
 
 @dataclass(frozen=True)
 class Text:
-    """`kind` is "text", "note" (smaller) or "heading"."""
+    """`kind` is "text", "note" (smaller), "heading" or "formula"."""
 
     text: str
     kind: str = "text"
@@ -27,7 +30,7 @@ class Text:
 
 @dataclass(frozen=True)
 class Cell:
-    """`detail` is set smaller, below. `mark` is a verdict or a severity, or "quiet"."""
+    """`detail` is set smaller, below. `mark` names its style in page.html."""
 
     text: str
     detail: str = ""
@@ -49,25 +52,56 @@ class Table:
 
 @dataclass(frozen=True)
 class Picture:
-    figure: Figure
+    figure: "Figure"
     title: str
     caption: str
     kind: str = field(default="picture", init=False)
 
     @classmethod
-    def of(cls, figure: Figure, title: str, caption: str = "") -> "Picture":
+    def of(cls, figure: "Figure", title: str, caption: str = "") -> "Picture":
         return cls(figure, title, caption)
 
     @property
     def svg(self) -> str:
         """Most of a report's time goes here, which a workbook is spared."""
+        from elsewhere.report.style import inline
+
         return inline(self.figure)
 
 
-Block = Text | Table | Picture
+@dataclass(frozen=True)
+class Listing:
+    """Each entry is a term, and what is said of it."""
+
+    entries: Sequence[tuple[Cell, str]]
+    kind: str = field(default="listing", init=False)
+
+    @property
+    def text(self) -> str:
+        return " ".join(f"{term.text}: {said}" for term, said in self.entries)
+
+
+@dataclass(frozen=True)
+class Card:
+    """The advice on one `subject`: the `action`, the evidence in `sentences`, and the `reason`."""
+
+    subject: str
+    action: Cell
+    sentences: Sequence[str]
+    reason: str
+    kind: str = field(default="card", init=False)
+
+    @property
+    def text(self) -> str:
+        return " ".join([f"{self.subject}: {self.action.text}.", *self.sentences, self.reason])
+
+
+Block = Text | Table | Picture | Listing | Card
 
 
 def write_page(path: PathLike, title: str, standing: str, sections: Mapping[str, Sequence[Block]]) -> None:
+    from jinja2 import Environment, PackageLoader, StrictUndefined
+
     environment = Environment(
         loader=PackageLoader(__package__, ""),
         autoescape=True,

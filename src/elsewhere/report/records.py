@@ -12,6 +12,7 @@ from elsewhere.findings import Finding
 from elsewhere.metrics.points import PointsScale
 from elsewhere.metrics.registry import Metric
 from elsewhere.metrics.sample import Weighted
+from elsewhere.report.advice import Advice, Grounds
 from elsewhere.summaries.statistics import Statistic
 from elsewhere.summaries.summary import Summary
 
@@ -25,15 +26,11 @@ class EstimateTables(Protocol):
 
     def weights(self, site: str, model: str) -> pl.DataFrame: ...
 
-    def roc_curve(self, site: str, model: str) -> pl.DataFrame: ...
-
-    def calibration_curve(self, site: str, model: str) -> pl.DataFrame: ...
-
-    def decision_curve(self, site: str, model: str, *, thresholds: Iterable[float]) -> pl.DataFrame: ...
-
-    def distribution(self, site: str, model: str, *, cuts: Iterable[float]) -> pl.DataFrame: ...
-
     def risk_by_score(self, site: str, model: str) -> pl.DataFrame: ...
+
+    def recalibrated(self, site: str, model: str) -> pl.DataFrame: ...
+
+    def sample_size(self, *, site: str, model: str) -> pl.DataFrame: ...
 
     def differences(self, site: str) -> pl.DataFrame: ...
 
@@ -62,10 +59,32 @@ class SiteModelRecord:
 
 
 @dataclass(frozen=True, eq=False)
+class AdviceRecord:
+    """One model at one site, or in one `subgroup` there. `verdict` is that of the checks on the method, and
+    `findings` are the cautions and refusals. `thresholds` are the user's, as risks."""
+
+    site: str
+    model: str
+    subgroup: str | None
+    verdict: str
+    findings: Sequence[Finding]
+    internal_auroc: float | None
+    thresholds: Sequence[float]
+    grounds: Grounds
+    advice: Advice
+
+    @property
+    def is_harmed(self) -> bool:
+        """Whether the model does harm, by figures that are fit to judge by."""
+        return self.grounds.does_harm and self.advice not in (Advice.SLIP, Advice.TOO_SMALL)
+
+
+@dataclass(frozen=True, eq=False)
 class EstimateRecord:
     """`summaries` are as the sites gave them. `targets` hold what was usable of each, by site and subgroup, and
     `cohorts` the internal rows by subgroup; the subgroup None is everyone. The rows serve only to decide what to
-    withhold and to give the internal Table 1."""
+    withhold and to give the internal Table 1. `weighted` gives them as they are weighted for a site and a model.
+    `advice` is worked out only for a page."""
 
     method: str
     metrics: Sequence[Metric]
@@ -78,6 +97,8 @@ class EstimateRecord:
     cohorts: Mapping[str | None, Cohort]
     estimates: Sequence[SiteModelRecord]
     tables: EstimateTables
+    weighted: Callable[[str, str], Weighted]
+    advice: Callable[[], Sequence[AdviceRecord]]
 
 
 @dataclass(frozen=True, eq=False)

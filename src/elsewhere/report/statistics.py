@@ -45,7 +45,7 @@ def term_name(term: Term, descriptions: Mapping[str, str]) -> str:
     if isinstance(term, Product):
         return " × ".join(term_name(factor, descriptions) for factor in term.factors)
     if isinstance(term, Risk):
-        return f"risk score for {term.score}"
+        return f"risk score for {descriptions.get(term.score, term.score)}"
     column = descriptions.get(term.column, term.column)
     if isinstance(term, Square | Logit):
         return f"spread of {column}" if isinstance(term, Square) else f"log odds of {column}"

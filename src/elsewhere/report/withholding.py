@@ -44,7 +44,7 @@ class Steps:
     """
 
     def __init__(self, weighted: Weighted, metrics: Sequence[Metric], min_cell: int) -> None:
-        self._weighted, self.sample, self._min_cell = weighted, weighted.sample, min_cell
+        self.weighted, self.sample, self._min_cell = weighted, weighted.sample, min_cell
         sample, weights = weighted.sample, weighted.ordered_weights
         counted = np.ones(sample.size, dtype=bool) if weights is None else weights > 0
         classes = [counted & (sample.ordered_outcome == is_case) for is_case in (True, False)]
@@ -110,10 +110,10 @@ class Steps:
         """The rows' own "roc", "calibration" or "decision" curve."""
         if kind == "roc":
             most = None if self._min_cell > 1 else curves.MAX_POINTS
-            return self.roc(curves.roc_curve(self._weighted, most))
+            return self.roc(curves.roc_curve(self.weighted, most))
         if kind == "calibration":
-            return self.calibration(curves.calibration_curve(self._weighted, confidence_level, clusters))
-        return curves.decision_curve(self._weighted, self.of_decision_curve)
+            return self.calibration(curves.calibration_curve(self.weighted, confidence_level, clusters))
+        return curves.decision_curve(self.weighted, self.of_decision_curve)
 
     def roc(self, curve: pl.DataFrame) -> pl.DataFrame:
         """The points that lie at the steps, of a curve of these rows under any weights."""

@@ -16,7 +16,7 @@ NOT_APPLICABLE = "not applicable"
 MEANINGS = {
     "auroc": "AUROC is the chance that a case gets a higher risk than a non-case: 0.5 is a coin toss, 1 is perfect.",
     "calibration_in_the_large": "Calibration in the large is the mean predicted risk divided by the observed risk.",
-    "brier": "The Brier score is the mean squared error of the predictions. It also rises with the outcome rate.",
+    "scaled_brier_observed": "The Brier skill score is 1 if perfect, and 0 for giving everyone the observed risk.",
 }
 
 

@@ -17,7 +17,7 @@ from xlsxwriter.utility import quote_sheetname
 from elsewhere import __version__
 from elsewhere.display import printable
 from elsewhere.files import PathLike, buffering
-from elsewhere.report.page import Block, Cell, Table, Text
+from elsewhere.report.page import Block, Card, Cell, Listing, Table, Text
 
 CONTINUED = ", continued"  # Ends the caption of a table that is the rest of the one before it.
 # Widths are in characters, and heights in points.
@@ -30,7 +30,7 @@ PLAIN_NUMBER = re.compile(r"−?\d{1,3}(,\d{3})*(?P<decimals>\.\d+)?(?P<percent>
 def write_workbook(path: PathLike, title: str, standing: str, sections: Mapping[str, Sequence[Block]]) -> None:
     tables = [table for name, blocks in sections.items() for table in _tables(name, blocks)]
     names = [_sheet_name(number, table.caption) for number, table in enumerate(tables, 1)]
-    opening = [block.text for block in next(iter(sections.values())) if isinstance(block, Text)]
+    opening = [block.text for block in next(iter(sections.values())) if isinstance(block, Text | Listing | Card)]
     with buffering(path) as content, Workbook(content, {"in_memory": True}) as workbook:
         contents = _Sheet(workbook, "Contents", standing, [CONTENTS_WIDTH])
         # `files.writing` knows such a workbook by its first two words.

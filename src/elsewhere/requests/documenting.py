@@ -33,7 +33,8 @@ def with_dictionary(request: Request, cohort: Cohort, statuses: Mapping[str, int
         label = parts.get("label") or cohort.labels_of.get(name)
         column = replace(column, label=label, unit=parts.get("unit"), definition=parts.get("definition"))
         columns[name] = with_vocabulary(name, column)
-    dictionary = Dictionary(columns, written.get(POPULATION, {}).get("definition"))
+    models = {name: label for name in cohort.predictions if (label := written.get(name, {}).get("label"))}
+    dictionary = Dictionary(columns, written.get(POPULATION, {}).get("definition"), models)
     return replace(request, dictionary=dictionary, findings=(*request.findings, *noted))
 
 

@@ -119,15 +119,18 @@ class Description:
 
 @dataclass(frozen=True)
 class Dictionary:
-    """The `columns` by name, the outcome and its time among them, and who belongs to the `population`."""
+    """The `columns` by name, the outcome and its time among them, and who belongs to the `population`.
+    `models` has the labels of the predictions, which a site need not hold."""
 
     columns: dict[str, Description] = field(default_factory=dict)
     population: str | None = None
+    models: dict[str, str] = field(default_factory=dict)
 
     @property
     def labels(self) -> dict[str, str]:
-        """The title of each column that has a label or a unit."""
-        return {name: column.title(name) for name, column in self.columns.items() if column.label or column.unit}
+        """The title of each column that has a label or a unit, and of each model that has a label."""
+        titles = {name: column.title(name) for name, column in self.columns.items() if column.label or column.unit}
+        return titles | self.models
 
 
 def described_by_terms(terms: Iterable[Term], scores: Scores) -> dict[str, Description]:

@@ -1,0 +1,205 @@
+"""An estimate's sections on recalibration, and on the size of a real validation."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from elsewhere import constants
+from elsewhere.metrics.recalibration import Recalibration
+from elsewhere.metrics.registry import Metric, metric_named
+from elsewhere.report.advice import Advice
+from elsewhere.report.advice_wording import as_percent, judged_gains
+from elsewhere.report.estimate_view import EstimateView
+from elsewhere.report.page import Block, Cell, Table, Text
+from elsewhere.report.records import AdviceRecord
+from elsewhere.report.wording import HIDDEN, NOT_APPLICABLE, measured, number, place, span
+from elsewhere.weighting.logistic import expit, logit
+
+MOST_PLANNED, MOST_CORRECTED_IN_FULL, MOST_THRESHOLDS = 12, 3, 2
+CORRECTED = ("calibration_in_the_large", "calibration_slope", "scaled_brier_observed")
+CORRECTED_AT_THRESHOLD = ("sensitivity", "specificity", "net_benefit", "net_benefit_over_all")
+Row = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class NextSteps:
+    """One model's rows of `recalibrated` and of `sample_size` at one site, by the keys of their metrics. The first are
+    there only if its risks are to be corrected."""
+
+    record: AdviceRecord
+    corrected: dict[str, Row]
+    sizes: dict[str, Row]
+
+    @classmethod
+    def of(cls, view: EstimateView, record: AdviceRecord) -> "NextSteps":
+        corrected: list[Row] = []
+        if _is_corrected(record):
+            corrected = view.tables.recalibrated(record.site, record.model).to_dicts()
+        sizes = view.tables.sample_size(site=record.site, model=record.model).to_dicts()
+        return cls(record, {_key(row): row for row in corrected}, {_key(row): row for row in sizes})
+
+    @property
+    def correction(self) -> Recalibration:
+        return Recalibration(self.corrected["intercept"]["after"], self.corrected["slope"]["after"])
+
+
+def _key(row: Row) -> str:
+    return str(row["metric"] if row["threshold"] is None else f"{row['metric']}@{row['threshold']!r}")
+
+
+def _is_corrected(record: AdviceRecord) -> bool:
+    return record.advice.action == "recalibrate" or record.advice is Advice.NOT_MENDED
+
+
+def _can_be_planned(view: EstimateView, record: AdviceRecord) -> bool:
+    """Not on figures that are in doubt, or that describe a few patients."""
+    is_sound = record.advice not in (Advice.REFUSED, Advice.SLIP) and record.grounds.fewest >= constants.MIN_IN_CLASS
+    return is_sound and view.is_ample(record.site, record.model)
+
+
+def next_steps(view: EstimateView, first: Sequence[tuple[str, str]]) -> list[NextSteps]:
+    """For the `first` sites and models, and then for those that need most attention."""
+    records = [record for record in view.wording.wholes if _can_be_planned(view, record)]
+    records.sort(key=lambda record: (record.site, record.model) not in first)
+    return [NextSteps.of(view, record) for record in records[:MOST_PLANNED]]
+
+
+def _name(view: EstimateView, record: AdviceRecord) -> Cell:
+    return Cell(record.site, view.labels(record.model) if len(view.models) > 1 else "")
+
+
+def recalibration(view: EstimateView, steps: Sequence[NextSteps]) -> Iterator[Block]:
+    corrected = [each for each in steps if each.corrected]
+    left_out = sum(map(_is_corrected, view.wording.wholes)) - len(corrected)
+    if corrected:
+        yield Text(
+            "Recalibration moves a model's risks to fit a site, and leaves the order of its patients as it is. Apply "
+            "the formula to each prediction before comparing it with a threshold. In it, logit(p) is ln(p / (1 − p))."
+        )
+        yield _corrections(view, corrected)
+    for each in corrected[:MOST_CORRECTED_IN_FULL]:
+        subject = f"{view.labels(each.record.model)} at {place(each.record.site)}"
+        yield Text(f"The formula for {subject}", "heading")
+        yield Text(each.correction.formula(), "formula")
+        yield Text("In a spreadsheet, with the prediction in cell A2:", "note")
+        yield Text(each.correction.formula("spreadsheet"), "formula")
+        yield _before_and_after(view, each, subject)
+    if left_out:
+        yield Text(
+            f"{left_out:,} of the corrections that are advised are left out, for room or because they would describe a "
+            "few patients. The run's own table of recalibration has those that can be fitted.",
+            "note",
+        )
+
+
+def _corrections(view: EstimateView, steps: Sequence[NextSteps]) -> Table:
+    def coefficient(row: Row) -> Cell:
+        limits = "" if row["after_lower"] is None else f"{number(row['after_lower'])} to {number(row['after_upper'])}"
+        return Cell(number(row["after"]), limits or "not fitted")
+
+    rows = [
+        [_name(view, s.record), *(coefficient(s.corrected[name]) for name in ("intercept", "slope"))] for s in steps
+    ]
+    note = (
+        f"The corrected log odds are the intercept, plus the slope times the model's log odds. Under each is its "
+        f"{view.record.confidence_level * 100:g}% interval. The slope stays at 1 unless the summary tells it well "
+        "enough to be worth fitting."
+    )
+    return Table("Corrections", ["Site", "Intercept", "Slope"], rows, note=note)
+
+
+def _before_and_after(view: EstimateView, steps: NextSteps, subject: str) -> Table:
+    record, correction = steps.record, steps.correction
+
+    def cell(row: Row, when: str, metric: Metric) -> Cell:
+        as_predicted = metric
+        if metric.threshold is not None and when == "after":  # The correction moves the threshold among the patients.
+            moved = expit((logit(np.array([metric.threshold]), np.inf) - correction.intercept) / correction.slope)
+            as_predicted = replace(metric, threshold=float(moved[0]))
+        if view.withholds(as_predicted, record.site, record.model):
+            return HIDDEN
+        return Cell(measured(row[when], metric), span(row[f"{when}_lower"], row[f"{when}_upper"], metric))
+
+    keys = [
+        *CORRECTED,
+        *(f"{n}@{cut!r}" for cut in record.thresholds[:MOST_THRESHOLDS] for n in CORRECTED_AT_THRESHOLD),
+    ]
+    metrics = {key: metric_named(key) for key in keys if key in steps.corrected}
+    rows: list[list[str | Cell]] = [
+        [metric.label, *(cell(steps.corrected[key], when, metric) for when in ("before", "after"))]
+        for key, metric in metrics.items()
+    ]
+    note = (
+        "The figures afterwards are for future patients: they allow for the correction's being fitted to this summary."
+    )
+    if not record.grounds.is_split:
+        note += " All but calibration in the large assume that the model ranks patients as it does internally."
+    return Table(f"What to expect of {subject}", ["", "As it stands", "After recalibration"], rows, note=note)
+
+
+def validation(view: EstimateView, steps: Sequence[NextSteps]) -> Iterator[Block]:
+    if not steps:
+        return
+    thresholds = max((each.record.thresholds for each in steps), key=len)[:MOST_THRESHOLDS]
+    known = {key: metric_named(key) for each in steps for key in each.sizes}
+    metrics = {key: metric for key, metric in known.items() if metric.threshold in (None, *thresholds)}
+    rows: list[list[str | Cell]] = [
+        [
+            _name(view, each.record),
+            *(_size(view, each, key, metric) for key, metric in metrics.items()),
+            *(_chance(each.record, threshold) for threshold in thresholds),
+        ]
+        for each in steps
+    ]
+    said = (
+        "A validation on the site's own rows would settle what a summary cannot. The table gives the patients that it "
+        "needs to measure each figure closely, with the cases to expect among them. A study needs the largest."
+    )
+    if thresholds:
+        said += (
+            " The chance that the model, as it stands, is not the best choice is the chance that treating everyone or "
+            "no one does at least as well. Near 0% or 100%, a validation is unlikely to change that choice."
+        )
+    yield Text(said)
+    note = (
+        f"Closely means a {view.record.confidence_level * 100:g}% interval that is {constants.AUROC_WIDTH:g} wide for "
+        "the AUROC"
+    )
+    if len(metrics) > 1:
+        note += f", {constants.SLOPE_WIDTH:g} for the slope and {constants.RATIO_WIDTH:.0%} of calibration in the large"
+    if thresholds:
+        note += f", and {constants.BENEFIT_WIDTH:.0%} of the outcome rate for net benefit"
+    note += "."
+    if any(row["basis"] == "assumed" for each in steps for row in each.sizes.values()):
+        note += " † Rests on an assumed outcome rate, or on the internal rows' censoring."
+    if len(steps) < len(view.estimates):
+        note += " Left out are estimates that are refused, in doubt or of a few patients, and any for want of room."
+    header = ["Site", *(metric.label for metric in metrics.values()), *(f"At {as_percent(t)}" for t in thresholds)]
+    spans = [
+        ("Patients needed for", len(metrics)),
+        *([("Chance that it is not best", len(thresholds))] * bool(thresholds)),
+    ]
+    yield Table("The size of a validation", header, rows, note=note, spans=spans)
+
+
+def _size(view: EstimateView, steps: NextSteps, key: str, metric: Metric) -> str | Cell:
+    if (row := steps.sizes.get(key)) is None:
+        return Cell(NOT_APPLICABLE, mark="quiet")
+    if view.withholds(metric, steps.record.site, steps.record.model):
+        return HIDDEN
+    if row["patients"] is None:
+        return "–"
+    return Cell(f"{row['patients']:,}{'†' if row['basis'] == 'assumed' else ''}", f"{row['cases']:,} cases")
+
+
+def _chance(record: AdviceRecord, threshold: float) -> str | Cell:
+    gains = judged_gains(record)
+    if threshold not in gains:
+        return Cell("not judged", mark="quiet")
+    if (gain := gains[threshold]) is None:
+        return HIDDEN
+    if (chance := gain.chance_not_best) is None:
+        return "–"
+    return "under 1%" if chance < 0.01 else "over 99%" if chance > 0.99 else f"{chance:.0%}"
