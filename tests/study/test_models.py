@@ -12,6 +12,7 @@ from scipy.special import expit
 from elsewhere import Cohort
 from elsewhere.study.cache import Cache
 from elsewhere.study.encoding import encode, plan_inputs
+from elsewhere.study.lasso import Lasso
 from elsewhere.study.models import Model, fit_model, held_out, stratified_sample
 
 NAMES = ["strong", "protective", *(f"noise_{number}" for number in range(6))]
@@ -33,6 +34,21 @@ def test_a_model_finds_the_true_risk_and_survives_the_cache(rows, trees, tmp_pat
     assert np.abs(model.predict(cohort) - risk).mean() < np.abs(risk.mean() - risk).mean() / 4
     Cache(tmp_path).keep_model("key", model)
     assert Cache(tmp_path).model("key") == model
+
+
+@pytest.mark.parametrize("penalty", [2, 40, 5000])
+def test_the_lasso_meets_the_conditions_for_a_minimum(rows, penalty):
+    """The log likelihood's slope is the penalty for a coefficient in use, no more for any other, and 0 for the
+    intercept. A copy of a column, and a constant one, make the problem singular."""
+    flags, outcome = rows[0].matrix(NAMES), rows[0].outcome
+    features = sparse.csr_matrix(sparse.hstack([flags, flags[:, [0]], np.ones((len(outcome), 1))]))
+    intercept, coefficients = Lasso(features, outcome).fit(penalty)
+    residuals = outcome - expit(intercept + features @ coefficients)
+    slopes, used = features.T @ residuals, coefficients != 0
+    assert residuals.sum() == pytest.approx(0, abs=0.5)
+    assert slopes[used] == pytest.approx(penalty * np.sign(coefficients[used]), abs=0.5)
+    assert (np.abs(slopes[~used]) <= penalty + 0.5).all()
+    assert used[2:8].any() == (penalty == 2)  # The columns of noise.
 
 
 def test_the_stored_sample_of_a_model_still_predicts():

@@ -1,6 +1,5 @@
 """The paper's two learners, on plain matrices, each tuned by cross-validation of the log loss."""
 
-import threading
 from base64 import b64decode, b64encode
 from collections.abc import Iterator
 
@@ -9,17 +8,17 @@ from scipy.sparse import csr_matrix
 
 from elsewhere.arrays import Bools, Floats, Indices, Matrix
 from elsewhere.errors import needs_extra
+from elsewhere.study.lasso import Lasso, log_loss
 from elsewhere.weighting.logistic import expit
 
 with needs_extra("study", "The benchmark"):
     import sklearn
     import xgboost
-    from sklearn.linear_model import LogisticRegression
     from sklearn.model_selection import StratifiedKFold
 
 VERSIONS = (sklearn.__version__, xgboost.__version__)
 FOLDS = 3
-# Multiples of the weakest inverse penalty that keeps no feature. The search stops when the loss stops falling.
+# Divisors of the weakest penalty that keeps no feature. The search stops when the loss stops falling.
 PENALTY_STEPS = 2.0 ** np.arange(1, 11)
 NEGLIGIBLE_GAIN = 0.5  # In log likelihood, over all the held-out rows.
 TREE_DEPTHS = (2, 4, 6)
@@ -28,38 +27,23 @@ PATIENCE = 10  # Trees without a better loss, after which boosting stops.
 LEARNING_RATE = 0.15
 LEAF_PENALTY = 10  # XGBoost's lambda.
 
-# liblinear draws from one generator per process, so two threads would make each other's fits unrepeatable.
-_liblinear = threading.Lock()
-
 
 def fit_logistic(features: Matrix, outcome: Bools, seed: int) -> tuple[float, Floats]:
     """The intercept and coefficients of an L1-penalised logistic regression."""
-    # liblinear takes only 32-bit indices, which this constructor chooses wherever they suffice.
-    features = csr_matrix((features.data, features.indices, features.indptr), shape=features.shape)
-    folds = [(features[fit], outcome[fit], features[held], outcome[held]) for fit, held in _folds(outcome, seed)]
+    features = csr_matrix(features)
+    folds = [(Lasso(features[fit], outcome[fit]), features[held], outcome[held]) for fit, held in _folds(outcome, seed)]
     steepest = np.abs(features.T @ (outcome - outcome.mean())).max()
-    candidates = PENALTY_STEPS / max(steepest, 1.0)
-    best, least = candidates[0], np.inf
-    for inverse_penalty in candidates:
+    penalties = max(steepest, 1.0) / PENALTY_STEPS
+    best, least = penalties[0], np.inf
+    for penalty in penalties:
         loss = 0.0
-        for fit_features, fit_outcome, held_features, held_outcome in folds:
-            intercept, coefficients = _lasso(fit_features, fit_outcome, inverse_penalty, seed)
-            odds = held_features @ coefficients + intercept
-            loss += np.logaddexp(0, np.where(held_outcome, -odds, odds)).sum()
+        for lasso, held_features, held_outcome in folds:
+            intercept, coefficients = lasso.fit(penalty)
+            loss += log_loss(held_features @ coefficients + intercept, held_outcome)
         if loss > least - NEGLIGIBLE_GAIN:
             break
-        best, least = inverse_penalty, loss
-    return _lasso(features, outcome, best, seed)
-
-
-def _lasso(features: Matrix, outcome: Bools, inverse_penalty: float, seed: int) -> tuple[float, Floats]:
-    # liblinear penalises the intercept too, which the scaling makes negligible.
-    learner = LogisticRegression(
-        l1_ratio=1, C=inverse_penalty, solver="liblinear", intercept_scaling=100, max_iter=1000, random_state=seed
-    )
-    with _liblinear:
-        learner.fit(features, outcome)
-    return float(learner.intercept_[0]), learner.coef_[0]
+        best, least = penalty, loss
+    return Lasso(features, outcome).fit(best)
 
 
 def fit_trees(features: Matrix, outcome: Bools, seed: int) -> tuple[str, Floats]:
