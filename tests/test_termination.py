@@ -79,12 +79,12 @@ def stopped(folder, code, *, when=None):
 @pytest.mark.parametrize(
     ("name", "status", "command"),
     [
-        ("SIGTERM", -15, f"request internal.csv {ROLES} --design table1 -o request.json"),
-        ("SIGHUP", -1, "summarize internal.csv --request request.json -o north.json"),
+        ("SIGTERM", 143, f"request internal.csv {ROLES} --design table1 -o request.json"),
+        ("SIGHUP", 129, "summarize internal.csv --request request.json -o north.json"),
         ("SIGINT", 130, f"estimate internal.csv north.json {ROLES} --save-weights weights.csv"),
-        ("SIGTERM", -15, "omop extract omop/study.toml --cdm omop/cdm --out out"),
+        ("SIGTERM", 143, "omop extract omop/study.toml --cdm omop/cdm --out out"),
         ("SIGINT", 130, "omop extract omop/study.toml --cdm omop/cdm --out out"),
-        ("SIGTERM", -15, "benchmark sites.csv --model lr_large --method auto_table1 --main-only --jobs 2 --out out"),
+        ("SIGTERM", 143, "benchmark sites.csv --model lr_large --method auto_table1 --main-only --jobs 2 --out out"),
     ],
 )
 def test_a_command(folder, name, status, command):

@@ -3,7 +3,7 @@
 import signal
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 # What `kill` and a job scheduler send, and what a closed terminal does. Windows lacks the second.
@@ -11,9 +11,9 @@ SIGNALS = tuple(getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasat
 
 
 @contextmanager
-def cleaning_up() -> Iterator[None]:
-    """Within the block, the `SIGNALS` interrupt the work as Ctrl-C does, so that every `with` and `finally` runs. The
-    process then ends by the signal, as it would have done at once.
+def cleaning_up(end: Callable[[int], object] = signal.raise_signal) -> Iterator[None]:
+    """Within the block, the `SIGNALS` interrupt the work as Ctrl-C does, so that every `with` and `finally` runs. Then
+    `end` is given the signal. By default the process ends by it, as it would have done at once.
 
     A signal that the program already handles or ignores is left alone, as under `nohup` or in an outer such block.
     """
@@ -34,4 +34,4 @@ def cleaning_up() -> Iterator[None]:
         for number in taken:
             signal.signal(number, signal.SIG_DFL)
         if received:
-            signal.raise_signal(received[0])
+            end(received[0])

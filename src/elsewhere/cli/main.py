@@ -67,9 +67,14 @@ def _paths(args: argparse.Namespace, names: set[str]) -> list[str]:
     return [path for value in given for path in (value if isinstance(value, list) else [value])]
 
 
+def _exit_for_signal(number: int) -> None:
+    """An ordinary exit lets libraries remove what they hold too, such as the workers' semaphores."""
+    sys.exit(128 + number)
+
+
 def _run(arguments: Sequence[str]) -> int:
     args = build_parser(arguments).parse_args(arguments)
-    with cleaning_up(), guarding_inputs(_paths(args, INPUTS)), overwriting("force" in args):
+    with cleaning_up(_exit_for_signal), guarding_inputs(_paths(args, INPUTS)), overwriting("force" in args):
         for path in _paths(args, OUTPUTS):  # Before the work, which may be long.
             check_not_input(path)
         status: int = args.run(args)
