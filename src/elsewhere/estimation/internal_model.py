@@ -19,7 +19,7 @@ from elsewhere.summaries.term_values import TermCalculator
 from elsewhere.summaries.terms import Band, Score, Value
 from elsewhere.weighting.covariance import Covariance, moments, scale_of
 from elsewhere.weighting.logistic import expit, logit
-from elsewhere.weighting.sampling import evenly, fingerprints, ordered
+from elsewhere.weighting.sampling import evenly, ordered
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,7 @@ class InternalModel:
         count = max(constants.SUBSAMPLE_ROWS, constants.SUBSAMPLE_ROWS_PER_TERM * len(matrix.terms))
         if len(rows) <= count:
             return rows[np.argsort(self.predictions[rows])]
-        rising = ordered(self.predictions[rows], lambda: (fingerprints(matrix.values.values) + matrix.weights)[rows])
+        rising = ordered(self.predictions[rows], lambda: matrix.fingerprints[rows])
         return rows[evenly(rising, count)]
 
     @cached_property

@@ -14,6 +14,7 @@ from elsewhere.summaries.term_values import TermCalculator, TermValues
 from elsewhere.summaries.terms import Flag, Scores, Term, is_indicator
 from elsewhere.weighting.columns import Columns
 from elsewhere.weighting.covariance import effective_size, spread_of
+from elsewhere.weighting.sampling import fingerprints
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,6 +73,11 @@ class TermMatrix:
             "non_cases": InternalGroup.of(self.values, self.weights * ~cohort.outcome, self.indicator),
             "all": InternalGroup.of(self.values, self.weights, self.indicator),
         }
+
+    @cached_property
+    def fingerprints(self) -> Floats:
+        """To order rows whose predictions tie."""
+        return fingerprints(self.values.values) + self.weights
 
     @cached_property
     def exclusive(self) -> list[list[Term]]:
