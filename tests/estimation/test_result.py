@@ -72,13 +72,6 @@ def test_ranking_and_the_covariance_between_sites():
     assert 0.1 * most < covariance[0, 1] < most
 
 
-def test_drivers_equal_estimates_without_the_variable():
-    first = RESULT.drivers(**NORTH).row(0, named=True)
-    assert first["variable"] == "lab"
-    without = run([name for name in FEATURES if name != "lab"], ["p"])
-    assert first["without"] == pytest.approx(figure(without, site="north")["estimate"], abs=1e-4)
-
-
 def test_a_change_of_outcome_rate_alone_is_put_down_to_it():
     site = pl.concat([INTERNAL, INTERNAL.filter(y=1)])
     parts = run(models=["p"], sites={"twice": site}).decomposition("brier").row(0, named=True)
@@ -98,6 +91,21 @@ def test_the_next_statistic_is_the_feature_that_was_left_out():
     best = result.next_statistics(**NORTH).row(0, named=True)
     assert best["statistic"] == "lab among cases"
     assert best["half_width_after"] < 0.85 * best["half_width"]
+
+
+@pytest.mark.parametrize("design", ["table1", "tailored"])
+def test_no_statistic_is_suggested_of_a_column_that_the_model_does_not_use(design):
+    rng = np.random.default_rng(0)
+    internal = INTERNAL.drop("twin").with_columns(
+        record=rng.permutation(len(INTERNAL)),
+        year=rng.integers(2010, 2020, len(INTERNAL)),
+        admitted=pl.Series(rng.integers(1, 29, len(INTERNAL))).cast(pl.String).str.zfill(2) + "/03/2021",
+        unused=pl.col("lab") + pl.col("y") + rng.normal(size=len(INTERNAL)),
+    )
+    asked = ew.request(internal, outcome="y", predictions="p", features=["age", "female"], design=design)
+    result = ew.estimate(internal, ew.summarize(SITES["north"], asked), outcome="y", predictions="p")
+    suggested = result.next_statistics(most=500)["statistic"].str.extract(r"([a-z]+)")
+    assert {"lab", "stage"} <= set(suggested) <= set(FEATURES)
 
 
 def test_curves_and_recalibration_are_those_of_the_estimate():

@@ -1,11 +1,11 @@
 """The tables of an estimate that say why it is what it is."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
+from elsewhere.errors import UsageError
 from elsewhere.estimation.explanation import Explanation
 from elsewhere.estimation.result_base import EstimateBase
 from elsewhere.estimation.tables import floats, table_of
@@ -15,7 +15,10 @@ class EstimateExplanations(EstimateBase):
     def drivers(
         self, metric: str = "auroc", *, site: str | None = None, model: str | None = None, most: int = 8
     ) -> pl.DataFrame:
-        """Which variables' statistics moved the estimate, by leaving out one at a time.
+        """The change from the internal figure to the estimate, shared out among the variables.
+
+        The effects add up to that change. They describe the site's summarised patients, so one that is small beside
+        the estimate's standard error may be chance.
 
         Parameters
         ----------
@@ -24,17 +27,19 @@ class EstimateExplanations(EstimateBase):
         site, model : str, optional
             The default is all of them.
         most : int
-            How many variables to try.
+            How many variables to name.
 
         Returns
         -------
         polars.DataFrame
-            The estimate `without` each `variable`, and its `effect`, largest first.
+            Each `variable`'s `effect`, largest first, and the estimate `without` it. The effect has two parts: from the
+            variable's `distribution` at the site, and from its `association` with the outcome there. Three rows follow:
+            "(other variables)"; "(outcome rate)", for a change in risk that the variables do not account for; and
+            "(not attributable)", for what the statistics of single variables do not show.
         """
-        columns = {"variable": str, **floats("without", "effect")}
-        table = self._explained(metric, site, model, lambda why: why.drivers(most), columns)
-        order = pl.col("effect").abs().fill_null(0)
-        return table.with_columns(pl.col(list(columns)).sort_by(order, descending=True).over("site", "model"))
+        _check_most(most)
+        columns = {"variable": str, **floats("without", "effect", "distribution", "association", "internal")}
+        return self._explained(metric, site, model, lambda why: why.drivers(most), columns)
 
     def decomposition(
         self, metric: str = "auroc", *, site: str | None = None, model: str | None = None
@@ -89,6 +94,8 @@ class EstimateExplanations(EstimateBase):
     ) -> pl.DataFrame:
         """The statistics that would each narrow the interval most, if the site gave one more.
 
+        They are of the columns that the model uses.
+
         Parameters
         ----------
         metric : str
@@ -103,6 +110,7 @@ class EstimateExplanations(EstimateBase):
         polars.DataFrame
             Each `statistic`, with the interval's `half_width` and its `half_width_after`.
         """
+        _check_most(most)
         columns = {"statistic": str, **floats("half_width", "half_width_after")}
         return self._explained(metric, site, model, lambda why: why.next_statistics(most), columns)
 
@@ -115,10 +123,17 @@ class EstimateExplanations(EstimateBase):
         columns: dict[str, type],
     ) -> pl.DataFrame:
         only, estimates = self._of_metric(metric, site, model)
-        settings = replace(self.settings, metrics=(only,))
+        at = self.settings.metrics.index(only)
         labelled = (
             {"site": each.target.site, "model": each.model, "metric": only.key, "estimate": each.values[0]} | row
             for each, found in zip(estimates, self._weights(estimates), strict=True)
-            for row in rows(Explanation(each, found, settings))
+            for row in rows(
+                Explanation(each, found, only, self._internal_values[None, each.model][at], self.confidence_level)
+            )
         )
         return table_of(labelled, {"site": str, "model": str, "metric": str, "estimate": float} | columns)
+
+
+def _check_most(most: int) -> None:
+    if not isinstance(most, int | np.integer) or most < 0:
+        raise UsageError(f"most={most!r} is not a number of rows. Give a whole number, such as 5.")

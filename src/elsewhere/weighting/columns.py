@@ -144,8 +144,12 @@ class Columns:
 
     def masked(self, keep: Bools) -> "Columns":
         """Zero in the rows that are not kept."""
+        return self.scaled(keep.astype(float))
+
+    def scaled(self, factors: Floats) -> "Columns":
+        """Each row times its factor."""
         scaled = (
-            sparse.diags_array(keep, dtype=float) @ b.values if sparse.issparse(b.values) else b.values * keep[:, None]
+            sparse.diags_array(factors) @ b.values if sparse.issparse(b.values) else b.values * factors[:, None]
             for b in self.blocks
         )
         return Columns(
