@@ -29,7 +29,7 @@ def test_it_gives_true_counts_and_says_what_it_assumes(tmp_path):
     for words in (
         "1,500 patients",
         "follow-up of 365 as counted in “days”",
-        "for 400 of them",
+        "for 400 of the patients",
         "censoring is independent",
     ):
         assert words in page.section("Verdict")
@@ -53,7 +53,7 @@ def test_a_few_who_are_censored_cannot_be_counted(tmp_path):
     score = pl.when(is_censored | pl.col("y") & (PLACE < 40)).then(2).otherwise(pl.col("smoker").cast(int))
     rows = followed(7).with_columns(score=score, first=PLACE < 100, second=(PLACE < 100) & ~is_censored)
     page = Page(evaluate(rows, predictions=None, points="score", by=["first", "second"]), tmp_path)
-    assert "for fewer than 11 of them" in page.text
+    assert "for fewer than 11 of the patients" in page.text
     assert page.row("Patients and", "first = 1")[0] == "200"
     assert page.row("Patients and", "second = 1")[0] == "withheld"
     assert page.row("Observed risk by score", "2")[:2] == ["withheld", "40"]

@@ -4,9 +4,18 @@ import argparse
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from elsewhere.cli.options import add_dictionary, add_format, add_metrics, add_points, add_report, add_rows, row_options
+from elsewhere.cli.options import (
+    add_dictionary,
+    add_format,
+    add_metrics,
+    add_points,
+    add_report,
+    add_rows,
+    add_widths,
+    check_widths,
+    row_options,
+)
 from elsewhere.cli.summary_options import add_summary_options, summaries_from
-from elsewhere.errors import UsageError
 
 if TYPE_CHECKING:
     import polars as pl
@@ -45,13 +54,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--resamples", type=int, metavar="N", help="for the intervals of the method 'paper'")
     parser.add_argument("--seed", type=int, help="for those resamples; default: 0")
     parser.add_argument("--show", choices=TABLES, help="print this table in place of the estimates")
-    parser.add_argument(
-        "--width",
-        action="append",
-        type=_width,
-        metavar="METRIC=WIDTH",
-        help="for --show sample-size: the full width of a metric's interval, as in auroc=0.1; repeatable",
-    )
+    add_widths(parser)
     parser.add_argument("--save-weights", metavar="FILE", help="write each row's weights as CSV; keep it with the rows")
     add_report(parser)
     add_dictionary(parser)
@@ -59,22 +62,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_summary_options(parser)
 
 
-def _width(text: str) -> tuple[str, float]:
-    metric, _, width = text.partition("=")
-    try:
-        return metric.strip(), float(width)
-    except ValueError:
-        raise UsageError(f"--width {text} is not a metric and a width. Write it as in --width auroc=0.1.") from None
-
-
 def run(args: argparse.Namespace) -> int:
-    from elsewhere.cli.estimate_text import as_text
     from elsewhere.cli.output import emit
+    from elsewhere.cli.tables import as_text
     from elsewhere.estimation.estimate import estimate
     from elsewhere.files import writing
 
-    if args.width and args.show != "sample-size":
-        raise UsageError("--width sets the precision of a planned validation. Add --show sample-size.")
+    check_widths(args)
     result = estimate(
         args.data,
         summaries_from(args.summaries, args),

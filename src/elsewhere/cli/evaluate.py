@@ -4,11 +4,24 @@ import argparse
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from elsewhere.cli.options import add_dictionary, add_format, add_metrics, add_points, add_report, add_rows, row_options
+from elsewhere.cli.options import (
+    add_dictionary,
+    add_format,
+    add_metrics,
+    add_points,
+    add_report,
+    add_rows,
+    add_widths,
+    check_widths,
+    row_options,
+)
 
 if TYPE_CHECKING:
     import polars as pl
 
+    from elsewhere.validation.evaluation import Evaluation
+
+TABLES = ["choices", "sample-size", "recalibration"]
 MOST_SCORES_PRINTED = 60  # A longer table of scores is printed only when it is asked for.
 
 
@@ -25,6 +38,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     only = parser.add_mutually_exclusive_group()
     only.add_argument("--differences", action="store_true", help="print only the paired differences between the models")
     only.add_argument("--risk-by-score", action="store_true", help="print only the observed risk at each score")
+    only.add_argument("--show", choices=TABLES, help="print this table in place of the metrics")
+    add_widths(parser)
     add_report(parser)
     parser.add_argument(
         "--feature",
@@ -41,11 +56,13 @@ def run(args: argparse.Namespace) -> int:
     import polars as pl
 
     from elsewhere.cli.output import emit
+    from elsewhere.cli.tables import as_text
     from elsewhere.data.load import as_cohort
     from elsewhere.errors import UsageError
     from elsewhere.validation.comparison import compare
     from elsewhere.validation.evaluation import evaluate
 
+    check_widths(args)
     if args.differences and (args.by or args.period):
         raise UsageError("Differences are for all rows, not subgroups. Leave out --by and --period, or --differences.")
     if args.differences and args.report:
@@ -65,6 +82,10 @@ def run(args: argparse.Namespace) -> int:
     )
     for path in args.report:
         result.report(path, features=args.features)
+    if args.show:
+        table = _table(result, args)
+        text = as_text(args.show, table)
+        return emit(args.format, "\n".join([text, *map(str, result.findings)]), table, result.findings)
     if args.risk_by_score:
         table = result.risk_by_score()
         return emit(args.format, "\n".join([_scores_text(table), *map(str, result.findings)]), table, result.findings)
@@ -80,12 +101,16 @@ def run(args: argparse.Namespace) -> int:
     return emit(args.format, text, result.table(), result.findings)
 
 
-def _scores_text(table: "pl.DataFrame") -> str:
-    import polars as pl
+def _table(result: "Evaluation", args: argparse.Namespace) -> "pl.DataFrame":
+    if args.show == "sample-size":
+        return result.sample_size(dict(args.width) if args.width else None)
+    return result.choices() if args.show == "choices" else result.recalibrated()
 
+
+def _scores_text(table: "pl.DataFrame") -> str:
+    from elsewhere.cli.tables import without_gaps
     from elsewhere.data.spellings import number_labels
     from elsewhere.display import text_table
 
-    shown = table.select(column for column in table if column.null_count() < len(column))
-    shown = shown.with_columns(number_labels(table["score"]), pl.col("^(by|subgroup)$").fill_null(""))
+    shown = without_gaps(table).with_columns(number_labels(table["score"]))
     return f"Observed risk at each score\n\n{text_table(shown)}"

@@ -3,6 +3,7 @@
 import argparse
 from typing import Any
 
+from elsewhere.errors import UsageError
 from elsewhere.report import check_report_name
 
 
@@ -99,3 +100,26 @@ def add_metrics(parser: argparse.ArgumentParser) -> None:
         help="add sensitivity, net benefit and the like at this risk, or at so many points; repeatable",
     )
     parser.add_argument("--confidence-level", type=float, default=0.95, metavar="LEVEL", help="default: 0.95")
+
+
+def add_widths(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--width",
+        action="append",
+        type=_width,
+        metavar="METRIC=WIDTH",
+        help="for --show sample-size: the full width of a metric's interval, as in auroc=0.1; repeatable",
+    )
+
+
+def _width(text: str) -> tuple[str, float]:
+    metric, _, width = text.partition("=")
+    try:
+        return metric.strip(), float(width)
+    except ValueError:
+        raise UsageError(f"--width {text} is not a metric and a width. Write it as in --width auroc=0.1.") from None
+
+
+def check_widths(args: argparse.Namespace) -> None:
+    if args.width and args.show != "sample-size":
+        raise UsageError("--width sets the precision of a planned validation. Add --show sample-size.")

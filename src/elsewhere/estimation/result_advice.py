@@ -110,16 +110,12 @@ class EstimateAdvice(EstimateBase):
     def _with_gains(self, grounds: Grounds, found: SiteWeights, thresholds: Sequence[float]) -> Grounds:
         """The net benefit as the model stands and, if it is to be recalibrated, afterwards."""
         evidence, rate = site_evidence(found, self.confidence_level), found.weighted.prevalence
-        rows: list[Any] = list(choices(evidence, thresholds))
-        gains = tuple(
-            Usefulness(r["threshold"], rate, _in_row(r, "over_none"), _in_row(r, "over_all"), r.get("chance_not_best"))
-            for r in rows
-        )
+        gains = tuple(Usefulness.of(row, rate) for row in choices(evidence, thresholds))
         grounds = replace(grounds, gains=gains)
         if advise(grounds) is not Advice.RECALIBRATE_AND_VALIDATE:
             return grounds
         metrics = [metric for threshold in thresholds for metric in gain_metrics(threshold)]
-        rows = list(RecalibrationPlan.of(evidence).rows(metrics, None))
+        rows: list[Any] = list(RecalibrationPlan.of(evidence).rows(metrics, None))
         after = {(row["metric"], row["threshold"]): _in_row(row, "after") for row in rows if "threshold" in row}
         gains = tuple(
             Usefulness(threshold, rate, after["net_benefit", threshold], after["net_benefit_over_all", threshold])

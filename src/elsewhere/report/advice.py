@@ -3,12 +3,14 @@
 It goes only as far as the intervals allow. A figure that has no interval, or no value, shows nothing.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import Enum
 from math import inf, isnan
-from typing import Literal
+from typing import Any, Literal
 
 from elsewhere import constants
+from elsewhere.metrics.choice import GAINS
 
 # Those that need most attention come first.
 ACTIONS = (
@@ -127,6 +129,12 @@ class Usefulness:
     over_none: IntervalEstimate
     over_all: IntervalEstimate
     chance_not_best: float | None = None
+
+    @classmethod
+    def of(cls, row: Mapping[str, Any], outcome_rate: float) -> "Usefulness":
+        """From a row of `choices`."""
+        gains = (IntervalEstimate.of(row[name], row.get(f"{name}_lower"), row.get(f"{name}_upper")) for name in GAINS)
+        return cls(row["threshold"], outcome_rate, next(gains), next(gains), row.get("chance_not_best"))
 
     @property
     def outcome(self) -> Literal["better", "worse", "no better", "unsure"]:

@@ -1,6 +1,6 @@
 """The advice in sentences, which open the report and what a terminal or a notebook prints."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from math import floor, isfinite, log10
 
@@ -89,7 +89,11 @@ class AdviceWording:
         causes = map(self.labels.finding, _causes(record)[:1])
         sentences = [f"{finding.message} {finding.remedy}".strip() for finding in causes]
         if not grounds.is_refused and grounds.fewest >= constants.MIN_IN_CLASS:
-            sentences += [_ranking(grounds, record.internal_auroc), *_risks(grounds), *_usefulness(record)]
+            sentences += [
+                ranking_said(grounds, record.internal_auroc),
+                *risks_said(grounds),
+                *usefulness_said(judged_gains(record)),
+            ]
             sentences += self._subgroups(record)
         return Paragraph(subject, record.advice.action, sentences, record.advice.reason)
 
@@ -158,7 +162,7 @@ def _stated(figure: IntervalEstimate, unit: str = "", decimals: int = 2, scale: 
     return f"{value}{unit} ({limits or 'no interval'})".replace("−", "-")
 
 
-def _ranking(grounds: Grounds, internal: float | None) -> str:
+def ranking_said(grounds: Grounds, internal: float | None) -> str:
     if (auroc := grounds.auroc) is None:
         return "Its AUROC is undefined or withheld."
     figures = f"AUROC {_stated(auroc)}" + ("" if internal is None else f", against {internal:.2f} internally")
@@ -194,7 +198,7 @@ def slope_in_words(grounds: Grounds) -> str:
     return "too extreme" if slope.value < 1 else "too close together"
 
 
-def _risks(grounds: Grounds) -> Iterator[str]:
+def risks_said(grounds: Grounds) -> Iterator[str]:
     if grounds.is_points or not grounds.has_outcome_rate:
         return
     if grounds.ratio is None:
@@ -248,8 +252,8 @@ def compared(gain: Usefulness | None, *, with_figure: bool) -> str:
     return f"{said}: the difference in net benefit is {benefit}"
 
 
-def _usefulness(record: AdviceRecord) -> Iterator[str]:
-    gains, alike = judged_gains(record), dict[str, list[str]]()
+def usefulness_said(gains: Mapping[float, Usefulness | None]) -> Iterator[str]:
+    alike = dict[str, list[str]]()
     for threshold, gain in gains.items():
         alike.setdefault(compared(gain, with_figure=len(gains) <= MOST_THRESHOLDS), []).append(as_percent(threshold))
     for said, thresholds in alike.items():

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -10,17 +9,17 @@ from elsewhere import constants
 from elsewhere.metrics.recalibration import Recalibration
 from elsewhere.metrics.registry import Metric, metric_named
 from elsewhere.report.advice import Advice
-from elsewhere.report.advice_wording import as_percent, judged_gains
+from elsewhere.report.advice_wording import judged_gains
 from elsewhere.report.estimate_view import EstimateView
 from elsewhere.report.page import Block, Cell, Table, Text
 from elsewhere.report.records import AdviceRecord
-from elsewhere.report.wording import HIDDEN, NOT_APPLICABLE, measured, number, place, span
+from elsewhere.report.validation_size import MOST_THRESHOLDS, Plan, Row, metric_key, validation_size
+from elsewhere.report.wording import HIDDEN, measured, number, place, span
 from elsewhere.weighting.logistic import expit, logit
 
-MOST_PLANNED, MOST_CORRECTED_IN_FULL, MOST_THRESHOLDS = 12, 3, 2
+MOST_PLANNED, MOST_CORRECTED_IN_FULL = 12, 3
 CORRECTED = ("calibration_in_the_large", "calibration_slope", "scaled_brier_observed")
 CORRECTED_AT_THRESHOLD = ("sensitivity", "specificity", "net_benefit", "net_benefit_over_all")
-Row = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -38,15 +37,11 @@ class NextSteps:
         if _is_corrected(record):
             corrected = view.tables.recalibrated(record.site, record.model).to_dicts()
         sizes = view.tables.sample_size(site=record.site, model=record.model).to_dicts()
-        return cls(record, {_key(row): row for row in corrected}, {_key(row): row for row in sizes})
+        return cls(record, {metric_key(row): row for row in corrected}, {metric_key(row): row for row in sizes})
 
     @property
     def correction(self) -> Recalibration:
         return Recalibration(self.corrected["intercept"]["after"], self.corrected["slope"]["after"])
-
-
-def _key(row: Row) -> str:
-    return str(row["metric"] if row["threshold"] is None else f"{row['metric']}@{row['threshold']!r}")
 
 
 def _is_corrected(record: AdviceRecord) -> bool:
@@ -140,66 +135,15 @@ def _before_and_after(view: EstimateView, steps: NextSteps, subject: str) -> Tab
 
 
 def validation(view: EstimateView, steps: Sequence[NextSteps]) -> Iterator[Block]:
-    if not steps:
-        return
-    thresholds = max((each.record.thresholds for each in steps), key=len)[:MOST_THRESHOLDS]
-    known = {key: metric_named(key) for each in steps for key in each.sizes}
-    metrics = {key: metric for key, metric in known.items() if metric.threshold in (None, *thresholds)}
-    rows: list[list[str | Cell]] = [
-        [
-            _name(view, each.record),
-            *(_size(view, each, key, metric) for key, metric in metrics.items()),
-            *(_chance(each.record, threshold) for threshold in thresholds),
-        ]
-        for each in steps
-    ]
-    said = (
-        "A validation on the site's own rows would settle what a summary cannot. The table gives the patients that it "
-        "needs to measure each figure closely, with the cases to expect among them. A study needs the largest."
+    def plan(record: AdviceRecord, sizes: dict[str, Row]) -> Plan:
+        withheld = [key for key in sizes if view.withholds(metric_named(key), record.site, record.model)]
+        return Plan(_name(view, record), sizes | dict.fromkeys(withheld), record.thresholds, judged_gains(record))
+
+    left_out = "Left out are estimates that are refused, in doubt or of a few patients, and any for want of room."
+    return validation_size(
+        [plan(each.record, each.sizes) for each in steps],
+        view.record.confidence_level,
+        opening="A validation on the site's own rows would settle what a summary cannot.",
+        subject="Site",
+        note=left_out if len(steps) < len(view.estimates) else "",
     )
-    if thresholds:
-        said += (
-            " The chance that the model, as it stands, is not the best choice is the chance that treating everyone or "
-            "no one does at least as well. Near 0% or 100%, a validation is unlikely to change that choice."
-        )
-    yield Text(said)
-    note = (
-        f"Closely means a {view.record.confidence_level * 100:g}% interval that is {constants.AUROC_WIDTH:g} wide for "
-        "the AUROC"
-    )
-    if len(metrics) > 1:
-        note += f", {constants.SLOPE_WIDTH:g} for the slope and {constants.RATIO_WIDTH:.0%} of calibration in the large"
-    if thresholds:
-        note += f", and {constants.BENEFIT_WIDTH:.0%} of the outcome rate for net benefit"
-    note += "."
-    if any(row["basis"] == "assumed" for each in steps for row in each.sizes.values()):
-        note += " † Rests on an assumed outcome rate, or on the internal rows' censoring."
-    if len(steps) < len(view.estimates):
-        note += " Left out are estimates that are refused, in doubt or of a few patients, and any for want of room."
-    header = ["Site", *(metric.label for metric in metrics.values()), *(f"At {as_percent(t)}" for t in thresholds)]
-    spans = [
-        ("Patients needed for", len(metrics)),
-        *([("Chance that it is not best", len(thresholds))] * bool(thresholds)),
-    ]
-    yield Table("The size of a validation", header, rows, note=note, spans=spans)
-
-
-def _size(view: EstimateView, steps: NextSteps, key: str, metric: Metric) -> str | Cell:
-    if (row := steps.sizes.get(key)) is None:
-        return Cell(NOT_APPLICABLE, mark="quiet")
-    if view.withholds(metric, steps.record.site, steps.record.model):
-        return HIDDEN
-    if row["patients"] is None:
-        return "–"
-    return Cell(f"{row['patients']:,}{'†' if row['basis'] == 'assumed' else ''}", f"{row['cases']:,} cases")
-
-
-def _chance(record: AdviceRecord, threshold: float) -> str | Cell:
-    gains = judged_gains(record)
-    if threshold not in gains:
-        return Cell("not judged", mark="quiet")
-    if (gain := gains[threshold]) is None:
-        return HIDDEN
-    if (chance := gain.chance_not_best) is None:
-        return "–"
-    return "under 1%" if chance < 0.01 else "over 99%" if chance > 0.99 else f"{chance:.0%}"

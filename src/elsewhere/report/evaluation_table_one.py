@@ -46,7 +46,7 @@ def table_one(view: EvaluationView, features: Sequence[str] | None) -> Iterator[
     names = {"all": "All patients", "cases": "Cases", "non_cases": "Others" if view.record.follow_up else "Non-cases"}
     header = ["", *(f"{names[among]} (n = {sizes[among]:,})" for among in groups)]
     rows = [
-        [_row_name(term, view.labels), *(cell(term, among) for among in groups)]
+        [_row_name(term, view.labels.columns), *(cell(term, among) for among in groups)]
         for term in terms
         if not isinstance(term, Square)
     ]

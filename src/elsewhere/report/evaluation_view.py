@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -10,22 +11,26 @@ from elsewhere.errors import UsageError
 from elsewhere.findings import Finding
 from elsewhere.findings.validation import TEST_SET_SMALL, TEST_SET_TOO_SMALL
 from elsewhere.metrics.by_score import risk_by_score
+from elsewhere.metrics.choice import risk_thresholds
 from elsewhere.metrics.distribution import distribution
 from elsewhere.metrics.registry import Metric
 from elsewhere.report import charts
+from elsewhere.report.advice import Usefulness
 from elsewhere.report.bands import band_names
 from elsewhere.report.charts import Curve, Line
 from elsewhere.report.choices import Names, chosen, only, pick_metric
 from elsewhere.report.distribution import Bars, distribution_plot
 from elsewhere.report.findings import shown_findings
+from elsewhere.report.labels import Labels
 from elsewhere.report.records import EvaluationRecord, GroupRecord
 from elsewhere.report.style import Plot
 from elsewhere.report.subgroups import Subgroups
 from elsewhere.report.withholding import WITHHELD, ShownFigures, Steps, shown_figures
-from elsewhere.report.wording import NOT_APPLICABLE
+from elsewhere.report.wording import NOT_APPLICABLE, by_horizon, count
 from elsewhere.summaries.policies import check_min_cell
 
 WithLimits = tuple[float | None, float | None, float | None]  # An estimate, its lower limit and its upper limit.
+YES_NO = {"1": "yes", "true": "yes", "0": "no", "false": "no"}
 ON_SIZE = (TEST_SET_SMALL.code, TEST_SET_TOO_SMALL.code)
 
 
@@ -45,7 +50,11 @@ class EvaluationView:
     def __init__(self, record: EvaluationRecord, min_cell: int) -> None:
         check_min_cell(min_cell)
         self.record, self.min_cell, self.metrics = record, min_cell, record.metrics
-        self.labels = record.labels
+        self.labels, self.thresholds = _labels(record), sorted(risk_thresholds(record.metrics))
+        self.outcome, self.by_horizon = self.labels(record.outcome), ""
+        if follow_up := record.follow_up:
+            self.by_horizon = by_horizon(follow_up.horizon, self.labels(follow_up.time))
+        self._steps: dict[GroupRecord, Steps] = {}
         self.models = list(dict.fromkeys(group.model for group in record.groups))
         self.points = list(dict.fromkeys(group.model for group in record.groups if group.scale is not None))
         self.risks = [model for model in self.models if model not in self.points]
@@ -68,13 +77,32 @@ class EvaluationView:
                 if metric.key in shown.metrics
             }
             if group is whole or group.size >= self.min_cell:
-                yield Shown(group, shown.counts, figures, self._name(group))
+                name = self.labels.subgroups[f"{group.by} = {group.subgroup}"] if group.by else "All patients"
+                yield Shown(group, shown.counts, figures, name)
 
-    def _name(self, group: GroupRecord) -> str:
-        return "All patients" if group.by is None else f"{self.label(group.by)} = {group.subgroup}"
+    def allowed(self, model: str, metrics: Sequence[Metric]) -> set[str]:
+        """Which of these may be shown for all rows. They need not be the evaluation's own, but their thresholds are."""
+        steps = self.steps(self.shown[model][0].group)
+        return {metric.key for metric in metrics if steps.allows(metric)}
 
-    def label(self, column: str) -> str:
-        return self.labels.get(column, column)
+    def gains(self, model: str) -> dict[float, Usefulness | None]:
+        """The net benefit on all rows at each of the user's thresholds, or None where it is withheld."""
+        if model in self.points or not self.thresholds:
+            return {}
+        group = self.shown[model][0].group
+        rows = {row["threshold"]: row for row in self._choices.filter(model=model).iter_rows(named=True)}
+        allowed, rate = self.steps(group).of_metrics, group.weighted.prevalence
+        return {cut: Usefulness.of(rows[cut], rate) if cut in allowed else None for cut in self.thresholds}
+
+    @cached_property
+    def _choices(self) -> pl.DataFrame:
+        return self.record.tables.choices()
+
+    @property
+    def censored(self) -> str:
+        """How many are. With the patients and the cases, that gives the non-cases."""
+        assert self.record.follow_up is not None
+        return count(self.record.follow_up.censored, self.min_cell) if self.whole.counted else "some"
 
     @property
     def uncounted_columns(self) -> set[str]:
@@ -102,16 +130,14 @@ class EvaluationView:
     def findings(self) -> list[Finding]:
         """A finding on a group's size would narrow down counts that are withheld, if only by its severity."""
         shown = self.shown[self.models[0]]
-        keys = [each.group.by and f"{each.group.by} = {each.group.subgroup}" for each in shown]
-        counted = {key: each.counted for key, each in zip(keys, shown, strict=True)}
-        names = {key: each.name for key, each in zip(keys, shown, strict=True) if key}
+        counted = {each.group.by and f"{each.group.by} = {each.group.subgroup}": each.counted for each in shown}
         if follow_up := self.record.follow_up:
             counted |= {
                 f"{by} = {level}": False for (by, level), size in follow_up.unfollowed.items() if size >= self.min_cell
             }
         named = [finding for finding in self.record.findings if finding.subgroup in counted]
         found = shown_findings([f for f in named if counted[f.subgroup] or f.code not in ON_SIZE], self.min_cell)
-        return [replace(f, subgroup=names[f.subgroup]) if f.subgroup in names else f for f in found]
+        return list(map(self.labels.finding, found))
 
     def metric(self, name: str | None) -> Metric:
         return pick_metric(name, self.metrics)
@@ -120,7 +146,9 @@ class EvaluationView:
         return [metric for metric in self.metrics if metric.suits(group.scale)]
 
     def steps(self, group: GroupRecord) -> Steps:
-        return Steps(group.weighted, self.metrics, self.min_cell)
+        if group not in self._steps:
+            self._steps[group] = Steps(group.weighted, self.metrics, self.min_cell)
+        return self._steps[group]
 
     def forest(self, metric: Metric, models: Names, most: int | None = None) -> Plot:
         """`most` limits the subgroups."""
@@ -135,9 +163,9 @@ class EvaluationView:
         def lines_of(model: str) -> list[Line]:
             whole, *parts = self.shown[model]
             if not parts:
-                return [line(model, whole, "ok")]
+                return [line(self.labels(model), whole, "ok")]
             lines = [line(part.name, part, "ok") for part in parts[:most]]
-            return [Line(model, "heading"), line(whole.name, whole, "internal"), *lines]
+            return [Line(self.labels(model), "heading"), line(whole.name, whole, "internal"), *lines]
 
         return charts.forest([lines_of(model) for model in chosen("model", models, self.models)], metric)
 
@@ -146,7 +174,9 @@ class EvaluationView:
         usual = self.models if kind == "roc" else self.risks
         groups = (self.shown[model][0].group for model in chosen("model", models or usual, self.models))
         level = self.record.confidence_level
-        return [Curve(group.model, self.steps(group).curve(kind, level, group.clusters)) for group in groups]
+        return [
+            Curve(self.labels(group.model), self.steps(group).curve(kind, level, group.clusters)) for group in groups
+        ]
 
     def curve_plot(self, kind: str, models: Names) -> Plot:
         return charts.CURVES[kind](self.curves(kind, models))
@@ -155,7 +185,8 @@ class EvaluationView:
         """The predictions by outcome, for all rows."""
         group = self.shown[only("model", model, self.models)][0].group
         bars = Bars.of(self.steps(group), self.metrics)
-        return distribution_plot(bars, [Curve(group.model, distribution(group.weighted, bars.cuts))], group.model)
+        name = self.labels(group.model)
+        return distribution_plot(bars, [Curve(name, distribution(group.weighted, bars.cuts))], name)
 
     def bands(self, model: str) -> pl.DataFrame:
         """A points score's `risk_by_score` on all rows, with each `band` named. It is empty if the rows are too few."""
@@ -170,4 +201,15 @@ class EvaluationView:
         if not self.points:
             raise UsageError("The risk by score is for a points score. Name one with points=.")
         model = only("model", model, self.points)
-        return charts.risk_by_score(self.bands(model), model)
+        return charts.risk_by_score(self.bands(model), self.labels(model))
+
+
+def _labels(record: EvaluationRecord) -> Labels:
+    """Under its label, a yes/no column's values are words."""
+    labels = Labels.of(record.cohort, ())
+    levels = [(group.by, group.subgroup) for group in record.groups if group.by]
+    subgroups = {}
+    for by, level in (*levels, *(record.follow_up.unfollowed if record.follow_up else ())):
+        in_words = by in labels.columns and record.cohort.kind(by) == "binary"
+        subgroups[f"{by} = {level}"] = f"{labels(by)} = {YES_NO.get(str(level), level) if in_words else level}"
+    return replace(labels, subgroups=subgroups)

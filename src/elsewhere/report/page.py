@@ -83,17 +83,18 @@ class Listing:
 
 @dataclass(frozen=True)
 class Card:
-    """The advice on one `subject`: the `action`, the evidence in `sentences`, and the `reason`."""
+    """The advice on one `subject`: any `action`, the evidence in `sentences`, and any `reason`."""
 
     subject: str
-    action: Cell
+    action: Cell | None
     sentences: Sequence[str]
     reason: str
     kind: str = field(default="card", init=False)
 
     @property
     def text(self) -> str:
-        return " ".join([f"{self.subject}: {self.action.text}.", *self.sentences, self.reason])
+        heading = f"{self.subject}: {self.action.text}" if self.action else self.subject
+        return " ".join([f"{heading}.", *self.sentences, self.reason]).strip()
 
 
 Block = Text | Table | Picture | Listing | Card

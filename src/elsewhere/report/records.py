@@ -141,8 +141,8 @@ class EvaluationTables(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class EvaluationRecord:
-    """`table` is the evaluation's public table. Of each model's `groups`, that of all rows comes first. `all_columns`
-    gives the rows, for the Table 1 alone. `labels` stand in for the names of columns."""
+    """`table` is the evaluation's public table. Of each model's `groups`, that of all rows comes first. The `cohort`
+    serves for the columns' labels, and `all_columns` for the Table 1. The `tables` leave out the subgroups."""
 
     table: pl.DataFrame
     groups: Sequence[GroupRecord]
@@ -154,7 +154,7 @@ class EvaluationRecord:
     confidence_level: float
     intervals: str
     follow_up: FollowUpRecord | None
-    labels: Mapping[str, str]
+    cohort: Cohort
     cluster: str | None
     all_columns: Callable[[], Cohort]
     tables: EvaluationTables

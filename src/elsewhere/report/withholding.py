@@ -62,6 +62,12 @@ class Steps:
         """Shape (thresholds, 2): the cases and the non-cases at or above each."""
         return np.asarray(self._above[self.sample.flagged(thresholds)])
 
+    def allows(self, metric: Metric) -> bool:
+        """Whether it may be shown for these rows, if no subgroups are shown beside them."""
+        if metric.threshold is not None:
+            return metric.threshold in self.of_metrics
+        return not (self.has_small_class or _shows_few(metric, self, self._min_cell))
+
     def leaves_few(self, threshold: float) -> bool:
         """Whether only a few patients, of both classes together, lie on one side of it."""
         above = self.flagged(np.array([threshold])).sum()

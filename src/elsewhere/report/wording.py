@@ -116,17 +116,6 @@ def meanings(metrics: Iterable[Metric]) -> str:
     return " ".join(MEANINGS[metric.name] for metric in metrics if metric.name in MEANINGS)
 
 
-def risk_in_words(ratio: float, lower: float | None, upper: float | None, verb: str = "are") -> str:
-    """What calibration in the large comes to."""
-    if abs(ratio - 1) < 0.025:
-        return f"predicted risks {verb} about right on average"
-    off = f"{ratio:.1f} times too high" if ratio >= 2 else f"{abs(ratio - 1):.0%} too {'high' if ratio > 1 else 'low'}"
-    said = f"predicted risks {verb} {off} on average"
-    if lower is not None and upper is not None and lower <= 1 <= upper:
-        said += ", which may be chance"
-    return said
-
-
 def privacy(min_cell: int) -> str:
     if min_cell <= 1:
         return "Small counts were not withheld from this page. Check it before you pass it on."

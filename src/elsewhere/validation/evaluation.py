@@ -1,7 +1,7 @@
 """Performance of given predictions on rows whose outcomes are known."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import get_args
 
@@ -455,10 +455,10 @@ class Evaluation(Result, EvaluationPlots):
             confidence_level=self.confidence_level,
             intervals=self.intervals,
             follow_up=follow_up,
-            labels=self._rows.cohort.labels_of,
+            cohort=self._rows.cohort,
             cluster=self._rows.cluster,
             all_columns=self._rows.all_columns,
-            tables=self,
+            tables=replace(self, panels=tuple(panel for panel in self.panels if panel.by is None)),
         )
 
     def _shown(self) -> pl.DataFrame:

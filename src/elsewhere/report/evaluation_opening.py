@@ -1,0 +1,111 @@
+"""How an evaluation's report opens: who was studied, and how each model did, in the words of an estimate's report."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from elsewhere import constants
+from elsewhere.censoring import Status
+from elsewhere.report.advice import Grounds, IntervalEstimate
+from elsewhere.report.advice_wording import NO_THRESHOLD, POINTERS, ranking_said, risks_said, usefulness_said
+from elsewhere.report.estimate_opening import NET_BENEFIT
+from elsewhere.report.evaluation_tables import figure_cell, interval_note
+from elsewhere.report.evaluation_view import EvaluationView, Shown
+from elsewhere.report.page import Block, Card, Cell, Table, Text
+from elsewhere.report.withholding import any_small
+from elsewhere.report.wording import count, leading, meanings
+
+MOST_CARDS = 6
+TOO_FEW = f"There are under {constants.CASES_TO_JUDGE} cases or non-cases, which is too few to judge a model by."
+
+
+def opening(view: EvaluationView) -> Iterator[Block]:
+    if not view.whole.counted:
+        yield Text(f"There are fewer than {view.min_cell} cases or non-cases: too few to judge by, or to report on.")
+        return
+    group, wholes = view.whole.group, [groups[0] for groups in view.shown.values()]
+    said = (
+        f"Predictions of “{view.outcome}” were checked against what happened to {group.size:,} patients, of whom "
+        f"{group.cases:,} had the outcome{view.by_horizon}."
+    )
+    yield Text(f"{said} {TOO_FEW}" if _fewest(view.whole) < constants.CASES_TO_JUDGE else said)
+    if view.risks and not view.thresholds:
+        yield Text(NO_THRESHOLD)
+    yield from filter(lambda card: card.sentences, (_card(view, shown) for shown in wholes[:MOST_CARDS]))
+    if any(finding.severity != "note" for finding in view.record.findings):
+        yield Text("Some figures need caution. The reasons are under Findings.")
+    metrics = leading(view.metrics)
+    rows: list[list[str | Cell]] = [
+        [view.labels(shown.group.model), *(figure_cell(shown, metric) for metric in metrics)] for shown in wholes
+    ]
+    note = " ".join(filter(None, [interval_note(view), meanings(metrics), NET_BENEFIT if view.thresholds else ""]))
+    yield Table("Main figures", ["Model", *(metric.label for metric in metrics)], rows, note=note)
+    yield Text(
+        "These figures describe these patients only. They are an external validation only if the patients come from "
+        "another place or time than those on whom the models were developed, and are too good if they are the same "
+        "ones."
+    )
+    if follow_up := view.record.follow_up:
+        said = (
+            f"Follow-up ended too soon to tell for {view.censored} of the patients, who are censored. The figures "
+            "assume that censoring is independent: that those patients had the same risks as others who were still "
+            "followed."
+        )
+        if follow_up.competing:
+            said += f" A competing event ruled out the outcome for {_competing(view)}, who count as non-cases."
+        yield Text(said)
+
+
+def _fewest(shown: Shown) -> int:
+    return min(shown.group.cases, shown.group.size - shown.group.cases)
+
+
+def _card(view: EvaluationView, shown: Shown) -> Card:
+    """It says nothing of a metric that the user did not ask for."""
+
+    def figure(key: str) -> IntervalEstimate | None:
+        value, lower, upper = shown.figures.get(key, (None, None, None))
+        return None if value is None else IntervalEstimate.of(value, lower, upper)
+
+    model, asked = shown.group.model, {metric.key for metric in view.metrics_of(shown.group)}
+    gains = view.gains(model)
+    grounds = Grounds(
+        fewest=_fewest(shown),
+        auroc=figure("auroc"),
+        ratio=figure("calibration_in_the_large"),
+        slope=figure("calibration_slope"),
+        gains=tuple(filter(None, gains.values())),
+    )
+    sentences = [ranking_said(grounds, None)] if "auroc" in asked else []
+    if "calibration_in_the_large" in asked:
+        sentences += risks_said(grounds)
+    sentences += [*usefulness_said(gains), *_flagged(view, shown)]
+    next_step = ""
+    if grounds.needs_recalibration and grounds.auroc and grounds.auroc.lower > 0.5:
+        next_step = f"Its risks need recalibration for patients like these. {POINTERS['recalibrate']}"
+    return Card(view.labels(model), None, sentences, next_step)
+
+
+def _flagged(view: EvaluationView, shown: Shown) -> Iterator[str]:
+    """A points score has no net benefit, so this says what its thresholds do."""
+    for metric in view.metrics_of(shown.group):
+        if metric.in_points and metric.name == "sensitivity":
+            keys = metric.key, metric.key.replace("sensitivity", "specificity")
+            found, spared = (shown.figures.get(key, (None,))[0] for key in keys)
+            if found is not None and spared is not None:
+                yield (
+                    f"A score of {metric.threshold:g} or more flags {found:.0%} of the cases, and {1 - spared:.0%} of "
+                    "the non-cases."
+                )
+
+
+def _competing(view: EvaluationView) -> str:
+    """Those with a competing event by the horizon. The other non-cases follow by subtraction, so must not be few."""
+    censoring = view.whole.group.weighted.censoring
+    assert censoring is not None
+    table = censoring.table
+    known = table.status[(table.weights if table.survey_weights is None else table.weights * table.survey_weights) > 0]
+    competing, cases = (int(np.sum(known == status)) for status in (Status.COMPETING, Status.CASES))
+    if any_small(known.size - cases - competing, min_cell=view.min_cell):
+        return "some"
+    return count(competing, view.min_cell)
