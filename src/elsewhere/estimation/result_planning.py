@@ -7,7 +7,7 @@ import polars as pl
 from elsewhere.errors import DataError
 from elsewhere.estimation.result_base import EstimateBase
 from elsewhere.estimation.site_estimate import SiteEstimate
-from elsewhere.estimation.site_evidence import site_evidence, site_pilot
+from elsewhere.estimation.site_evidence import knows_rate, site_evidence, site_pilot
 from elsewhere.estimation.tables import table_of
 from elsewhere.inputs import Thresholds
 from elsewhere.metrics.choice import CHOICE_COLUMNS, choice_thresholds, choices
@@ -91,7 +91,7 @@ class EstimatePlanning(EstimateBase):
         polars.DataFrame
             For each `metric`, the `patients` and the `cases` to expect among them, for an interval of that `width`
             about its `estimate`. A `reason` says why there is no size, or why it is more than the width needs. The
-            `basis` is "assumed" where the site gave no outcome rate, or nothing on its censoring.
+            `basis` is "assumed" where the site gave no outcome rate, hid it, or said nothing of its censoring.
         """
         scales, rows = self.cohort.scales, list[dict[str, object]]()
         goals = width_goals(widths, self.settings.metrics, {name: scales[name] for name in self._models(model)})
@@ -125,7 +125,7 @@ class EstimatePlanning(EstimateBase):
             At each `threshold`, the policy that seems `best`, and the model's net benefit `over_none` and `over_all`
             with intervals. `chance_not_best` is the chance that the model fails to beat both. `value_of_information`
             is the net benefit that a validation of unlimited size is expected to add, by changing the choice. The
-            `basis` is "assumed" where the site gave no outcome rate.
+            `basis` is "assumed" where the site gave no outcome rate, or hid it.
         """
         scales = {name: self.cohort.scales[name] for name in self._models(model)}
         cuts = choice_thresholds(thresholds, self.settings.metrics, scales)
@@ -147,4 +147,4 @@ def _pair(estimate: SiteEstimate) -> dict[str, object]:
 
 
 def _basis(estimate: SiteEstimate) -> str:
-    return "assumed" if estimate.target.outcome_rate is None else "estimated"
+    return "estimated" if knows_rate(estimate.target) else "assumed"

@@ -26,11 +26,13 @@ def site_evidence(found: SiteWeights, confidence_level: float) -> Evidence:
         measured = [metric.measure(found.weighted) for metric in metrics]
         variance, limits = intervals(found, metrics, measured, confidence_level)
         values = np.array([each.value for each in measured], dtype=float)
-        columns = np.column_stack([values, np.sqrt(variance.about_population), limits[:, :2]])
+        by_chance = variance.site_sample + variance.internal_sample + variance.statistics
+        columns = np.column_stack([values, np.sqrt(variance.about_population), limits[:, :2], np.sqrt(by_chance)])
         return [MetricFigure(*row) for row in columns.tolist()]
 
     target = found.site.target
-    return Evidence(found.weighted, figures, confidence_level, fewest_in_class(target), tells_slope=target.split)
+    fewest = fewest_in_class(target) if knows_rate(target) else 0.0
+    return Evidence(found.weighted, figures, confidence_level, _effective_patients(target), fewest, target.split)
 
 
 def site_pilot(found: SiteWeights, followed_like: Weighted | None = None) -> Pilot:
@@ -39,8 +41,8 @@ def site_pilot(found: SiteWeights, followed_like: Weighted | None = None) -> Pil
     Where the site says nothing of its censoring, its patients are taken to be `followed_like` other rows.
     """
     target, weighted = found.site.target, found.weighted
-    effective_patients = 1 / float(target.person_share @ [1 - target.rate, target.rate])
-    patients, seen = target.size or effective_patients, 1.0
+    effective_patients = _effective_patients(target)
+    patients, seen = target.size or effective_patients, 1.0  # The share of the cases that are seen before censoring.
     if (sizes := target.effective_size) and target.is_censored:
         seen = target.share_of_one / float(target.person_share[1])
         patients = target.size or sizes.all
@@ -61,6 +63,16 @@ def site_pilot(found: SiteWeights, followed_like: Weighted | None = None) -> Pil
 
     fewest = fewest_in_class(target) * (1.0 if followed_like is None else seen)
     return Pilot(weighted, estimate, patients, patients * weighted.prevalence * seen, fewest)
+
+
+def knows_rate(target: Target) -> bool:
+    """Whether the site gave its outcome rate, and did not hide it as a small count."""
+    rate = target.outcome_rate
+    return rate is not None and (rate.low == rate.high or 0 < rate.low <= rate.high < 1)
+
+
+def _effective_patients(target: Target) -> float:
+    return 1 / float(target.person_share @ [1 - target.rate, target.rate])
 
 
 def fewest_in_class(target: Target) -> float:

@@ -4,7 +4,7 @@ import numpy as np
 
 from elsewhere import constants
 from elsewhere.arrays import Floats
-from elsewhere.metrics.sample import Weighted
+from elsewhere.metrics.sample import Sample, Weighted
 from elsewhere.weighting.logistic import logit
 
 BINS_PER_LOG_ODDS = 200  # Predictions that are closer than this are merged.
@@ -16,3 +16,9 @@ def binned(weighted: Weighted) -> tuple[Floats, Floats]:
     bins = np.round(BINS_PER_LOG_ODDS * logit(levels, constants.LOG_ODDS_LIMIT))
     starts = np.flatnonzero(np.diff(bins, prepend=np.inf))
     return levels[starts], np.add.reduceat(weighted.mass, starts, axis=1)
+
+
+def binned_rows(weighted: Weighted) -> Weighted:
+    """A non-case and then a case at each of the `binned` predictions, with their mass as weights."""
+    levels, mass = binned(weighted)
+    return Sample(np.tile([False, True], levels.size), np.repeat(levels, 2)).weighted(mass.T.ravel())

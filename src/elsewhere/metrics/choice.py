@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import pairwise
+from statistics import NormalDist
 
 import numpy as np
 
@@ -72,20 +73,31 @@ class Gain:
     size: float
 
     @classmethod
-    def of(cls, figure: MetricFigure, share: float, if_right: float, if_wrong: float) -> "Gain":
-        """For each patient of a group with this `share`, the model either gains `if_right` or loses `if_wrong`."""
+    def of(cls, figure: MetricFigure, share: float, if_right: float, if_wrong: float, patients: float) -> "Gain":
+        """For each patient of a group with this `share`, the model either gains `if_right` or loses `if_wrong`.
+
+        Where all the `patients` have the same score there is no standard error, and the size is their number.
+        """
         at_zero, slope = share * if_right * if_wrong, if_right - if_wrong
         variance = at_zero + slope * figure.value - figure.value**2
-        is_certain = figure.standard_error < ROUNDING or variance < ROUNDING**2
-        return cls(figure.value, at_zero, slope, math.inf if is_certain else variance / figure.standard_error**2)
+        varies = figure.standard_error > ROUNDING and variance > ROUNDING
+        return cls(figure.value, at_zero, slope, variance / figure.standard_error**2 if varies else patients)
 
     @property
     def error_at_zero(self) -> float:
         """The standard error that the gain would have if it were truly zero."""
         return math.sqrt(self.square_at_zero / self.size)
 
+    def z_above(self, least: Floats | float) -> Floats:
+        """How many of those errors the gain lies above `least`. A gain that is known to equal it lies far below."""
+        return np.asarray(
+            np.clip((self.value - least - ROUNDING) / max(self.error_at_zero, ROUNDING**2), -REACH, REACH)
+        )
+
     def limits(self, z: float) -> tuple[float, float]:
         """The gains from which the value lies `z` of their own standard errors away."""
+        if not self.square_at_zero:  # The group is empty, so the two policies are the same.
+            return self.value, self.value
         added = z * z / self.size
         centre = (self.value + added * self.square_slope / 2) / (1 + added)
         half = math.sqrt(max(centre**2 - (self.value**2 - added * self.square_at_zero) / (1 + added), 0.0))
@@ -107,12 +119,15 @@ def choices(evidence: Evidence, thresholds: Sequence[float]) -> Iterator[dict[st
         }
         if not math.isnan(between.standard_error):
             odds, (spared, flagged) = threshold / (1 - threshold), confusion_matrix(evidence.weighted, threshold).sum(0)
-            gains = Gain.of(of_none, flagged, 1.0, odds), Gain.of(of_all, spared, odds, 1.0)
+            gains = (
+                Gain.of(of_none, flagged, if_right=1.0, if_wrong=odds, patients=evidence.patients),
+                Gain.of(of_all, spared, if_right=odds, if_wrong=1.0, patients=evidence.patients),
+            )
             for name, gain in zip(GAINS, gains, strict=True):
                 row[f"{name}_lower"], row[f"{name}_upper"] = gain.limits(z)
             correlation = _correlation(of_none.standard_error, of_all.standard_error, between.standard_error)
-            row["chance_not_best"] = 1 - _chance_of_gaining(gains, correlation, 0.0)
-            row["value_of_information"] = _value_of_information(gains, correlation)
+            row["chance_not_best"] = 1 - float(chance_of_gaining(gains, correlation))
+            row["value_of_information"] = value_of_information(gains, correlation)
         yield row
 
 
@@ -130,19 +145,17 @@ def _correlation(first: float, second: float, of_difference: float) -> float:
     return float(np.clip((first**2 + second**2 - of_difference**2) / (2 * first * second), -1, 1))
 
 
-def _chance_of_gaining(gains: Sequence[Gain], correlation: float, least: float) -> float:
-    """That both gains are over `least`, by Sheppard's integral for two correlated normal variables."""
-    first, second = (
-        float(np.clip((gain.value - least - ROUNDING) / max(gain.error_at_zero, ROUNDING**2), -REACH, REACH))
-        for gain in gains
-    )
+def chance_of_gaining(gains: Sequence[Gain], correlation: float, least: Floats | float = 0.0) -> Floats:
+    """That both gains are over each of `least`, by Sheppard's integral for two correlated normal variables."""
+    first, second = (gain.z_above(least) for gain in gains)
     angles, weights = _quadrature(0.0, math.asin(correlation))
-    density = np.exp(-(first**2 + second**2 - 2 * first * second * np.sin(angles)) / (2 * np.cos(angles) ** 2))
-    independent = math.erfc(-first / math.sqrt(2)) * math.erfc(-second / math.sqrt(2)) / 4
-    return min(max(independent + float(weights @ density) / (2 * math.pi), 0.0), 1.0)
+    squares, products = np.expand_dims(first**2 + second**2, -1), np.expand_dims(first * second, -1)
+    density = np.exp(-(squares - 2 * products * np.sin(angles)) / (2 * np.cos(angles) ** 2)) / (2 * math.pi)
+    normal = np.vectorize(NormalDist().cdf)
+    return np.asarray(np.clip(normal(first) * normal(second) + density @ weights, 0, 1))
 
 
-def _value_of_information(gains: Sequence[Gain], correlation: float) -> float:
+def value_of_information(gains: Sequence[Gain], correlation: float) -> float:
     """The net benefit that knowing the truth is expected to add to that of the policy that now seems best.
 
     The model falls short of the best policy by max(0, -gains), whose mean is the integral of its tail. What it now
@@ -154,7 +167,7 @@ def _value_of_information(gains: Sequence[Gain], correlation: float) -> float:
     ends, expected = sorted({0.0, *cuts}), 0.0
     for low, high in pairwise(ends):
         losses, weights = _quadrature(low, high)
-        expected += float(weights @ [1 - _chance_of_gaining(gains, correlation, -loss) for loss in losses])
+        expected += float(weights @ (1 - chance_of_gaining(gains, correlation, -losses)))
     return max(expected - seeming, 0.0)
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from elsewhere.arrays import Floats, Indices
-from elsewhere.metrics.binning import binned
+from elsewhere.metrics.binning import binned_rows
 from elsewhere.metrics.evidence import with_formula
 from elsewhere.metrics.measured import Measured, Undefined
 from elsewhere.metrics.recalibration import Recalibration
@@ -88,14 +88,11 @@ def optimism(
     Whatever moves a coefficient by chance also makes the metric's slope in it look favourable. The part is the
     covariance of the two, which is the coefficient's variance times the regression of the slope's influence values on
     the coefficient's. For log loss at a large site, the parts add up to Takeuchi's form of Akaike's penalty.
-
-    Metrics that the fit sets to their ideal, such as the calibration slope, err to either side and have none.
     """
-    levels, mass = binned(weighted)
-    is_case, predictions, weights = np.tile([False, True], levels.size), np.repeat(levels, 2), mass.T.ravel()
-    rows, parts = Sample(is_case, predictions).weighted(weights), np.zeros((len(coefficients), len(metrics)))
+    rows, parts = binned_rows(weighted), np.zeros((len(coefficients), len(metrics)))
+    weights = rows.mass.T.ravel()
     for part, coefficient in zip(parts, coefficients, strict=True):
-        own, step = coefficient.metric.measure(rows).influence(), STEP * coefficient.error
+        own, step = coefficient.metric.measure(rows).ordered_influence(), STEP * coefficient.error
         if coefficient.to_slope:
             step = min(step, correction.slope / 2)  # The order of the patients must not turn round.
         if not (step > 0 and own.any()):
@@ -103,9 +100,15 @@ def optimism(
         for move in (step, -step):
             intercept = correction.intercept + move * coefficient.to_intercept
             moved = replace(correction, intercept=intercept, slope=correction.slope + move * coefficient.to_slope)
-            after = Sample(is_case, moved.apply(predictions)).weighted(weights)
+            after = Correcting(moved)(rows).weighted
             for at, metric in enumerate(metrics):
-                if metric.ideal in metric.range:
+                if _is_flattered(metric):
                     part[at] += (weights * own) @ metric.measure(after).influence() / (2 * move)
         part *= coefficient.error**2 / (weights @ own**2)
     return parts
+
+
+def _is_flattered(metric: Metric) -> bool:
+    """A metric that the fit sets to its ideal, such as the calibration slope, errs to either side. A calibration error
+    is already raised by the noise in its curve, by about as much as the noise in the correction will raise it."""
+    return metric.ideal in metric.range and metric.scale != "distance"

@@ -13,25 +13,31 @@ from elsewhere.metrics.sample import Weighted
 
 @dataclass(frozen=True)
 class MetricFigure:
-    """A metric in the population. Whatever is undefined is NaN."""
+    """A metric in the population. Whatever is undefined is NaN.
+
+    `chance_error` is the part of the standard error that comes from sampling and rounding, and not from the ways in
+    which a site may differ unseen.
+    """
 
     value: float
     standard_error: float
     lower: float
     upper: float
+    chance_error: float
 
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
     """The `weighted` rows stand for the population, and `figures` gives any metrics of them with their intervals.
 
-    `fewest` is the effective number of patients in the smaller class. Statistics that are not split by outcome do not
-    tell the calibration slope.
+    `patients` is the effective number that it rests on, and `fewest` that in the smaller class. Statistics that are not
+    split by outcome do not tell the calibration slope.
     """
 
     weighted: Weighted
     figures: Callable[[Sequence[Metric]], list[MetricFigure]]
     confidence_level: float
+    patients: float
     fewest: float
     tells_slope: bool = True
 

@@ -35,6 +35,11 @@ class MetricEstimate:
         half = critical_value(confidence_level) * self.standard_error
         return max(self.value - half, self.metric.range[0]), min(self.value + half, self.metric.range[1])
 
+    def width(self, confidence_level: float, intervals: Intervals) -> float:
+        lower, upper = self.limits(confidence_level, intervals)
+        assert lower is not None and upper is not None
+        return upper - lower
+
     def enlarged(self, factor: float) -> "MetricEstimate":
         """As it would be from `factor` times as many rows of the same kind."""
         assert self.standard_error is not None

@@ -8,12 +8,14 @@ import math
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache, partial
 from numbers import Real
 
 import numpy as np
 
 from elsewhere import constants
-from elsewhere.errors import UsageError
+from elsewhere.errors import UsageError, check_choice
+from elsewhere.metrics.binning import binned_rows
 from elsewhere.metrics.choice import gain_metrics, risk_thresholds
 from elsewhere.metrics.measured import Measured, Undefined, need_cases
 from elsewhere.metrics.metric_estimate import Intervals, MetricEstimate
@@ -22,6 +24,8 @@ from elsewhere.metrics.registry import METRICS, POSITIVE, THRESHOLD_METRICS, Met
 from elsewhere.metrics.sample import Weighted
 
 MOST_PATIENTS = 10**10
+VALIDATIONS = 60  # Simulated for a calibration error,
+ADJUSTMENTS = 3  # at each of so many sizes in turn.
 SIZE_COLUMNS: dict[str, type] = {
     "metric": str,
     "patients": int,
@@ -121,13 +125,14 @@ def _planned_size(pilot: Pilot, goal: WidthGoal, confidence_level: float, interv
         return {"estimate": found.value, "reason": "a plan needs both cases and non-cases"}
     width = goal.width * ((goal.unit.measure(pilot.weighted).value or 0.0) if goal.unit else 1.0)
 
-    def width_with(patients: int) -> float:
-        lower, upper = found.enlarged(patients / pilot.patients).limits(confidence_level, intervals)
-        assert lower is not None and upper is not None
-        return upper - lower
-
     least, reason = _least_patients(pilot)
+    width_with: Callable[[int], float] = partial(_width, pilot, found, confidence_level, intervals)
     patients = bisect_left(range(MOST_PATIENTS), True, least, key=lambda size: width_with(size) <= width)
+    if goal.metric.scale == "distance":
+        width_with = cache(partial(_simulated_width, pilot, found, confidence_level, intervals))
+        for _ in range(ADJUSTMENTS):
+            if patients < MOST_PATIENTS:
+                patients = max(math.ceil(patients * (width_with(patients) / width) ** 2), least)
     if patients >= MOST_PATIENTS:
         return {"estimate": found.value, "width": width, "reason": f"it would take over {MOST_PATIENTS:,} patients"}
     return {
@@ -137,6 +142,36 @@ def _planned_size(pilot: Pilot, goal: WidthGoal, confidence_level: float, interv
         "estimate": found.value,
         "reason": None if patients > least else reason,
     }
+
+
+def _width(pilot: Pilot, found: MetricEstimate, confidence_level: float, intervals: Intervals, patients: int) -> float:
+    """Of the interval that was `found` in the pilot, with so many `patients` instead."""
+    return found.enlarged(patients / pilot.patients).width(confidence_level, intervals)
+
+
+def _simulated_width(
+    pilot: Pilot, found: MetricEstimate, confidence_level: float, intervals: Intervals, patients: int
+) -> float:
+    """The median over validations drawn from the weighted rows.
+
+    Noise in the calibration curve adds to its distance from the diagonal, and so changes both that figure and its
+    standard error. Weights, clusters and censoring are allowed for by drawing fewer patients.
+    """
+    metric, rows, rng = found.metric, binned_rows(pilot.weighted), np.random.default_rng(0)
+
+    def estimate(weighted: Weighted, size: float) -> MetricEstimate:
+        measured = metric.measure(weighted)
+        variance = np.average(measured.ordered_influence() ** 2, weights=weighted.ordered_weights)
+        return MetricEstimate(metric, measured.value, math.sqrt(variance / size))
+
+    plain_error = estimate(rows, pilot.patients).standard_error
+    efficiency = (plain_error / found.standard_error) ** 2 if plain_error and found.standard_error else 1.0
+    size, shares = math.ceil(patients * min(efficiency, 1.0)), rows.mass.T.ravel()
+    draws = (
+        estimate(rows.sample.weighted(rng.multinomial(size, shares).astype(float)), size) for _ in range(VALIDATIONS)
+    )
+    widths = [each.width(confidence_level, intervals) for each in draws if each.value is not None]
+    return float(np.median(widths)) if widths else _width(pilot, found, confidence_level, intervals, patients)
 
 
 def _least_patients(pilot: Pilot) -> tuple[int, str]:
@@ -150,6 +185,7 @@ def _least_patients(pilot: Pilot) -> tuple[int, str]:
 
 def _named(key: str, own: Sequence[Metric], models: Models) -> list[Metric]:
     """A threshold metric that is named without a threshold is taken at each of the result's own that it suits."""
+    check_choice("metric", str(key).partition("@")[0], [*METRICS, OBSERVED_OVER_EXPECTED.name])
     if key == OBSERVED_OVER_EXPECTED.name:
         return [OBSERVED_OVER_EXPECTED]
     cuts = dict.fromkeys(each.threshold for each in own if each.threshold is not None and key in THRESHOLD_METRICS)

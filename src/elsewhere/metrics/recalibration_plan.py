@@ -10,7 +10,6 @@ import numpy as np
 
 from elsewhere import constants
 from elsewhere.arrays import Floats
-from elsewhere.errors import DataError
 from elsewhere.metrics.calibration import all_points, fit_line
 from elsewhere.metrics.choice import gain_metrics, risk_thresholds
 from elsewhere.metrics.corrected import Correcting, FittedCoefficient, is_unchanged, optimism
@@ -18,7 +17,7 @@ from elsewhere.metrics.evidence import Evidence, MetricFigure, combined
 from elsewhere.metrics.intervals import critical_value
 from elsewhere.metrics.measured import Undefined
 from elsewhere.metrics.recalibration import Recalibration, recalibrate
-from elsewhere.metrics.registry import METRICS, Metric
+from elsewhere.metrics.registry import ANY, METRICS, Metric
 
 ALWAYS_SHOWN = ("calibration_in_the_large", "calibration_slope", "scaled_brier_observed", "log_loss")
 RECALIBRATED_COLUMNS: dict[str, type] = {
@@ -39,6 +38,7 @@ LEADS = {
 # A fitted coefficient lowers the expected log loss if it is this many squared standard errors from leaving the model as
 # it is: one for the chance that inflates it, and one for the noise that it passes on. This is Akaike's criterion.
 WORTH_FITTING = 2.0
+NO_CHANGE = MetricFigure(0.0, 0.0, 0.0, 0.0, 0.0)
 
 
 def recalibrated_metrics(own: Sequence[Metric]) -> list[Metric]:
@@ -76,7 +76,7 @@ class RecalibrationPlan:
     def advice(self) -> tuple[str, str]:
         """The correction that is expected to serve future patients best, and why."""
         if self.evidence.fewest < constants.MIN_IN_CLASS:
-            return NONE, f"there are fewer than {constants.MIN_IN_CLASS} cases or non-cases to fit one to"
+            return NONE, "there are too few cases or non-cases to fit one to"
         if self.slope.upper < 0:
             return NONE, "higher predictions go with lower risks, which no correction should hide"
         against_slope = self._reason_against_slope()
@@ -84,7 +84,7 @@ class RecalibrationPlan:
             return BOTH, "the slope is far enough from 1 to be worth the noise of fitting it"
         if _is_worth_fitting(self.shift, 0.0):
             return INTERCEPT, against_slope
-        return NONE, "the model is so nearly calibrated that a fit would add more noise than it removes"
+        return NONE, "a correction would be too small, beside its own uncertainty, to be expected to help"
 
     def _reason_against_slope(self) -> str | None:
         if not self.evidence.tells_slope:
@@ -92,7 +92,9 @@ class RecalibrationPlan:
         if not self.slope.value > 0:
             return "no positive slope can be fitted"
         if not _is_worth_fitting(self.slope, 1.0):
-            return "the slope is too near 1, for the number of cases, to be worth the noise of fitting it"
+            return "the slope is too near 1, beside its uncertainty, to be worth the noise of fitting it"
+        if self.evidence.fewest < constants.ADVISED_IN_CLASS and self.slope.lower <= 1 <= self.slope.upper:
+            return "there are few cases or non-cases, and they do not show that the slope differs from 1"
         return None
 
     def correction(self, slope: bool | None) -> Recalibration:
@@ -112,55 +114,42 @@ class RecalibrationPlan:
         correction can be fitted that keeps the order of the patients."""
         advised, reason = self.advice
         with_slope = advised == BOTH if slope is None else slope
-        try:
-            correction = self.correction(with_slope)
-        except DataError:
+        if not (self.slope.value > 0 if with_slope else math.isfinite(self.shift.value)):
             return
-        if correction.slope <= 0:
-            return
-        shared: dict[str, object] = {
-            "correction": BOTH if with_slope else INTERCEPT,
-            "advised": advised,
-            "reason": reason,
-        }
-        intercept = _columns("after", self.intercept if with_slope else self.shift)
-        yield shared | {"metric": "intercept", "before": 0.0} | intercept
-        yield (
-            shared
-            | {"metric": "slope", "before": 1.0}
-            | (_columns("after", self.slope) if with_slope else {"after": 1.0})
-        )
-        for metric, columns in zip(metrics, self._performance(correction, with_slope, metrics), strict=True):
-            yield shared | {"metric": metric.name, "threshold": metric.threshold} | columns
+        labels = {"correction": BOTH if with_slope else INTERCEPT, "advised": advised, "reason": reason}
+        fitted_intercept = _columns("after", self.intercept if with_slope else self.shift)
+        fitted_slope = _columns("after", self.slope) if with_slope else {"after": 1.0}
+        yield {"metric": "intercept", "before": 0.0, **fitted_intercept, **labels}
+        yield {"metric": "slope", "before": 1.0, **fitted_slope, **labels}
+        for metric, columns in zip(metrics, self._performance(metrics, with_slope), strict=True):
+            yield {"metric": metric.name, "threshold": metric.threshold, **columns, **labels}
 
-    def _performance(
-        self, correction: Recalibration, with_slope: bool, metrics: Sequence[Metric]
-    ) -> Iterator[dict[str, float]]:
-        changed, correcting = [metric for metric in metrics if not is_unchanged(metric)], Correcting(correction)
-        after = [correcting.metric(metric) for metric in changed]
-        changes = [combined(new, old, -1) for new, old in zip(after, changed, strict=True)]
-        figures = self.evidence.figures([*metrics, *after, *changes])
+    def _performance(self, metrics: Sequence[Metric], with_slope: bool) -> Iterator[dict[str, float]]:
+        correction = self.correction(with_slope)
+        changed = [metric for metric in metrics if not is_unchanged(metric)]
+        corrected = list(map(Correcting(correction).metric, changed))
+        differences = [combined(new, old, -1) for new, old in zip(corrected, changed, strict=True)]
+        figures = self.evidence.figures([*metrics, *corrected, *differences])  # In one call, which shares the work.
+        befores, apparents = figures[: len(metrics)], figures[len(metrics) : len(metrics) + len(changed)]
         parts = optimism(self.evidence.weighted, correction, self._coefficients(with_slope), changed)
+        of_changed = zip(apparents, figures[len(metrics) + len(changed) :], parts.T, strict=True)
         z = critical_value(self.evidence.confidence_level)
-        for metric, before in zip(metrics, figures, strict=False):
-            if metric in changed:
-                at = changed.index(metric)
-                apparent, change = figures[len(metrics) + at], figures[len(metrics) + len(changed) + at]
-                expected, change = (
-                    _for_others(apparent, parts[:, at], z, metric.range),
-                    _for_others(change, parts[:, at], z),
-                )
+        for metric, before in zip(metrics, befores, strict=True):
+            if is_unchanged(metric):
+                apparent, after, change = before, before, NO_CHANGE
             else:
-                apparent, expected, change = before, before, MetricFigure(*[0.0 * before.value] * 4)
-            columns = _columns("before", before) | _columns("after", expected) | _columns("change", change)
+                apparent, change, own_parts = next(of_changed)
+                after = _less_optimism(apparent, own_parts, z, metric.range)
+                change = _less_optimism(change, own_parts, z, ANY)
+            columns = _columns("before", before) | _columns("after", after) | _columns("change", change)
             yield columns | {"apparent": apparent.value}
 
     def _coefficients(self, with_slope: bool) -> list[FittedCoefficient]:
         if not with_slope:
-            return [FittedCoefficient(METRICS["calibration_intercept"], self.shift.standard_error, 1.0, 0.0)]
+            return [FittedCoefficient(METRICS["calibration_intercept"], self.shift.chance_error, 1.0, 0.0)]
         return [
-            FittedCoefficient(_height(self.centre), self.height.standard_error, 1.0, 0.0),
-            FittedCoefficient(METRICS["calibration_slope"], self.slope.standard_error, -self.centre, 1.0),
+            FittedCoefficient(_height(self.centre), self.height.chance_error, 1.0, 0.0),
+            FittedCoefficient(METRICS["calibration_slope"], self.slope.chance_error, -self.centre, 1.0),
         ]
 
 
@@ -173,16 +162,14 @@ def _is_worth_fitting(coefficient: MetricFigure, neutral: float) -> bool:
     return (coefficient.value - neutral) ** 2 > WORTH_FITTING * coefficient.standard_error**2
 
 
-def _for_others(
-    apparent: MetricFigure, parts: Floats, z: float, bounds: tuple[float, float] = (-math.inf, math.inf)
-) -> MetricFigure:
+def _less_optimism(apparent: MetricFigure, parts: Floats, z: float, bounds: tuple[float, float]) -> MetricFigure:
     """The figure less the `parts` of its optimism. Each part is the mean of a squared normal error, so its standard
     deviation is root 2 times itself, which widens the interval."""
     value, spread = apparent.value - sum(parts), math.sqrt(2) * math.hypot(*parts)
     lower = value - math.hypot(apparent.value - apparent.lower, z * spread)
     upper = value + math.hypot(apparent.upper - apparent.value, z * spread)
     value, lower, upper = np.clip([value, lower, upper], *bounds).tolist()
-    return MetricFigure(value, math.hypot(apparent.standard_error, spread), lower, upper)
+    return replace(apparent, value=value, lower=lower, upper=upper)
 
 
 def _limits(figure: MetricFigure) -> tuple[float, float] | None:

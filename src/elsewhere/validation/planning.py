@@ -22,9 +22,10 @@ def rows_evidence(
     def figures(metrics: Sequence[Metric]) -> list[MetricFigure]:
         estimates = (estimate_metric(metric, weighted, sampling) for metric in metrics)
         rows = [(each.value, each.standard_error, *each.limits(confidence_level, intervals)) for each in estimates]
-        return [MetricFigure(*row) for row in np.array(rows, dtype=float).tolist()]
+        numbers = np.array(rows, dtype=float).tolist()  # None becomes NaN.
+        return [MetricFigure(value, error, lower, upper, error) for value, error, lower, upper in numbers]
 
-    return Evidence(weighted, figures, confidence_level, min(sampling.effective_counts))
+    return Evidence(weighted, figures, confidence_level, sampling.effective_size, min(sampling.effective_counts))
 
 
 def rows_pilot(weighted: Weighted, clusters: Indices | None) -> Pilot:
