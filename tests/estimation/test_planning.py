@@ -10,6 +10,7 @@ from polars.testing import assert_frame_equal
 import elsewhere as ew
 from benchmarks.accuracy import simulated
 from elsewhere import constants
+from elsewhere.findings.published import CASE_CONTROL
 from elsewhere.summaries.statistics import Range
 from tests.simulated import FEATURES, rows
 
@@ -83,8 +84,9 @@ def test_an_unsplit_table_corrects_the_intercept_alone():
     assert correction.apply(SITE["p"]).mean() == pytest.approx(SITE["y"].mean(), rel=0.05)
 
 
-def test_an_assumed_outcome_rate_gives_no_correction_and_marks_the_rest():
-    result = estimated(replace(ew.summarize(SITE, TABLE1), outcome_rate=None))
+@pytest.mark.parametrize("change", [{"outcome_rate": None}, {"findings": (CASE_CONTROL(group="Controls"),)}])
+def test_an_assumed_outcome_rate_gives_no_correction_and_marks_the_rest(change):
+    result = estimated(replace(ew.summarize(SITE, TABLE1), **change))
     assert result.recalibrated().is_empty()
     with pytest.raises(ew.DataError, match="gave no outcome rate"):
         result.recalibration()
@@ -173,3 +175,13 @@ def test_a_cohort_that_is_solved_on_a_sample(monkeypatch):
     sampled = estimated()
     assert_alike(sampled.recalibrated(), whole.recalibrated(), "after")
     np.testing.assert_allclose(sampled.sample_size()["patients"], whole.sample_size()["patients"], rtol=0.03)
+
+
+def test_subgroups_are_planned_as_their_own_rows_would_be():
+    summary = ew.summarize(SITE, ew.request(INTERNAL, **BINARY, subgroups="smoker"))
+    found, real = estimated(summary), ew.evaluate(SITE, **BINARY, **OPTIONS, by="smoker")
+    assert set(found.sample_size()["subgroup"]) == {None}
+    widths = {"observed_risk": 0.02}
+    plans = found.sample_size(widths, subgroups=True), real.sample_size(widths)
+    np.testing.assert_allclose(*(plan["patients"].sort() for plan in plans), rtol=0.03)
+    assert_alike(found.choices(subgroups=True).sort("over_none"), real.choices().sort("over_none"), "over_none")

@@ -10,10 +10,9 @@ import polars as pl
 
 from elsewhere.estimation.result_base import EstimateBase
 from elsewhere.estimation.site_estimate import SiteEstimate, estimate_site
-from elsewhere.estimation.site_evidence import fewest_in_class, site_evidence
+from elsewhere.estimation.site_evidence import fewest_in_class, gives_rate, site_evidence
 from elsewhere.estimation.site_weights import SiteWeights
 from elsewhere.estimation.tables import KEYS, table_of
-from elsewhere.findings.published import CASE_CONTROL
 from elsewhere.metrics.choice import choices, gain_metrics, risk_thresholds
 from elsewhere.metrics.recalibration_plan import RecalibrationPlan
 from elsewhere.metrics.registry import METRICS, Metric, metric_values
@@ -94,7 +93,7 @@ class EstimateAdvice(EstimateBase):
             slope=figures.get("calibration_slope"),
             is_points=model in self.cohort.points,
             is_split=target.split,
-            has_outcome_rate=target.outcome_rate is not None and CASE_CONTROL.code not in codes,
+            has_outcome_rate=gives_rate(target),
             is_refused=estimate.verdict == "refused",
             has_slip=not SLIPS.isdisjoint(codes),
             has_caution=bool(noticed),

@@ -7,15 +7,14 @@ import polars as pl
 from elsewhere.errors import DataError
 from elsewhere.estimation.result_base import EstimateBase
 from elsewhere.estimation.site_estimate import SiteEstimate
-from elsewhere.estimation.site_evidence import knows_rate, site_evidence, site_pilot
-from elsewhere.estimation.tables import table_of
+from elsewhere.estimation.site_evidence import gives_rate, knows_rate, site_evidence, site_pilot
+from elsewhere.estimation.tables import KEYS, keys, table_of
 from elsewhere.inputs import Thresholds
 from elsewhere.metrics.choice import CHOICE_COLUMNS, choice_thresholds, choices
 from elsewhere.metrics.planned_size import SIZE_COLUMNS, planned_sizes, unplanned_sizes, width_goals
 from elsewhere.metrics.recalibration import Recalibration
 from elsewhere.metrics.recalibration_plan import RECALIBRATED_COLUMNS, RecalibrationPlan, recalibrated_metrics
-
-PAIR: dict[str, type] = {"site": str, "model": str}
+from elsewhere.metrics.registry import Models
 
 
 class EstimatePlanning(EstimateBase):
@@ -38,10 +37,10 @@ class EstimatePlanning(EstimateBase):
         """
         found = self._only(site, model)
         plan = RecalibrationPlan.of(site_evidence(found, self.confidence_level))
-        if found.site.target.outcome_rate is None:
+        if not gives_rate(found.site.target):
             raise DataError(
-                f"{found.site.target.site} gave no outcome rate, so a correction would only repeat the rate that was "
-                "assumed for it. Ask the site for its number of patients and of cases."
+                f"{found.site.target.site} gave no outcome rate, or only cases and controls, so a correction would "
+                "rest on a rate that is assumed. Ask the site for its number of patients and of cases."
             )
         return plan.correction(slope)
 
@@ -65,15 +64,20 @@ class EstimatePlanning(EstimateBase):
             for the summarised rows themselves. `advised` is "none", "intercept" or "intercept and slope", for a
             `reason`.
         """
-        estimates = [each for each in self._of_risks(site, model) if each.target.outcome_rate is not None]
+        estimates = [each for each in self._of_risks(site, model) if gives_rate(each.target)]
         metrics, rows = recalibrated_metrics(self.settings.metrics), list[dict[str, object]]()
         for each, found in zip(estimates, self._weights(estimates), strict=True):
             plan = RecalibrationPlan.of(site_evidence(found, self.confidence_level))
-            rows += (_pair(each) | row for row in plan.rows(metrics, slope))
-        return table_of(rows, PAIR | RECALIBRATED_COLUMNS)
+            rows += (keys(each) | row for row in plan.rows(metrics, slope))
+        return table_of(rows, {"site": str, "model": str} | RECALIBRATED_COLUMNS)
 
     def sample_size(
-        self, widths: Mapping[str, float] | None = None, *, site: str | None = None, model: str | None = None
+        self,
+        widths: Mapping[str, float] | None = None,
+        *,
+        site: str | None = None,
+        model: str | None = None,
+        subgroups: bool = False,
     ) -> pl.DataFrame:
         """How many patients a validation at each site needs, if they are sampled and followed as in its summary.
 
@@ -85,6 +89,8 @@ class EstimatePlanning(EstimateBase):
             fifth of the outcome rate for net benefit at each threshold.
         site, model : str, optional
             The default is all of them.
+        subgroups : bool
+            Whether rows for its subgroups follow each site's. Their patients are of the subgroup alone.
 
         Returns
         -------
@@ -93,22 +99,28 @@ class EstimatePlanning(EstimateBase):
             about its `estimate`. A `reason` says why there is no size, or why it is more than the width needs. The
             `basis` is "assumed" where the site gave no outcome rate, hid it, or said nothing of its censoring.
         """
-        scales, rows = self.cohort.scales, list[dict[str, object]]()
-        goals = width_goals(widths, self.settings.metrics, {name: scales[name] for name in self._models(model)})
+        scales, estimates = self._scales(model), self._selected(site, model, subgroups)
+        goals, rows = width_goals(widths, self.settings.metrics, scales), list[dict[str, object]]()
         horizons = {summary.site: summary.horizon for summary in self.summaries}
-        weighed = self._weights(self._answered(site, model))
-        for each in self._chosen(site, model):
+        weighed = self._weights(each for each in estimates if each.verdict != "refused")
+        for each in estimates:
             if each.verdict == "refused":
-                rows += (_pair(each) | row for row in unplanned_sizes(goals, scales[each.model], "the site is refused"))
+                rows += (keys(each) | row for row in unplanned_sizes(goals, scales[each.model], "the site is refused"))
                 continue
             lacks_follow_up = self.cohort.follow_up is not None and horizons[each.target.site] is None
-            pilot = site_pilot(next(weighed), self._internal(each.model) if lacks_follow_up else None)
+            followed_like = self._internal(each.model, each.target.subgroup) if lacks_follow_up else None
+            pilot = site_pilot(next(weighed), followed_like)
             basis = {"basis": "assumed" if lacks_follow_up else _basis(each)}
-            rows += (_pair(each) | row | basis for row in planned_sizes(pilot, goals, self.confidence_level))
-        return table_of(rows, PAIR | SIZE_COLUMNS | {"basis": str})
+            rows += (keys(each) | row | basis for row in planned_sizes(pilot, goals, self.confidence_level))
+        return table_of(rows, KEYS | SIZE_COLUMNS | {"basis": str})
 
     def choices(
-        self, site: str | None = None, model: str | None = None, *, thresholds: Thresholds | None = None
+        self,
+        site: str | None = None,
+        model: str | None = None,
+        *,
+        thresholds: Thresholds | None = None,
+        subgroups: bool = False,
     ) -> pl.DataFrame:
         """Whether to treat by the model, to treat all or to treat none at each site, and how sure that is.
 
@@ -118,6 +130,8 @@ class EstimatePlanning(EstimateBase):
             The default is all of them, but for refusals and points scores.
         thresholds : float or list of float, optional
             The risks from which a patient would be treated. The default is those of the estimate.
+        subgroups : bool
+            Whether rows for its subgroups follow each site's.
 
         Returns
         -------
@@ -127,23 +141,25 @@ class EstimatePlanning(EstimateBase):
             is the net benefit that a validation of unlimited size is expected to add, by changing the choice. The
             `basis` is "assumed" where the site gave no outcome rate, or hid it.
         """
-        scales = {name: self.cohort.scales[name] for name in self._models(model)}
-        cuts = choice_thresholds(thresholds, self.settings.metrics, scales)
-        estimates, rows = self._of_risks(site, model), list[dict[str, object]]()
+        cuts = choice_thresholds(thresholds, self.settings.metrics, self._scales(model))
+        estimates, rows = self._of_risks(site, model, subgroups), list[dict[str, object]]()
         for each, found in zip(estimates, self._weights(estimates), strict=True):
             at_cuts = choices(site_evidence(found, self.confidence_level), cuts)
-            rows += (_pair(each) | row | {"basis": _basis(each)} for row in at_cuts)
-        return table_of(rows, PAIR | CHOICE_COLUMNS | {"basis": str})
+            rows += (keys(each) | row | {"basis": _basis(each)} for row in at_cuts)
+        return table_of(rows, KEYS | CHOICE_COLUMNS | {"basis": str})
 
-    def _models(self, model: str | None) -> list[str]:
-        return [each.model for each in self._chosen(model=model)]
+    def _scales(self, model: str | None) -> Models:
+        return {each.model: self.cohort.scales[each.model] for each in self._chosen(model=model)}
 
-    def _of_risks(self, site: str | None, model: str | None) -> list[SiteEstimate]:
-        return [each for each in self._answered(site, model) if each.model not in self.cohort.points]
+    def _selected(self, site: str | None, model: str | None, subgroups: bool) -> list[SiteEstimate]:
+        wholes = self._chosen(site, model)
+        pairs = {(each.target.site, each.model) for each in wholes}
+        return [each for each in self.estimates if (each.target.site, each.model) in pairs] if subgroups else wholes
 
-
-def _pair(estimate: SiteEstimate) -> dict[str, object]:
-    return {"site": estimate.target.site, "model": estimate.model}
+    def _of_risks(self, site: str | None, model: str | None, subgroups: bool = False) -> list[SiteEstimate]:
+        """Those that were answered, for models that give risks."""
+        estimates = self._selected(site, model, subgroups)
+        return [each for each in estimates if each.verdict != "refused" and each.model not in self.cohort.points]
 
 
 def _basis(estimate: SiteEstimate) -> str:

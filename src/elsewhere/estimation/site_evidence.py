@@ -8,6 +8,7 @@ from elsewhere.estimation import censoring
 from elsewhere.estimation.intervals import intervals
 from elsewhere.estimation.site_weights import SiteWeights
 from elsewhere.estimation.targets import Target
+from elsewhere.findings.published import CASE_CONTROL
 from elsewhere.metrics.evidence import Evidence, MetricFigure
 from elsewhere.metrics.intervals import ROUNDING
 from elsewhere.metrics.measured import Measured
@@ -65,9 +66,14 @@ def site_pilot(found: SiteWeights, followed_like: Weighted | None = None) -> Pil
     return Pilot(weighted, estimate, patients, patients * weighted.prevalence * seen, fewest)
 
 
+def gives_rate(target: Target) -> bool:
+    """Whether the site gave an outcome rate, and not as cases beside a sample of controls."""
+    return target.outcome_rate is not None and all(finding.code != CASE_CONTROL.code for finding in target.findings)
+
+
 def knows_rate(target: Target) -> bool:
-    """Whether the site gave its outcome rate, and did not hide it as a small count."""
-    rate = target.outcome_rate
+    """Whether it also did not hide that rate as a small count."""
+    rate = target.outcome_rate if gives_rate(target) else None
     return rate is not None and (rate.low == rate.high or 0 < rate.low <= rate.high < 1)
 
 
