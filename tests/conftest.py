@@ -47,3 +47,4 @@ def browser():
 
 def pytest_addoption(parser):
     parser.addoption("--engines", action="store_true", help="also run the database tests on PostgreSQL and Spark")
+    parser.addoption("--rewrite-output", action="store_true", help="bring the output that the manual shows up to date")

@@ -30,6 +30,8 @@ def test_the_demo_needs_no_extra_and_its_files_repeat_it(tmp_path, capsys):
     done = plain_install("demo", folder=tmp_path)
     assert done.returncode == 0, done.stderr
     assert done.stdout.startswith("Simulated data.")
+    for advice in ("Riverside: use.", "Seaview: recalibrate.", "Hilltop: too small to judge."):
+        assert advice in done.stdout
 
     folder = tmp_path / "elsewhere-demo"
     assert main(["demo", "--out", str(folder), "--format", "json"]) == 0

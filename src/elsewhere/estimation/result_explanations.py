@@ -17,8 +17,8 @@ class EstimateExplanations(EstimateBase):
     ) -> pl.DataFrame:
         """The change from the internal figure to the estimate, shared out among the variables.
 
-        The effects add up to that change. They describe the site's summarised patients, so one that is small beside
-        the estimate's standard error may be chance.
+        The effects add up to that change. They compare the internal rows with the site's summarised patients, so where
+        either has few cases, much of an effect may be chance.
 
         Parameters
         ----------

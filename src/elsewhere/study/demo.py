@@ -43,6 +43,12 @@ STORY = (
     f"Riverside has {SITES['riverside'].size:,} patients much like the hospital's. Seaview has {SITES['site'].size:,} "
     "retirees, most of whom take a drug that protects the stomach, which the models know nothing of. Hilltop is a "
     f"clinic of {SITES['hilltop'].size:,}.",
+    "From those statistics alone, this is the advice on the logistic regression. The report has both models.",
+)
+LEGEND = (
+    "Here the estimates stand beside the truth, which is what each site's own rows show. The intervals are for a "
+    "site's patients at large, so they are wide where it has few. Calibration in the large is the predicted risk over "
+    "the observed one, and scaled_brier_observed is the Brier skill score."
 )
 WIDTH = 100  # Of the printed paragraphs.
 
@@ -58,12 +64,14 @@ class Demo:
         shown = self.table.filter(pl.col("metric").is_in(PRINTED), model=MODELS[0]).select(
             "site", "metric", "internal", "estimate", "true", "lower", "upper"
         )
-        legend = (
-            f"The estimates for {MODELS[0]} stand beside the truth, which is what each site's own rows show. The "
-            "intervals are for a site's patients at large, so they are wide where it has few."
-        )
-        paragraphs = [*(fill(text, WIDTH) for text in (*STORY, legend)), text_table(shown)]
-        return "\n\n".join([*paragraphs, *(str(each) for each in self.result.findings if each.severity != "note")])
+        advice = self.result.advice().filter(model=MODELS[0]).select("site", "advice", "evidence", "reason")
+        at_sites = (f"{site}: {step}. {evidence} {reason}" for site, step, evidence, reason in advice.iter_rows())
+        paragraphs = [
+            *(fill(text, WIDTH) for text in STORY),
+            *(fill(text, WIDTH, initial_indent="  ", subsequent_indent="    ") for text in at_sites),
+            fill(LEGEND, WIDTH),
+        ]
+        return "\n\n".join([*paragraphs, text_table(shown)])
 
 
 def demo(out: PathLike) -> Demo:
