@@ -114,3 +114,18 @@ def test_curves_and_recalibration_are_those_of_the_estimate():
         figure(RESULT, **NORTH)["estimate"], abs=1e-3
     )
     assert RESULT.recalibration(**NORTH).slope == pytest.approx(truth(SITES["north"])["calibration_slope"], abs=0.05)
+
+
+def test_covariances_are_the_same_whether_worked_out_together_or_one_by_one(monkeypatch):
+    internal = rows(3000)
+    asked = ew.request(internal, outcome="y", features=FEATURES, design="table1")
+    sites = [ew.summarize(rows(2000, seed=seed, shift=0.2 * seed), asked) for seed in (1, 2, 3)]
+
+    def covariances():
+        result = ew.estimate(internal, sites, outcome="y", predictions="p", metrics=["auroc", "brier", "log_loss"])
+        return [result.covariance(metric, "p") for metric in ("brier", "log_loss", "auroc")]
+
+    together = covariances()
+    monkeypatch.setattr("elsewhere.estimation.result_base.MOST_COMPARED", 0)
+    np.testing.assert_allclose(together, covariances(), rtol=1e-3)
+    assert np.all(np.array(together) > 0)

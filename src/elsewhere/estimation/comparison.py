@@ -92,7 +92,7 @@ def _within_site(one: Errors, other: Errors) -> Floats:
     return np.asarray(
         np.sqrt(first.site_sample * second.site_sample) * sampled
         + np.sqrt(first.unseen_shift * second.unseen_shift) * unseen * (1 - constants.SHARED_SHIFT)
-        # Doubt about the statistics themselves, such as the outcome rate, moves all models the same way.
+        # Rounded figures are taken to move two models alike only as far as their residuals agree.
         + np.sqrt(first.statistics * second.statistics) * np.maximum(unseen, 0)
     )
 

@@ -305,10 +305,8 @@ class Estimate(EstimateAdvice, EstimateExplanations, EstimatePlanning, Result, E
         numpy.ndarray
             A square matrix over the sites that have an estimate, in the table's order.
         """
-        only, estimates = self._of_metric(metric, None, model)
-        matrix: Floats = comparison.covariance(self._errors(estimates, [only]), np.eye(len(estimates)))[0]
-        np.fill_diagonal(matrix, [each.variance.about_population[0] for each in estimates])
-        return matrix
+        only, _ = self._of_metric(metric, None, model)
+        return self._covariance(model, self.settings.metrics.index(only))
 
     def ranking(self, metric: str = "auroc") -> pl.DataFrame:
         """The models, best first by their mean over the sites that were answered for all of them.

@@ -22,6 +22,7 @@ from elsewhere.metrics.sample import Weighted
 from elsewhere.summaries.summary import Summary
 
 KEPT_SITES = 3  # Weights are as long as the rows, so only a few sites' are kept. The others' are found again.
+MOST_COMPARED = 1 << 24  # Rows times sites times metrics, in one pass. Each takes 16 bytes.
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -71,10 +72,28 @@ class EstimateBase:
         check_choice("metric of this estimate", key, keys)
         at = keys.index(key)
         valued = (each for each in self._answered(site, model) if not np.isnan(each.values[at]))
-        return self.settings.metrics[at], [
-            replace(each, values=each.values[[at]], limits=each.limits[[at]], variance=each.variance.take([at]))
-            for each in valued
-        ]
+        return self.settings.metrics[at], [each.of_metrics([at]) for each in valued]
+
+    @cached_property
+    def _known_covariances(self) -> dict[tuple[str, int], Floats]:
+        return {}
+
+    def _covariance(self, model: str, at: int) -> Floats:
+        """Between sites, for the metric at that place. Most of the work is to find the weights again, so the later
+        metrics that have values at the same sites are done with it, as far as memory allows."""
+        if (model, at) not in self._known_covariances:
+            metrics, answered = self.settings.metrics, self._answered(None, model)
+            undefined = np.isnan([each.values for each in answered]).reshape(len(answered), len(metrics))
+            alike = [other for other in range(at, len(metrics)) if (undefined[:, other] == undefined[:, at]).all()]
+            on_sample = None in self.row_samples and all(each.is_on_sample for each in answered)
+            rows = self.row_samples[None].cohort.size if on_sample else self.cohort.size
+            places = alike[: 1 + MOST_COMPARED // (rows * len(self.summaries))]
+            estimates = [each.of_metrics(places) for each in answered if not np.isnan(each.values[at])]
+            errors = self._errors(estimates, [metrics[place] for place in places])
+            for index, matrix in enumerate(comparison.covariance(errors, np.eye(len(estimates)))):
+                np.fill_diagonal(matrix, [each.variance.about_population[index] for each in estimates])
+                self._known_covariances[model, places[index]] = matrix
+        return self._known_covariances[model, at].copy()
 
     def _weights(self, estimates: Iterable[SiteEstimate]) -> Iterator[SiteWeights]:
         """Those that were not kept are found again, on the same matrix for as long as it serves."""

@@ -57,6 +57,12 @@ class SiteEstimate:
         inherited = (replace(finding, subgroup=self.target.subgroup) for finding in whole.slips)
         return replace(self, findings=tuple(dict.fromkeys([*self.findings, *inherited])))
 
+    def of_metrics(self, places: list[int]) -> "SiteEstimate":
+        """As if those were its only metrics."""
+        return replace(
+            self, values=self.values[places], limits=self.limits[places], variance=self.variance.take(places)
+        )
+
     @property
     def verdict(self) -> str:
         severities = {finding.severity for finding in self.findings}

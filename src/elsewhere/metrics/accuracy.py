@@ -33,7 +33,7 @@ def brier(weighted: Weighted) -> Measured:
 
 
 def scaled_brier(weighted: Weighted) -> Measured:
-    """1 - Brier / (m (1 - m)), where m is the mean prediction: equation 1 of El-Hay and Yanover (2025)."""
+    """1 - Brier / (m (1 - m)), where m is the mean prediction: equation 1 of El-Hay, Reps and Yanover (2025)."""
     if not EDGE < weighted.mean_prediction < 1 - 1e-12:
         raise Undefined("the predictions are all 0 or all 1")
     return _scaled(weighted, weighted.mean_prediction, on_outcome=False)

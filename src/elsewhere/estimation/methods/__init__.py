@@ -1,1 +1,1 @@
-"""The ways to find weights. Each module has one function, `weigh`, and a line in `site_weights.METHODS`."""
+"""The ways to find weights. Each module has one function, `weigh`, and a line in `weighing.METHODS`."""
