@@ -31,6 +31,18 @@ def test_a_model_that_overpredicts_is_said_to_do_harm_and_to_need_recalibration(
         assert words in said
 
 
+def test_the_correction_is_given_as_a_formula(tmp_path):
+    result = ew.evaluate(patients().with_columns(pl.col("p") / 2), **ROLES)
+    assert result.recalibration(slope=None).formula() in Page(result, tmp_path).section("Verdict")
+
+
+def test_a_subgroup_whose_risks_are_off_is_named_though_the_whole_is_calibrated(tmp_path):
+    rows = patients(8000).with_columns(late=pl.int_range(pl.len()) < 800)
+    rows = rows.with_columns(p=pl.when("late").then(pl.col("p") / 2).otherwise("p"))
+    said = opening(rows, tmp_path, by=["late", "smoker"], dictionary={"late": "Seen late"})
+    assert "Its risks are off in patients with Seen late = yes." in said
+
+
 def test_nothing_is_said_beyond_the_intervals_the_thresholds_and_the_metrics(tmp_path):
     noise = patients(110).with_columns(p=np.random.default_rng(3).uniform(0.2, 0.3, 110))
     said = opening(noise, tmp_path, metrics="auroc")

@@ -9,6 +9,7 @@ import pytest
 
 import elsewhere as ew
 from elsewhere.cli.main import main
+from elsewhere.report import evaluation_columns
 from elsewhere.report.evaluation_table_one import table_one
 from tests.report.pages import MARKUP, Page, estimated, patients
 
@@ -47,6 +48,15 @@ def test_exact_figures_are_those_of_the_rows_that_have_a_value():
     assert list(cells)[-5:] == ["stage: 5", "stage: 10", "stage: 15", "ward: north", "ward: South"]
 
 
+def test_columns_are_judged_on_some_rows_and_described_on_all(monkeypatch):
+    rows = patients().with_columns(ward=pl.when(ROW % 100 == 1).then(pl.lit("rare")).otherwise(pl.lit("usual")), n=ROW)
+    result = ew.evaluate(rows, **ROLES)
+    whole = described(result, min_cell=0)[1]
+    monkeypatch.setattr(evaluation_columns, "JUDGED_ROWS", 400)
+    assert described(result, min_cell=0)[1] == whole
+    assert whole["ward: rare"][0] == "40 (1.0%)"
+
+
 def test_survey_weights_count():
     rows = patients().with_columns(w=1 + 9 * (pl.col("age") > 60))
     cells = described(ew.evaluate(rows, **ROLES, weights="w"))[1]
@@ -65,6 +75,11 @@ def test_the_table_is_the_same_whatever_a_small_count_is(others, min_cell):
     ]
     assert all(table == tables[0] for table in tables)
     assert tables[0][1].startswith("≤")
+
+
+def test_a_small_count_in_a_large_class_is_a_bound_and_not_the_middle_of_its_range():
+    rows = with_cases(patients(8000), "rare", 10, 300)
+    assert described(ew.evaluate(rows, **ROLES), ["rare"])[1]["rare"][1].startswith("≤ 0.")
 
 
 def test_only_characteristics_are_described():

@@ -107,9 +107,7 @@ class AdviceWording:
         parts = self.parts_of(whole)
         harmed = [r for r in parts if r.is_harmed and not whole.grounds.does_harm]
         off = [r for r in parts if r.advice.action == "recalibrate" != whole.advice.action and r not in harmed]
-        for said, found in (("It does worse than treating everyone or no one", harmed), ("Its risks are off", off)):
-            if found:
-                yield f"{said} in patients with {listed((self.labels.subgroups[str(r.subgroup)] for r in found), 4)}."
+        return subgroups_said(*([self.labels.subgroups[str(r.subgroup)] for r in found] for found in (harmed, off)))
 
     def unjudged(self) -> str:
         """Nothing if there is a threshold, or nothing that one would serve for."""
@@ -160,6 +158,16 @@ def _stated(figure: IntervalEstimate, unit: str = "", decimals: int = 2, scale: 
     """With a hyphen for a minus sign, which a terminal may lack."""
     value, limits = with_limits(figure, decimals, scale)
     return f"{value}{unit} ({limits or 'no interval'})".replace("−", "-")
+
+
+def subgroups_said(harmed: Sequence[str], miscalibrated: Sequence[str]) -> Iterator[str]:
+    """Each is the name of a subgroup."""
+    for said, names in (
+        ("It does worse than treating everyone or no one", harmed),
+        ("Its risks are off", miscalibrated),
+    ):
+        if names:
+            yield f"{said} in patients with {listed(names, 4)}."
 
 
 def ranking_said(grounds: Grounds, internal: float | None) -> str:

@@ -25,8 +25,8 @@ MOST_BARS, PANELS_ACROSS = 20, 3
 BLANK = {"facecolor": "white", "linewidth": 0, "pad": 1}
 CAPTION = (
     "Cases are above the line and non-cases below it. The less the two overlap, the better the ranking. A bar's area "
-    "is its share of the class. Bands are joined where they hold few patients, and a hatched one takes in all higher "
-    "risks. A dashed line is a threshold."
+    "is its share of the class. Bands are joined where they hold few patients, any hatched one takes in all higher "
+    "risks, and any dashed line is a threshold."
 )
 
 

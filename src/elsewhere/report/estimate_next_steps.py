@@ -98,7 +98,7 @@ def _corrections(view: EstimateView, steps: Sequence[NextSteps]) -> Table:
         [_name(view, s.record), *(coefficient(s.corrected[name]) for name in ("intercept", "slope"))] for s in steps
     ]
     note = (
-        f"The corrected log odds are the intercept, plus the slope times the model's log odds. Under each is its "
+        f"The corrected log odds are the intercept, plus the slope times the model's log odds. With each is its "
         f"{view.record.confidence_level * 100:g}% interval. The slope stays at 1 unless the summary tells it well "
         "enough to be worth fitting."
     )

@@ -120,7 +120,7 @@ def _marks_note(view: EstimateView) -> str:
     bases = {row["basis"] for row in view.figures.values()}
     sentences = []
     if any(row["lower"] is not None for row in view.figures.values()):
-        sentences.append(f"Under each estimate is its {view.record.confidence_level * 100:g}% interval.")
+        sentences.append(f"With each estimate is its {view.record.confidence_level * 100:g}% interval.")
     if "assumed" in bases:
         sentences.append("† Rests on an assumed outcome rate.")
     if "given" in bases:
@@ -185,7 +185,7 @@ def risks_by_score(view: EstimateView, model: str, sites: Sequence[str]) -> Iter
             is_ample = not any_small(*classes, min_cell=view.min_cell)
             shown = {None: alone} | {site: is_ample and view.is_ample(site, model) for site in sites}
             rows.append([f"{score:.10g}", *(figures.get((at, score), "–") if shown[at] else HIDDEN for at in shown)])
-    note = f"Under each risk is its {view.record.confidence_level * 100:g}% interval."
+    note = f"With each risk is its {view.record.confidence_level * 100:g}% interval."
     if len(rows) < len(counts):
         note += " Scores that few internal patients have are left out."
     if rows:

@@ -13,8 +13,10 @@ from elsewhere.errors import DataError
 from elsewhere.requests.features import FEWEST_PATIENTS, IDENTIFIER, PREDICTION, Feature, as_log_odds, named_features
 from elsewhere.requests.surrogates.learning import log_odds_of
 from elsewhere.summaries.terms import Flag, Level, Missing, Square, Term, Value
+from elsewhere.weighting.sampling import evenly
 
 MOST_COLUMNS, MOST_LEVELS = 40, 12
+JUDGED_ROWS = 50_000  # What a column holds is judged from so many rows. Its figures are of them all.
 ROUNDED_RISKS = 101  # As many values as a fraction with two decimals can have, such as an ejection fraction.
 LEAST_NAMED = 0.5  # Text is free text if its common values are less than this share of it.
 PERSONAL = re.compile(r"(^|[\W_])(date|datetime|timestamp|dob|dod|(first|last|sur)?name|zip|postcode|phone)($|[\W_])")
@@ -25,47 +27,58 @@ DAYS_AS_NUMBERS = (1800_01_01, 2200_01_01)
 
 @dataclass(frozen=True)
 class Characteristics:
-    """The columns to describe, those that were passed over, and how many were not looked at for lack of room."""
+    """The `terms` of the table's rows, the columns that were passed over, and how many more there was no room for."""
 
-    features: Sequence[Feature]
-    left_out: Sequence[str] = ()
-    beyond_room: int = 0
-
-
-def characteristics(cohort: Cohort, names: Sequence[str] | None, barred: Collection[str]) -> Characteristics:
-    """Those that are named or else, in the rows' order and those with labels first, all that seem to be any."""
-    if names is not None:
-        usable = {feature.name: feature for feature in named_features(cohort, names)}
-        asked = list(dict.fromkeys(map(cohort.find, names)))
-        return Characteristics([usable[n] for n in asked if n not in barred], [n for n in asked if n in barred])
-    features, left_out = list[Feature](), list[str]()
-    for name in sorted(cohort.names, key=lambda name: name not in cohort.labels_of):
-        if len(features) == MOST_COLUMNS:
-            break
-        feature = Feature(cohort, name)
-        if name not in barred and _is_characteristic(feature):
-            features.append(feature)
-        else:
-            left_out.append(name)
-    return Characteristics(features, left_out, len(cohort.names) - len(features) - len(left_out))
+    terms: Sequence[Term]
+    omits_levels: bool
+    left_out: Sequence[str]
+    beyond_room: int
 
 
-def terms_of(feature: Feature, min_cell: int) -> list[Term]:
-    """A flag's share, a measurement's mean and spread, or the commonest levels' shares; and the share missing."""
-    name, cohort = feature.name, feature.cohort
-    terms: list[Term]
-    if feature.kind == "binary":
-        terms = [Flag(name)]
-    elif feature.is_continuous:
-        terms = [Value(name), Square(name, feature.centre)]
+def characteristics(
+    cohort: Cohort, names: Sequence[str] | None, barred: Collection[str], min_cell: int
+) -> Characteristics:
+    """Of the columns that are named or else, in their order and those with labels first, of all that seem to be any."""
+    sample = cohort if cohort.size <= JUDGED_ROWS else cohort.take(evenly(np.arange(cohort.size), JUDGED_ROWS))
+    if names is None:
+        candidates = sorted(cohort.names, key=lambda name: name not in cohort.labels_of)
     else:
-        fewest = max(min_cell, FEWEST_PATIENTS)  # The name of a rarer level could be one patient's own text.
-        levels = [level for level, count in feature.level_counts.items() if count >= fewest][:MOST_LEVELS]
-        terms = [Level(name, level) for level in sorted(levels, key=float if feature.kind == "numeric" else str.lower)]
-    has_gaps = (
-        cohort.labels(name).has_nulls() if feature.kind == "categorical" else np.isnan(cohort.numbers(name)).any()
-    )
-    return [*terms, Missing(name)] if has_gaps and terms else terms
+        named_features(cohort, names)  # It refuses one that cannot be described, and says why.
+        candidates = list(dict.fromkeys(map(cohort.find, names)))
+    chosen, left_out = list[Feature](), list[str]()
+    for feature in (Feature(sample, name) for name in candidates):
+        if names is None and len(chosen) == MOST_COLUMNS:
+            break
+        if feature.name not in barred and (names is not None or _is_characteristic(feature)):
+            chosen.append(feature)
+        else:
+            left_out.append(feature.name)
+    terms, omits_levels = list[Term](), False
+    for feature in chosen:
+        if feature.kind == "binary":
+            terms.append(Flag(feature.name))
+        elif feature.is_continuous:
+            terms += Value(feature.name), Square(feature.name, feature.centre)
+        else:
+            whole = Feature(cohort, feature.name)
+            terms += (levels := _levels(whole, min_cell))
+            omits_levels |= len(levels) < len(whole.level_counts)
+        if _has_gaps(cohort, feature.name):
+            terms.append(Missing(feature.name))
+    return Characteristics(terms, omits_levels, left_out, len(candidates) - len(chosen) - len(left_out))
+
+
+def _levels(feature: Feature, min_cell: int) -> list[Term]:
+    """The commonest. The name of a rare one could be one patient's own text."""
+    common = [level for level, count in feature.level_counts.items() if count >= max(min_cell, FEWEST_PATIENTS)]
+    in_order = sorted(common[:MOST_LEVELS], key=float if feature.kind == "numeric" else str.lower)
+    return [Level(feature.name, level) for level in in_order]
+
+
+def _has_gaps(cohort: Cohort, name: str) -> bool:
+    if cohort.kind(name) == "categorical":
+        return cohort.labels(name).has_nulls()
+    return bool(np.isnan(cohort.numbers(name)).any())
 
 
 def _is_characteristic(feature: Feature) -> bool:

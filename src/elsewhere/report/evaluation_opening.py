@@ -1,13 +1,15 @@
 """How an evaluation's report opens: who was studied, and how each model did, in the words of an estimate's report."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from elsewhere import constants
 from elsewhere.censoring import Status
+from elsewhere.errors import DataError
 from elsewhere.report.advice import Grounds, IntervalEstimate
-from elsewhere.report.advice_wording import NO_THRESHOLD, POINTERS, ranking_said, risks_said, usefulness_said
+from elsewhere.report.advice_wording import NO_THRESHOLD, ranking_said, risks_said, subgroups_said, usefulness_said
 from elsewhere.report.estimate_opening import NET_BENEFIT
 from elsewhere.report.evaluation_tables import figure_cell, interval_note
 from elsewhere.report.evaluation_view import EvaluationView, Shown
@@ -16,6 +18,7 @@ from elsewhere.report.withholding import any_small
 from elsewhere.report.wording import count, leading, meanings
 
 MOST_CARDS = 6
+RECALIBRATE = "Its risks need recalibration. This formula fits these patients, with logit(p) = ln(p / (1 − p)):"
 TOO_FEW = f"There are under {constants.CASES_TO_JUDGE} cases or non-cases, which is too few to judge a model by."
 
 
@@ -31,7 +34,8 @@ def opening(view: EvaluationView) -> Iterator[Block]:
     yield Text(f"{said} {TOO_FEW}" if _fewest(view.whole) < constants.CASES_TO_JUDGE else said)
     if view.risks and not view.thresholds:
         yield Text(NO_THRESHOLD)
-    yield from filter(lambda card: card.sentences, (_card(view, shown) for shown in wholes[:MOST_CARDS]))
+    for model in view.models[:MOST_CARDS]:
+        yield from _model(view, model)
     if any(finding.severity != "note" for finding in view.record.findings):
         yield Text("Some figures need caution. The reasons are under Findings.")
     metrics = leading(view.metrics)
@@ -60,30 +64,45 @@ def _fewest(shown: Shown) -> int:
     return min(shown.group.cases, shown.group.size - shown.group.cases)
 
 
-def _card(view: EvaluationView, shown: Shown) -> Card:
-    """It says nothing of a metric that the user did not ask for."""
+def _grounds(shown: Shown) -> Grounds:
+    """From the figures that the user asked for, and that may be shown."""
 
     def figure(key: str) -> IntervalEstimate | None:
         value, lower, upper = shown.figures.get(key, (None, None, None))
         return None if value is None else IntervalEstimate.of(value, lower, upper)
 
-    model, asked = shown.group.model, {metric.key for metric in view.metrics_of(shown.group)}
-    gains = view.gains(model)
-    grounds = Grounds(
-        fewest=_fewest(shown),
-        auroc=figure("auroc"),
-        ratio=figure("calibration_in_the_large"),
-        slope=figure("calibration_slope"),
-        gains=tuple(filter(None, gains.values())),
-    )
+    return Grounds(_fewest(shown), figure("auroc"), figure("calibration_in_the_large"), figure("calibration_slope"))
+
+
+def _model(view: EvaluationView, model: str) -> Iterator[Block]:
+    """Nothing is said of a metric that the user did not ask for."""
+    whole, *parts = view.shown[model]
+    asked, gains = {metric.key for metric in view.metrics_of(whole.group)}, view.gains(model)
+    grounds = replace(_grounds(whole), gains=tuple(filter(None, gains.values())))
     sentences = [ranking_said(grounds, None)] if "auroc" in asked else []
     if "calibration_in_the_large" in asked:
         sentences += risks_said(grounds)
-    sentences += [*usefulness_said(gains), *_flagged(view, shown)]
-    next_step = ""
-    if grounds.needs_recalibration and grounds.auroc and grounds.auroc.lower > 0.5:
-        next_step = f"Its risks need recalibration for patients like these. {POINTERS['recalibrate']}"
-    return Card(view.labels(model), None, sentences, next_step)
+    sentences += [*usefulness_said(gains), *_flagged(view, whole)]
+    if not grounds.needs_recalibration:
+        judged = (part for part in parts if _fewest(part) >= constants.CASES_TO_JUDGE)
+        sentences += subgroups_said((), [part.name for part in judged if _grounds(part).needs_recalibration])
+    formula = _formula(view, model, grounds)
+    if sentences:
+        yield Card(view.labels(model), None, sentences, RECALIBRATE if formula else "")
+    if formula:
+        yield Text(formula, "formula")
+
+
+def _formula(view: EvaluationView, model: str, grounds: Grounds) -> str | None:
+    """The correction, if one is needed and the model ranks well enough to be worth it. It would tell the slope, so
+    that must be among the figures shown."""
+    can_rank = grounds.auroc is not None and grounds.auroc.lower > 0.5
+    if not (grounds.needs_recalibration and can_rank and grounds.slope and grounds.fewest >= constants.CASES_TO_JUDGE):
+        return None
+    try:
+        return view.record.tables.recalibration(model, slope=None).formula()
+    except DataError:
+        return None
 
 
 def _flagged(view: EvaluationView, shown: Shown) -> Iterator[str]:

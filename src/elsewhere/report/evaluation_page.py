@@ -45,7 +45,7 @@ def write_report(view: EvaluationView, path: PathLike, title: str | None, featur
         "Risk at each score": _scores(view),
         "Findings": list(findings_tables(view.findings())) or [Text("The checks found nothing to report.")],
         "Patients": [participants(view), *table_one(view, features)],
-        "Validation": _validation(view),
+        "Sample size": _validation(view),
         "Methods": _methods(view),
         "All figures": all_figures(view),
     }
@@ -64,7 +64,8 @@ def _pictures(view: EvaluationView) -> Iterator[Block]:
         caption += " Diamonds and grey lines are for all patients."
     if len(parts) > FOREST_LINES:
         caption += f" The first {FOREST_LINES} subgroups are drawn."
-    for models in forests[:MODELS_TOGETHER]:
+    has_comparison = parts or len(view.models) > 1  # A lone line would only repeat the main figures.
+    for models in forests[:MODELS_TOGETHER] if has_comparison else ():
         plots = [view.forest(metric, models, FOREST_LINES) for metric in leading(view.metrics)]
         yield Picture.of(side_by_side(plots, same_rows=True), title, caption)
         title, caption = "Performance, continued", ""
@@ -92,7 +93,7 @@ def _scores(view: EvaluationView) -> Iterator[Block]:
         "better the ranking."
     )
     level = f"{view.record.confidence_level * 100:g}%"
-    note = f"Under each risk is its {level} interval, by Wilson's method. Scores are joined where they are many"
+    note = f"With each risk is its {level} interval, by Wilson's method. Scores are joined where they are many"
     note += f", or have fewer than {view.min_cell} cases or non-cases." if view.min_cell > 1 else "."
     if view.record.has_weights or view.record.follow_up:
         note += " Risks are weighted, and counts are not."
@@ -132,7 +133,7 @@ def _validation(view: EvaluationView) -> Iterator[Block]:
     yield from validation_size(
         plans,
         view.record.confidence_level,
-        opening=f"These rows have {group.size:,} patients. Suppose that a validation were made on others like them.",
+        opening=f"A validation on patients like these may need more of them than the {group.size:,} here, or fewer.",
         subject="Model",
         note=f"These are the first {MOST_DRAWN} models." if len(view.models) > MOST_DRAWN else "",
     )

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from elsewhere.data.cohort import Cohort
 from elsewhere.outcomes import CLASSES, Among, Binary
-from elsewhere.report.evaluation_columns import MOST_LEVELS, Characteristics, characteristics, terms_of
+from elsewhere.report.evaluation_columns import MOST_LEVELS, Characteristics, characteristics
 from elsewhere.report.evaluation_view import EvaluationView
 from elsewhere.report.page import Cell, Table
 from elsewhere.report.statistics import Key, StatisticsByKey, statistic_cell, term_name
@@ -24,9 +24,9 @@ def table_one(view: EvaluationView, features: Sequence[str] | None) -> Iterator[
     if not view.whole.counted or (features is not None and not features):
         return
     cohort = view.record.all_columns()
-    chosen = characteristics(cohort, features, [*view.uncounted_columns, *filter(None, [view.record.cluster])])
-    terms = [term for feature in chosen.features for term in terms_of(feature, view.min_cell)]
-    if not terms:
+    barred = [*view.uncounted_columns, *filter(None, [view.record.cluster])]
+    chosen = characteristics(cohort, features, barred, view.min_cell)
+    if not (terms := chosen.terms):
         return
     group = view.whole.group
     sizes: dict[Among, int] = {"all": group.size, "cases": group.cases, "non_cases": group.size - group.cases}
@@ -89,6 +89,8 @@ def _row_name(term: Term, labels: Mapping[str, str]) -> str:
 
 def _note(view: EvaluationView, chosen: Characteristics) -> str:
     said = ["Means and shares are among the patients who have a value."]
+    if view.record.follow_up:
+        said.append("The others are non-cases or censored.")
     if view.record.has_weights:
         said.append("They are under the survey weights, and each n is of rows.")
     if view.min_cell > 1:
@@ -96,8 +98,7 @@ def _note(view: EvaluationView, chosen: Characteristics) -> str:
             "They are rounded to a few patients, and shown as ranges where those are wide. A figure that could show "
             f"fewer than {view.min_cell} patients is withheld, or given as a bound."
         )
-    counted = (feature for feature in chosen.features if feature.kind != "binary" and not feature.is_continuous)
-    if any(len(f.level_counts) > sum(isinstance(t, Level) for t in terms_of(f, view.min_cell)) for f in counted):
+    if chosen.omits_levels:
         said.append(f"Rare levels, and any past the {MOST_LEVELS} commonest, are not shown.")
     if chosen.left_out:
         said.append(

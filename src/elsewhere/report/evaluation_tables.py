@@ -31,7 +31,7 @@ def figure_cell(shown: Shown, metric: Metric) -> Cell:
 
 
 def interval_note(view: EvaluationView) -> str:
-    return f"Under each figure is its {view.record.confidence_level * 100:g}% interval. A dash is an undefined figure."
+    return f"With each figure is its {view.record.confidence_level * 100:g}% interval. A dash is an undefined figure."
 
 
 def participants(view: EvaluationView) -> Table:

@@ -10,6 +10,7 @@ from elsewhere.arrays import Floats, Indices
 from elsewhere.data.cohort import Cohort
 from elsewhere.findings import Finding
 from elsewhere.metrics.points import PointsScale
+from elsewhere.metrics.recalibration import Recalibration
 from elsewhere.metrics.registry import Metric
 from elsewhere.metrics.sample import Weighted
 from elsewhere.report.advice import Advice, Grounds
@@ -137,6 +138,8 @@ class EvaluationTables(Protocol):
     def sample_size(self) -> pl.DataFrame: ...
 
     def choices(self) -> pl.DataFrame: ...
+
+    def recalibration(self, model: str, *, slope: bool | None) -> Recalibration: ...
 
 
 @dataclass(frozen=True, eq=False)

@@ -209,7 +209,8 @@ def statistic_cell(term: Term, among: Among, figures: StatisticsByKey, absent: s
         return absent
     middle = (s.low + s.high) / 2
     if is_indicator(term):
-        if s.high - s.low <= 0.011:
+        is_bound = s.hidden and (s.low == 0 or s.high == 1)  # Its middle would be no guide to a small count.
+        if s.high - s.low <= 0.011 and not is_bound:
             return percent(middle)
         low, high = percent(s.low), percent(s.high)
         if s.low == 0:

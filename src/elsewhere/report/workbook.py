@@ -21,7 +21,8 @@ from elsewhere.report.page import Block, Card, Cell, Listing, Table, Text
 
 CONTINUED = ", continued"  # Ends the caption of a table that is the rest of the one before it.
 # Widths are in characters, and heights in points.
-NARROWEST, WIDEST, CONTENTS_WIDTH, NARROWEST_NOTE, LANDSCAPE_FROM = 9, 50, 100, 70, 90
+NARROWEST, WIDEST, CONTENTS_WIDTH, NARROWEST_NOTE, LANDSCAPE_FROM = 9, 50, 75, 70, 90
+UNBROKEN_HEADING = 28
 LINE_HEIGHT = 15
 LONGEST_SHEET_NAME = 31
 PLAIN_NUMBER = re.compile(r"−?\d{1,3}(,\d{3})*(?P<decimals>\.\d+)?(?P<percent>%?)")
@@ -85,11 +86,12 @@ def _text(cell: str | Cell) -> str:
 
 
 def _widths(table: Table) -> list[int]:
-    """Each column fits its cells, up to a limit, and its heading on about two lines."""
+    """Each column fits its cells, up to a limit, and its heading: a long one on about two lines."""
     widths = [max(len(_text(cell)) for cell in column) for column in zip(*table.rows, strict=True)]
     widths = widths or [0] * len(table.header)
     for at, name in enumerate(table.header):
-        widths[at] = max(widths[at], len(name) // 2 + 2, *map(len, name.split()))
+        line = len(name) if len(name) <= UNBROKEN_HEADING else len(name) // 2
+        widths[at] = max(widths[at], line + 2, *map(len, name.split()))
     return [min(max(width + 2, NARROWEST), WIDEST) for width in widths]
 
 
@@ -102,6 +104,7 @@ class _Sheet:
 
     def __init__(self, workbook: Workbook, name: str, standing: str, widths: Sequence[int]) -> None:
         self._sheet, self._row, self._widths = workbook.add_worksheet(name), 0, list(widths)
+        self._standing = standing
         self._style = cache(lambda **style: workbook.add_format({"valign": "top", "text_wrap": True} | style))
         if sum(widths) < NARROWEST_NOTE:  # An empty column gives the caption and the note room.
             self._widths.append(NARROWEST_NOTE - sum(widths))
@@ -114,15 +117,17 @@ class _Sheet:
             self._sheet.set_landscape()
 
     def table(self, table: Table) -> None:
-        """Ruled as journals do: above, below the headings and at the foot."""
+        """Ruled as in a journal. The note begins with what kind of evidence it is."""
         self.paragraph(table.caption, bold=True)
         if table.spans:
             start = len(table.header) - sum(width for _, width in table.spans)
             self._put_across(0, start, "", top=1)
+            lines = 1
             for name, width in table.spans:
                 self._put_across(start, width, name, bold=True, top=1, align="center")
+                lines = max(lines, _lines(name, sum(self._widths[start : start + width]) - 2))
                 start += width
-            self._row += 1
+            self._end_row(lines)
         if table.header:
             self._cells(
                 table.header, table.words, False, bold=True, top=int(not table.spans), bottom=1, valign="bottom"
@@ -131,8 +136,7 @@ class _Sheet:
             self._sheet.repeat_rows(0, self._row - 1)
         for number, row in enumerate(table.rows, 1):
             self._cells([_text(cell) for cell in row], table.words, True, bottom=int(number == len(table.rows)))
-        if table.note:
-            self.paragraph(table.note.strip(), font_size=9)
+        self.paragraph(f"{self._standing}. {table.note.strip()}".strip(), font_size=9)
 
     def paragraph(self, text: str, **style: Any) -> None:
         self._put_across(0, len(self._widths), text, **style)
