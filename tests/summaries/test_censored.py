@@ -1,6 +1,7 @@
 """A site's answer for a censored outcome."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -11,7 +12,9 @@ from hypothesis import strategies as st
 import elsewhere as ew
 from benchmarks.accuracy.simulated import ROLES, patients
 from elsewhere.summaries.follow_up import FollowUp
-from elsewhere.summaries.terms import Value
+from elsewhere.summaries.tally import Tallier
+from elsewhere.summaries.terms import Band, Value
+from tests.answering.random_sites import assert_same
 
 INTERNAL, SITE = patients(3000, np.random.default_rng(0)), patients(900, np.random.default_rng(1), loss=0.15)
 REQUEST = ew.request(INTERNAL, predictions="p", **ROLES)
@@ -105,3 +108,27 @@ def test_the_horizon_is_the_requests():
 def test_the_follow_up_is_no_feature(name):
     with pytest.raises(ew.DataError, match=f"'{name}' is the outcome"):
         ew.request(INTERNAL, **ROLES, features=["age", name], design="table1")
+
+
+@pytest.mark.parametrize("min_cell", [0, 11])
+def test_a_parquet_file_in_batches_gives_the_answer_of_the_whole(tmp_path, monkeypatch, min_cell):
+    """The rows are in order of time, so no batch could work out its own censoring weights."""
+    monkeypatch.setattr("elsewhere.data.records.BATCH_CELLS", 3000)
+    column, sizes, add = REQUEST.columns[0], [], Tallier._batch
+    monkeypatch.setattr(Tallier, "_batch", lambda self, rows, *rest: sizes.append(rows.size) or add(self, rows, *rest))
+    request = replace(REQUEST, subgroups=(Band(column, SITE[column].median()),))
+    ours = SITE.sort("years").with_columns(months=12 * pl.col("years"), w=1 + pl.int_range(pl.len()) % 3)
+    ours = ours.drop("years").rename({column: "own"})
+    ours.write_parquet(tmp_path / "site.parquet")
+    options = {"mapping": {"years": {"name": "months", "divide": 12}, column: "own"}, "weights": "w"}
+    streamed = ew.summarize(tmp_path / "site.parquet", request, min_cell=min_cell, **options)
+    assert len(sizes) > 3 and streamed.subgroups
+    assert_same(streamed, ew.summarize(ours, request, min_cell=min_cell, **options))
+
+
+def test_a_parquet_file_lists_every_problem_at_once(tmp_path):
+    SITE.drop(REQUEST.columns[0]).with_columns(years=-pl.col("years")).write_parquet(tmp_path / "absent.parquet")
+    SITE.with_columns(pl.lit("word").alias(REQUEST.columns[0]), years=-1).write_parquet(tmp_path / "words.parquet")
+    for name in ("absent", "words"):
+        with pytest.raises(ew.DataError, match=rf"(?s)negative time.*{REQUEST.columns[0]}"):
+            ew.summarize(tmp_path / f"{name}.parquet", REQUEST)

@@ -289,6 +289,23 @@ class Cohort:
         store, _ = self._places.get(self.find(name), (0, 0))
         return isinstance(self._stores[store], FrameStore) and isinstance(self.column(name), LabelledColumn)
 
+    def is_sparse(self, name: str) -> bool:
+        """Whether a column was given as part of a sparse matrix or frame, from which `matrix` takes many at once.
+
+        Parameters
+        ----------
+        name : str
+            A feature or prediction.
+
+        Returns
+        -------
+        bool
+        """
+        store, _ = self._places.get(self.find(name), (None, 0))
+        if store is None or isinstance(self._stores[store], SparseStore):
+            return store is not None
+        return isinstance(column := self.column(name), NumberColumn) and column.is_sparse
+
     def matrix(self, names: Iterable[str]) -> Matrix:
         """Several columns as float64, with NaN for missing.
 

@@ -59,35 +59,35 @@ class NumberColumn:
     """Booleans, integers or floats, kept in their own type. NaN is missing."""
 
     def __init__(self, values: Values | Nonzeros, where: str) -> None:
-        self._values, self.where = values, where
+        self._values, self.where, self.is_sparse = values, where, isinstance(values, Nonzeros)
 
     @cached_property
-    def _scan(self) -> tuple[Kind, int, Nonzeros | None]:
-        """The kind, the count of non-zeros and, where they are few, the non-zeros: one pass over a sparse column."""
-        few: Nonzeros | None
-        if isinstance(self._values, Nonzeros):
-            few, held, count = self._values, self._values.values, len(self._values.rows)
-        else:
-            marks = self._values if self._values.dtype == np.bool_ else self._values != 0
-            few, held, count = None, self._values, int(np.count_nonzero(marks))
-            if count <= SPARSE_DENSITY * len(held):
-                rows = np.flatnonzero(marks)
-                few = Nonzeros(len(held), rows.astype(np.int32), held[rows])
-                self._values, held = few, few.values  # The dense form may be a copy, and is not worth keeping.
-        ones = np.count_nonzero(held == 1)
-        if ones < count and held.dtype.kind == "f" and not -LARGEST <= held.min() <= held.max() <= LARGEST:
-            if is_infinite(held).any():
-                raise infinite_error(self.where)
-            ones += np.count_nonzero(np.isnan(held))
-        return "binary" if ones == count else "numeric", count, few
-
-    @property
     def kind(self) -> Kind:
-        return self._scan[0]
+        held = self._values.values if isinstance(self._values, Nonzeros) else self._values
+        if held.dtype == np.bool_:
+            return "binary"
+        least, greatest = np.fmin.reduce(held, initial=0), np.fmax.reduce(held, initial=0)  # They pass over NaN.
+        if least < -LARGEST or greatest > LARGEST:
+            raise infinite_error(self.where)
+        has_fractions = held.dtype.kind == "f" and least == 0 and greatest <= 1 and ((held > 0) & (held < 1)).any()
+        return "numeric" if least < 0 or greatest > 1 or has_fractions else "binary"
 
-    @property
+    @cached_property
     def nonzero_count(self) -> int:
-        return self._scan[1]
+        """Where they are few, the column keeps only them from then on: its dense form may be a copy."""
+        _ = self.kind
+        if isinstance(self._values, Nonzeros):
+            return len(self._values.rows)
+        marks = self._values if self._values.dtype == np.bool_ else self._values != 0
+        if (count := int(np.count_nonzero(marks))) <= SPARSE_DENSITY * len(marks):
+            rows = np.flatnonzero(marks)
+            self._values = Nonzeros(len(marks), rows.astype(np.int32), self._values[rows])
+        return count
+
+    def gaps(self) -> Bools | None:
+        """The rows that are missing, or None if there are none."""
+        held = self._values.values if isinstance(self._values, Nonzeros) else self._values
+        return np.isnan(self.values()) if held.dtype.kind == "f" and np.isnan(held.max(initial=0)) else None
 
     def values(self) -> Values:
         """The column in its own type, unchecked."""
@@ -100,7 +100,8 @@ class NumberColumn:
         return widen(self._values)
 
     def nonzeros(self) -> Nonzeros:
-        return self._scan[2] or Nonzeros.of(self.values())
+        _ = self.nonzero_count
+        return self._values if isinstance(self._values, Nonzeros) else Nonzeros.of(self._values)
 
     def as_numbers(self) -> "NumberColumn":
         return self
@@ -127,9 +128,14 @@ class TextColumn:
         self._text, self.where, self._declared = text, where, declared
 
     @cached_property
+    def _coded(self) -> tuple[pl.Series, Values]:
+        return _coded(self._text)
+
+    @cached_property
     def _distinct(self) -> pl.DataFrame:
         """For each distinct `text`: its `count`, its trimmed `label` and the `number` that it spells."""
-        table = self._text.rename("text").drop_nulls().value_counts()
+        texts, places = self._coded
+        table = pl.DataFrame({"text": texts, "count": np.bincount(places, minlength=len(texts))}).drop_nulls()
         label = spellings.trimmed(table["text"])
         number = label.cast(pl.Float64, strict=False)
         if number.null_count() > label.null_count():
@@ -137,6 +143,8 @@ class TextColumn:
         return table.with_columns(label=label, number=number).drop_nulls("label")
 
     def _spelled_numbers(self, label: pl.Series) -> pl.Series:
+        if not spellings.any_number_like(label):
+            return spellings.yes_no(label)
         marks = spellings.decimal_marks(label)
         number = spellings.read_numbers(label, decimal_comma=marks == {","})
         if not marks:
@@ -165,7 +173,10 @@ class TextColumn:
             return "categorical" if self._declared else self.as_numbers().kind
         if self._declared:
             return "categorical"
-        unclear = spellings.read_numbers(self._words["label"], decimal_comma=False).is_not_null().all()
+        words = self._words["label"]
+        unclear = (
+            spellings.any_number_like(words) and not spellings.read_numbers(words, decimal_comma=False).has_nulls()
+        )
         counts = self._distinct["count"]
         infinite = counts.filter(self._distinct["number"].is_infinite())  # Among words, "INF" is one more.
         mostly = 2 * pl.concat([self._words["count"], infinite]).sum() < counts.sum()
@@ -173,7 +184,7 @@ class TextColumn:
         if unclear or (measured and len(self._words) <= FEW_VALUES):
             raise self._not_numbers()
         self.is_mixed = mostly
-        return "other" if self._words["label"].str.contains(spellings.DATE).all() else "categorical"
+        return "other" if words.str.contains(spellings.DATE).all() else "categorical"
 
     @cached_property
     def first_word_row(self) -> int:
@@ -192,14 +203,15 @@ class TextColumn:
             "Correct them, or leave them empty to mark them missing."
         )
 
-    def _looked_up(self, answers: pl.Series) -> pl.Series:
-        return self._text.replace_strict(self._distinct["text"], answers, default=None, return_dtype=answers.dtype)
+    def _by_place(self, answers: pl.Series) -> pl.Series:
+        """From an answer for each of `_distinct`, one for each place in `_coded`."""
+        return self._coded[0].replace_strict(self._distinct["text"], answers, default=None, return_dtype=answers.dtype)
 
     @cached_property
     def _numbers(self) -> NumberColumn:
         if not self._words.is_empty():
             raise self._not_numbers()
-        return NumberColumn(self._looked_up(self._distinct["number"]).to_numpy(), self.where)
+        return NumberColumn(self._by_place(self._distinct["number"]).to_numpy().take(self._coded[1]), self.where)
 
     def as_numbers(self) -> NumberColumn:
         return self._numbers
@@ -213,13 +225,17 @@ class TextColumn:
         return self
 
     def labels(self) -> pl.Series:
+        labels, places = self.coded_labels()
+        return labels.gather(places)
+
+    def coded_labels(self) -> tuple[pl.Series, Values]:
         label = self._distinct["label"]
         if self._words.is_empty():
             # A leading zero or a great length marks a code. Yes and no stay as spelled; true and false are booleans.
             spelled = label.str.contains(r"(?i)^([+\-−]?([1-9]|0?[.,]|0$)|true|false)")
             measured = spelled & ~label.str.contains(spellings.CODE)
             label = spellings.number_labels(self._distinct["number"]).zip_with(measured, label)
-        return self._looked_up(label)
+        return self._by_place(label), self._coded[1]
 
     def take(self, rows: Indices) -> "TextColumn":
         part = TextColumn(self._text.gather(rows), self.where, declared=self._declared)
@@ -323,6 +339,23 @@ class OtherColumn:
 
 
 Column: TypeAlias = NumberColumn | TextColumn | LabelledColumn | OtherColumn
+
+
+def _coded(text: pl.Series) -> tuple[pl.Series, Values]:
+    """The distinct cells, with null last, and each row's place among them."""
+    distinct = text.unique().drop_nulls()
+    places = text.cast(pl.Enum(distinct)).to_physical().fill_null(len(distinct))
+    return distinct.extend_constant(None, 1), places.to_numpy()
+
+
+def coded_labels(column: Column) -> tuple[pl.Series, Values]:
+    """The column's `labels` as a short list, which may have repeats and nulls, and each row's place in it."""
+    if isinstance(column, TextColumn):
+        return column.coded_labels()
+    if isinstance(column, NumberColumn):
+        distinct = np.unique(column.values())
+        return NumberColumn(distinct, column.where).labels(), np.searchsorted(distinct, column.values())
+    return _coded(column.labels())
 
 
 def numbers_of(column: Column) -> Floats:

@@ -11,7 +11,7 @@ import numpy as np
 from elsewhere import constants
 from elsewhere.arrays import Bools, Floats, Indices
 from elsewhere.censoring import Status
-from elsewhere.data.column import Column, numbers_of
+from elsewhere.data.column import Column, coded_labels, numbers_of
 from elsewhere.data.convert import as_column
 from elsewhere.data.roles import refuse_missing, with_statuses_spelled
 from elsewhere.data.spellings import NO, YES
@@ -132,16 +132,16 @@ def _undeclared(codes: set[str], declared: Mapping[str, Status], event: Event | 
 
 def _rows_by_code(column: Column) -> Mapping[str, Bools]:
     is_number = column.kind in ("binary", "numeric")
-    values = column.as_numbers().labels() if is_number else column.labels()
-    refuse_missing(values.is_null().to_numpy(), column.where, "status")
-    if len(distinct := values.unique()) > MOST_STATUSES:
+    values, places = coded_labels(column.as_numbers() if is_number else column)
+    refuse_missing(values.is_null().to_numpy().take(places), column.where, "status")
+    if len(distinct := values.drop_nulls().unique()) > MOST_STATUSES:
         raise DataError(
             f"{column.where} holds {len(distinct):,} different values, but a status has few. Give the status as the "
             "outcome, and the follow-up time as time= (--time)."
         )
     rows: dict[str, Bools] = {}
     for value in distinct:
-        code, holds = status_code(value), (values == value).to_numpy()
+        code, holds = status_code(value), values.eq_missing(value).to_numpy().take(places)
         rows[code] = rows[code] | holds if code in rows else holds
     return rows
 

@@ -92,6 +92,12 @@ def as_cohort(
     return cohort
 
 
+def is_streamed(data: Any, names: list[str], long_features: Any) -> bool:
+    """Whether `cohort_batches` can read rows with these columns a batch at a time."""
+    path = _path(data)
+    return bool(path and long_features is None and not extract.is_extract(path) and _can_narrow(path, names))
+
+
 def cohort_batches(data: Any, *, columns: Iterable[str] | None = None, **keywords: Any) -> Iterator[Cohort]:
     """The rows of a Parquet file a batch at a time, and any other `data` at once. The keywords are `as_cohort`'s.
 
@@ -103,8 +109,8 @@ def cohort_batches(data: Any, *, columns: Iterable[str] | None = None, **keyword
         roles["outcome"] = None
     names = _named(*roles.values())
     by_name = all(role is None or _named(role) for role in roles.values())
-    at_once = keywords.get("long_features") is not None or keywords.get("time") is not None
-    if not path or not by_name or at_once or extract.is_extract(path) or not _can_narrow(path, names):
+    at_once = keywords.get("time") is not None or not is_streamed(data, names, keywords.get("long_features"))
+    if not path or not by_name or at_once:
         yield as_cohort(data, columns=columns, **keywords)
         return
     event, prepare = keywords.get("event"), keywords.get("prepare")

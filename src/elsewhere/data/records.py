@@ -86,8 +86,14 @@ def parquet_batches(path: Path, only: Collection[str] | None) -> Iterator[pl.Dat
         width = sum(3 if kind.is_float() else 1 for kind in table.collect_schema().dtypes())
         step = max(1, BATCH_CELLS // max(width, 20))
         # Slices take as long as collect_batches, which reads far ahead of a slow consumer.
-        for start in range(0, table.select(pl.len()).collect().item(), step):
-            yield table.slice(start, step).collect()
+        start, size = 0, table.select(pl.len()).collect().item()
+        while start < size:
+            frame = table.slice(start, step).collect()
+            # A batch that is one of the file's row groups is not copied on its way to NumPy.
+            if not start and (group := frame.to_series().chunk_lengths()[0]) >= step // 3:
+                frame, step = frame.head(group), group
+            yield frame
+            start += step
 
 
 def _unpacked(path: Path, start: bytes) -> Path | bytes:

@@ -61,6 +61,11 @@ def yes_no(cells: pl.Series) -> pl.Series:
     return folded.replace_strict(meanings, default=None, return_dtype=pl.Float64)
 
 
+def any_number_like(cells: pl.Series) -> bool:
+    """Whether any trimmed cell starts as a number does. A column of words is spared the slower tests."""
+    return bool(cells.str.contains(r"^[+\-−]?([.,]?\d|(?i:inf))").any())
+
+
 def read_numbers(cells: pl.Series, *, decimal_comma: bool) -> pl.Series:
     """The number that each trimmed cell spells with that decimal mark, else null. `12%` is no number."""
     cell = pl.first().str.replace("−", "-", literal=True)

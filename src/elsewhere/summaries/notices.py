@@ -66,8 +66,8 @@ class ColumnSample:
         self._conversions = {name: steps.conversion for name, steps in mapping.items()}
         self._size = min(max(MOST_CELLS // max(len(described), 1), FEWEST_ROWS), MOST_ROWS)
         self._rng = np.random.default_rng(0)
-        self._ranks = np.empty(0)
-        self._pieces: dict[str, list[pl.Series]] = {}
+        self._ranks, self._is_kept = np.empty(0), np.empty(0, dtype=bool)
+        self._pieces: dict[str, list[Floats | pl.Series]] = {}
 
     def add(self, rows: Cohort, places: Mapping[str, str]) -> None:
         """`places` are the columns' names in `rows`. The sample is the rows with the lowest random ranks, so a batch
@@ -78,17 +78,19 @@ class ColumnSample:
         for name, place in places.items():
             self._pieces.setdefault(name, []).append(_values(part, place, self._described[name]))
         self._ranks = np.concatenate([self._ranks, ranks[new]])
+        self._is_kept = self._ranks <= self._highest_kept(self._ranks)
 
     def _highest_kept(self, ranks: Floats) -> float:
         return 1.0 if len(ranks) <= self._size else float(np.partition(ranks, self._size - 1)[self._size - 1])
 
     def column(self, name: str) -> pl.Series:
         """It is numbers only if every batch was."""
-        first, *later = pieces = self._pieces[name]
-        if not later:
-            return first
-        values = pl.concat([piece.to_frame() for piece in pieces], how="vertical_relaxed").to_series()
-        return values.filter(self._ranks[: len(values)] <= self._highest_kept(self._ranks))
+        pieces = self._pieces[name]
+        if all(isinstance(piece, np.ndarray) for piece in pieces):
+            pieces = [np.concatenate(pieces)]
+        frames = [pl.Series("value", piece, nan_to_null=True).to_frame() for piece in pieces]
+        values = pl.concat(frames, how="vertical_relaxed").to_series()
+        return values.filter(self._is_kept[: len(values)])
 
     def notices(self) -> Iterator[Notice]:
         columns = [
@@ -168,12 +170,12 @@ def _failed(checks: Formulas, lines: Sequence[Mapping[str, float]]) -> list[list
     return [[check for check in worded if found[check][at]] for at in range(len(lines))]
 
 
-def _values(rows: Cohort, name: str, column: Description) -> pl.Series:
+def _values(rows: Cohort, name: str, column: Description) -> Floats | pl.Series:
     """Numbers where they are expected and found, and else text."""
     found = as_described(rows.column(name), column)
     if column.holds != "category":
         with suppress(DataError):
-            return pl.Series("value", numbers_of(found), nan_to_null=True)
+            return numbers_of(found)
     try:
         return found.labels().rename("value")
     except DataError:

@@ -1,6 +1,6 @@
 """Takes a site's rows through its mapping, and finds at once everything that keeps them from answering a request."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -56,13 +56,23 @@ class SiteReader:
             self._is_first = False
         readable = (name for name in self._compared if name in columns.wanted and name not in problems)
         self.sample.add(mapped, {name: columns.place(name) for name in readable})
+        self._refuse(rows, problems)
+        return mapped
+
+    def prepared_in_part(self, names: Collection[str], rows: Cohort) -> Cohort:
+        """Rows that were read for those of the request's columns alone. They do not join the sample."""
+        problems = dict[str, str]()
+        mapped = self._columns.mapped(rows, problems)
+        self._refuse(rows, {name: problem for name, problem in problems.items() if name in names})
+        return mapped
+
+    def _refuse(self, rows: Cohort, problems: Mapping[str, str]) -> None:
         if problems:
-            in_order = [problems[name] for name in columns.wanted if name in problems]
+            in_order = [problems[name] for name in self._columns.wanted if name in problems]
             parts = [listing(f"The rows of {rows.source} do not fit the request", in_order)]
             if notices := list(self.sample.notices()):
                 parts.append(notices_text(notices))
             raise DataError("\n".join([*parts, REMEDY]))
-        return mapped
 
     def _needed(self, rows: Cohort) -> SiteColumns:
         """A cohort may have its outcome already."""

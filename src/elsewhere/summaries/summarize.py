@@ -3,12 +3,14 @@
 import warnings
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from elsewhere.data import extract
 from elsewhere.data.cohort import Cohort
-from elsewhere.data.load import PatientRows, cohort_batches
+from elsewhere.data.load import PatientRows, as_cohort, cohort_batches, is_streamed
 from elsewhere.files import PathLike
 from elsewhere.findings import Finding
 from elsewhere.findings.catalogue import discreet
@@ -26,6 +28,7 @@ from elsewhere.summaries.site_mapping import WEIGHTS, GivenMapping
 from elsewhere.summaries.site_reader import SiteReader
 from elsewhere.summaries.summary import Summary
 from elsewhere.summaries.tally import Tallier
+from elsewhere.summaries.terms import columns_of
 
 
 def summarize(
@@ -100,20 +103,33 @@ def summarize(
     is_optional = not (asked.by_outcome or asked.follow_up or columns.is_renamed(asked.outcome) or outcome)
     has_own_codes = event is not None or competing is not None
     reader = SiteReader(asked, columns, coding, outcome_optional=is_optional, has_own_codes=has_own_codes)
-    batches = cohort_batches(
-        data,
-        outcome=columns.place(asked.outcome),
-        time=columns.place(asked.follow_up.time) if asked.follow_up else None,
-        weights=columns.place(WEIGHTS) if columns.is_renamed(WEIGHTS) else weights,
-        long_features=long_features,
-        columns=[*map(columns.source, asked.columns), *columns.displaced],
-        outcome_optional=is_optional,
-        prepare=reader.prepared,
+    roles: dict[str, Any] = {
+        "outcome": columns.place(asked.outcome),
+        "time": columns.place(asked.follow_up.time) if asked.follow_up else None,
+        "weights": columns.place(WEIGHTS) if columns.is_renamed(WEIGHTS) else weights,
         **coding,
-    )
+    }
+    sources, everyone = [*map(columns.source, columns.wanted)], None
+    if asked.follow_up and isinstance(weights, str | None) and is_streamed(data, sources, long_features):
+        # A censoring weight depends on all the rows, so its few columns are read whole, and the others in batches.
+        batches = cohort_batches(data, columns=sources, prepare=reader.prepared)
+        batches = chain([next(batches)], batches)  # The first batch shows every problem at once.
+        few = [name for name in columns.wanted if name in (*columns.roles, *columns_of(asked.subgroups, {}))]
+        prepare = partial(reader.prepared_in_part, few)
+        everyone = as_cohort(data, **roles, columns=map(columns.source, few), prepare=prepare)
+    else:
+        batches = cohort_batches(
+            data,
+            **roles,
+            long_features=long_features,
+            columns=[*map(columns.source, asked.columns), *columns.displaced],
+            outcome_optional=is_optional,
+            prepare=reader.prepared,
+        )
     name = (Path(data).stem if isinstance(data, str | Path) else "site") if site is None else str(site)
     tallier = Tallier(asked, with_spread=not rules.is_exact)
-    noticed = [finding for cohort in tallier.add(batches) for finding in _reading_findings(cohort, asked)]
+    read = chain([] if everyone is None else [everyone], tallier.add(batches, everyone))
+    noticed = [finding for cohort in read for finding in _reading_findings(cohort, asked)]
     summary = Summary(**fields_from_tallies(asked, tallier.tallies(), rules, name))
     check_against(earlier, summary)
     # A site that releases exact counts still keeps its paths and line numbers. Without those, batches that noticed

@@ -138,8 +138,8 @@ class Tallies:
 
 def join_classes(sums: Mapping[str, Floats]) -> None:
     """Fills in the sums of "all" where they follow from the classes', which is so without censoring."""
-    for name, how in JOINED_BY.items():
-        sums[name][:, GROUPS.index("all")] = JOIN[how](sums[name][:, 0], sums[name][:, 1])
+    for name, values in sums.items():
+        values[:, GROUPS.index("all")] = JOIN[JOINED_BY[name]](values[:, 0], values[:, 1])
 
 
 def groups_of(request: Request, *, split: bool) -> tuple[Among, ...]:

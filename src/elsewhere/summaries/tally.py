@@ -4,9 +4,8 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property, reduce
 from itertools import chain, product
-from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -22,6 +21,8 @@ from elsewhere.summaries.sums import (
     GROUPS,
     JOIN,
     JOINED_BY,
+    OF_FIGURES,
+    OF_PATIENTS,
     SCORE_STEPS,
     Kind,
     Tallies,
@@ -30,9 +31,10 @@ from elsewhere.summaries.sums import (
     no_sums,
 )
 from elsewhere.summaries.term_values import TermCalculator
-from elsewhere.summaries.terms import Missing, Term
+from elsewhere.summaries.terms import Missing, Term, factors_of, is_indicator
 
 BATCHES_AT_ONCE = 3
+RARE = 0.2  # Under this share of the rows, it is quicker to pick them out than to multiply the others by 0.
 FIRST_ROWS = 1000  # Enough to see that most scores have many values.
 
 
@@ -43,12 +45,66 @@ class _Group:
     weights: Floats | Bools
 
     @cached_property
-    def rows(self) -> Indices:
-        return np.flatnonzero(self.weights)
+    def members(self) -> Bools:
+        return self.weights.astype(bool, copy=False)
 
     @cached_property
-    def own_weights(self) -> Floats | None:
-        return None if self.weights.dtype == np.bool_ else np.asarray(self.weights[self.rows], dtype=np.float64)
+    def rows(self) -> Indices:
+        return np.flatnonzero(self.members)
+
+    @cached_property
+    def _size(self) -> int:
+        return int(np.count_nonzero(self.members))
+
+    @cached_property
+    def _floats(self) -> Floats:
+        return self.weights.astype(np.float64, copy=False)
+
+    @cached_property
+    def _own_weights(self) -> Floats:
+        return self.weights.take(self.rows).astype(np.float64, copy=False)
+
+    @cached_property
+    def of_patients(self) -> dict[str, float]:
+        size, weights = self._size, self.weights
+        if weights.dtype == np.bool_:
+            return {"patients": size, "weight": size, "squared_weight": size, "heaviest": min(size, 1)}
+        return {
+            "patients": size,
+            "weight": weights.sum(),
+            "squared_weight": weights @ weights,
+            "heaviest": weights.max(),
+        }
+
+    def count(self, marks: Bools) -> int:
+        return int(np.count_nonzero(marks & self.members))
+
+    def total(self, values: Floats | Bools) -> float:
+        if self._size < RARE * len(values):
+            return float(values.take(self.rows) @ self._own_weights)
+        return float(values @ self._floats)
+
+    def count_and_weight(self, marks: Bools) -> tuple[float, float]:
+        count = self.count(marks)
+        return count, count if self.weights.dtype == np.bool_ or not count else self.total(marks)
+
+
+@dataclass(frozen=True)
+class _Population:
+    """Its `groups` are in the order of `GROUPS`. Without censoring, the last one's sums follow from the classes'."""
+
+    groups: tuple[_Group, ...]
+
+    @classmethod
+    def of(cls, *weights: Floats | Bools) -> "_Population":
+        return cls(tuple(map(_Group, weights)))
+
+    def part(self, rows: slice | Indices) -> "_Population":
+        return _Population.of(*(group.weights[rows] for group in self.groups))
+
+    @cached_property
+    def members(self) -> Bools:
+        return reduce(np.logical_or, (group.members for group in self.groups))
 
 
 @dataclass
@@ -79,17 +135,21 @@ class Tallier:
         self._censoring: list[dict[str, float]] = []
         self._weighted = self._has_outcome = False
 
-    def add(self, batches: Iterable[Cohort]) -> Iterator[Cohort]:
-        """Yields each batch when it has been added. Some are tallied while the next is read. A censored outcome must
-        come in one batch."""
+    def add(self, batches: Iterable[Cohort], everyone: Cohort | None = None) -> Iterator[Cohort]:
+        """Yields each batch when it has been added. Some are tallied while the next is read.
+
+        With censoring, a row's weight depends on all the others. So the rows must come in one batch, or else
+        `everyone` must have the outcome, the weights and the subgroups' columns of all the batches together.
+        """
         waiting: deque[tuple[Cohort, Future[_Sums]]] = deque()
+        of_everyone, start = None if everyone is None else self._populations(everyone), 0
         with threadpool_limits(1, "blas"), ThreadPoolExecutor(BATCHES_AT_ONCE) as pool:
             for cohort in chain(batches, [None]):
                 if cohort is not None:
-                    self._has_outcome = cohort.has_outcome or self._request.by_outcome
-                    self._weighted = cohort.weights is not None
-                    outcome = cohort.outcome if self._has_outcome else np.zeros(cohort.size, dtype=bool)
-                    waiting.append((cohort, pool.submit(self._batch, cohort, outcome)))
+                    outcome, populations = of_everyone or self._populations(cohort)
+                    rows = slice(start, start + cohort.size) if of_everyone else slice(None)
+                    parts, start = [population.part(rows) for population in populations], start + cohort.size
+                    waiting.append((cohort, pool.submit(self._batch, cohort, outcome[rows], parts)))
                 while len(waiting) > (0 if cohort is None else BATCHES_AT_ONCE - 1):
                     done, found = waiting.popleft()
                     self._total.add(found.result())
@@ -101,17 +161,23 @@ class Tallier:
             counts = [len(values.get((population, group, name), ())) for name in term.scores]
             sums["score_values"][population, group, self._places[term]] = min([*counts, FEW_SCORE_VALUES + 1])
         if not self._censoring:
-            join_classes(sums)
+            join_classes({name: sums[name] for name in (*OF_PATIENTS, *OF_FIGURES, "score_values")})
             return Tallies(sums, self._weighted, self._has_outcome)
         censoring = {name: np.array([each[name] for each in self._censoring]) for name in FOR_THE_RULE}
         return Tallies(sums, weighted=True, has_outcome=True, censoring=censoring)
 
-    def _groups(self, cohort: Cohort, outcome: Bools, members: Bools) -> list[_Group]:
-        """One population's, in the order of `GROUPS`. Without censoring, the last is not needed."""
+    def _populations(self, cohort: Cohort) -> tuple[Bools, list[_Population]]:
+        """Who is a case, and the whole site and its subgroups."""
+        self._has_outcome, self._weighted = cohort.has_outcome or self._request.by_outcome, cohort.weights is not None
+        outcome = cohort.outcome if self._has_outcome else np.zeros(cohort.size, dtype=bool)
+        subgroups = map(TermCalculator(cohort, {}).vector, self._request.subgroups)
+        return outcome, [self._population(cohort, outcome, each) for each in (np.ones(cohort.size, bool), *subgroups)]
+
+    def _population(self, cohort: Cohort, outcome: Bools, members: Bools) -> _Population:
         survey = cohort.survey_weights
         if self._request.follow_up is None:
             weights = members if cohort.weights is None else members * cohort.weights
-            return [_Group(weights * ~outcome), _Group(weights * outcome)]
+            return _Population.of(weights * ~outcome, weights * outcome)
         if cohort.follow_up is None:
             raise UsageError("The request is for a censored outcome. Give these rows their time= and horizon=.")
         rows = np.flatnonzero(members)
@@ -122,72 +188,107 @@ class Tallier:
         refuse_faults(self._censoring[0], cohort.source)
         weights = np.zeros(cohort.size)
         weights[rows] = classes.weights
-        everyone = members * (np.ones(cohort.size) if survey is None else survey)
-        return [_Group(weights * ~outcome), _Group(weights * outcome), _Group(everyone)]
+        return _Population.of(weights * ~outcome, weights * outcome, members if survey is None else members * survey)
 
-    def _batch(self, cohort: Cohort, outcome: Bools) -> _Sums:
+    def _batch(self, cohort: Cohort, outcome: Bools, populations: Sequence[_Population]) -> _Sums:
         calculator, found = TermCalculator(cohort, self._request.scores), _Sums(no_sums(*self._shape), {})
-        populations = [np.ones(cohort.size, dtype=bool), *map(calculator.vector, self._request.subgroups)]
-        groups: list[tuple[dict[str, Floats], Indices, Floats | None]] = []
-        for population, members in enumerate(populations):
-            own = self._groups(cohort, outcome, members)
-            for name, values in self._of_counts(calculator, own, outcome).items():
-                found.sums[name][population, : len(own)] = values
-            for at, group in enumerate(own):
-                views = {name: values[population, at] for name, values in found.sums.items()}
-                groups.append((views, group.rows, group.own_weights))
-            for at, name in product(range(len(own)), self._scores if self._with_spread else ()):
-                found.score_values[population, at, name] = _some_values(calculator.score(name), own[at].rows)
-        for term in self._numbers:
-            values, undefined = calculator.vector(term), calculator.undefined(term)
-            for sums, rows, held in groups:
-                known = slice(None) if undefined is None else ~undefined[rows]
-                taken = _of_number(values.take(rows)[known], held if held is None else held[known], self._with_spread)
-                for name, value in taken.items():
-                    sums[name][self._places[term]] = value
+        groups = {(of, at): group for of, each in enumerate(populations) for at, group in enumerate(each.groups)}
+        self._add_counts(found.sums, calculator, groups, outcome)
+        self._add_numbers(found.sums, calculator, populations)
+        for (place, group), name in product(groups.items(), self._scores if self._with_spread else ()):
+            found.score_values[*place, name] = _some_values(calculator.score(name), group.rows)
         return found
 
-    def _of_counts(self, calculator: TermCalculator, own: Sequence[_Group], outcome: Bools) -> dict[str, Floats]:
-        """One population's sums (groups, figures), for all but the terms that have a spread."""
-        members = [group.weights > 0 for group in own]
-        weights = [group.weights for group in own if group.own_weights is not None]
-        groups = np.array([*members, *weights], dtype=np.float64).T
-        everyone, first = groups.sum(axis=0), len(self._figures) - len(self._counts)
-        totals, defined = np.zeros((len(self._figures), len(everyone))), np.tile(everyone, (len(self._figures), 1))
-        totals[0], totals[first:] = outcome @ groups, calculator.sums(self._counts, groups)
-        for at, term in enumerate(self._counts, first):
-            defined[at] -= self._undefined(calculator, term, totals, groups)
+    def _add_counts(
+        self, sums: dict[str, Floats], calculator: TermCalculator, groups: dict[tuple[int, int], _Group], outcome: Bools
+    ) -> None:
+        """The sums of the patients, of those for whom each figure is defined, and of the figures that are counts."""
+        counted = np.zeros((len(self._figures), len(groups), 2))  # The number of patients, and their weight.
 
-        sums = no_sums(len(own), len(self._figures))
-        sums |= {"defined": defined.T[: len(own)], "nonzero": totals.T[: len(own)]}
-        sums |= {"defined_weight": defined.T[-len(own) :], "total": totals.T[-len(own) :]}
-        for at, group in enumerate(own):
-            held = np.ones(len(group.rows)) if group.own_weights is None else group.own_weights
-            sums["patients"][at], sums["weight"][at] = len(held), held.sum()
-            sums["squared_weight"][at], sums["heaviest"][at] = held @ held, held.max(initial=0)
-        return sums
+        def count(marks: Bools) -> list[tuple[float, float]]:
+            return [group.count_and_weight(marks) for group in groups.values()]
 
-    def _undefined(self, calculator: TermCalculator, term: Term, totals: Floats, groups: Floats) -> Floats | float:
-        if len(term.undefined_without) == 1:
-            counted: Floats = totals[self._places[Missing(*term.undefined_without)]]
-            return counted
-        rows = calculator.undefined(term)
-        return 0.0 if rows is None else rows @ groups
+        counted[0] = count(outcome)
+        is_sparse = cache(calculator.cohort.is_sparse)
+        of_matrix = [term for term in self._counts if all(map(is_sparse, term.columns))]
+        places = [self._places[term] for term in of_matrix]
+        if of_matrix:
+            counted[places] = _matrix_counts(calculator, of_matrix, list(groups.values()))
+        for term in self._counts:
+            if not all(map(is_sparse, term.columns)):
+                counted[self._places[term]] = count(calculator.vector(term))
+
+        undefined = np.zeros_like(counted)
+        for term, at in self._places.items():
+            if len(term.undefined_without) == 1:
+                undefined[at] = counted[self._places[Missing(*term.undefined_without)]]
+            elif (rows := calculator.undefined(term)) is not None:
+                undefined[at] = count(rows)
+        for at, (place, group) in enumerate(groups.items()):
+            for name, value in group.of_patients.items():
+                sums[name][place] = value
+            defined = [group.of_patients["patients"], group.of_patients["weight"]] - undefined[:, at]
+            sums["defined"][place], sums["defined_weight"][place] = defined.T
+            sums["nonzero"][place], sums["total"][place] = counted[:, at].T
+
+    def _add_numbers(
+        self, sums: dict[str, Floats], calculator: TermCalculator, populations: Sequence[_Population]
+    ) -> None:
+        """The rule reads a number's spread only over a whole population, so it is not taken in each class."""
+        for term in self._numbers:
+            (rows, values), place = _leaving_out_zeros(calculator, term), self._places[term]
+            undefined, is_nonzero = calculator.undefined(term), np.abs(values) > NEGLIGIBLE
+            for of, whole in enumerate(populations):
+                population = whole if rows is None else whole.part(rows)
+                for at, group in enumerate(population.groups):
+                    sums["total"][of, at, place] = group.total(values)
+                    sums["nonzero"][of, at, place] = group.count(is_nonzero)
+                if self._with_spread:
+                    known = population.members if undefined is None else population.members & ~_at(undefined, rows)
+                    taken = values if known.all() else values.compress(known)
+                    defined = sums["defined"][of, :, place]
+                    has_more_zeros = len(taken) < max(defined[:2].sum(), defined[2])
+                    for name, value in _spread(np.append(taken, 0) if has_more_zeros else taken).items():
+                        sums[name][of, GROUPS.index("all"), place] = value
 
 
-def _of_number(values: Floats, weights: Floats | None, with_spread: bool) -> dict[str, Any]:
-    count, plain = len(values), values.sum()
-    total, weight = (plain, count) if weights is None else (values @ weights, weights.sum())
-    sums: dict[str, Any] = {"defined": count, "defined_weight": weight, "total": total}
-    if not (with_spread and count):
-        return sums
-    least, greatest = values.min(), values.max()
+def _leaving_out_zeros(calculator: TermCalculator, term: Term) -> tuple[Indices | None, Floats]:
+    """The rows outside which the term is 0, or None for all rows, and its values in them.
+
+    A product with a rare flag is worked out only for those who have the flag.
+    """
+    flags = [calculator.vector(factor) for factor in factors_of(term) if is_indicator(factor)]
+    if not flags or np.count_nonzero(marks := reduce(np.logical_and, flags)) > RARE * len(marks):
+        return None, calculator.vector(term)
+    rows = np.flatnonzero(marks)
+    others = (calculator.vector(factor).take(rows) for factor in factors_of(term) if not is_indicator(factor))
+    return rows, reduce(np.multiply, others)
+
+
+def _at(marks: Bools, rows: Indices | None) -> Bools:
+    return marks if rows is None else marks.take(rows)
+
+
+def _matrix_counts(calculator: TermCalculator, terms: Sequence[Term], groups: Sequence[_Group]) -> Floats:
+    """`count_and_weight` (terms, groups, 2), as products with the sparse matrix that holds the terms' columns."""
+    found = []
+    for start in range(0, len(groups), len(GROUPS)):  # A few at a time, since each takes a number for every row.
+        some = groups[start : start + len(GROUPS)]
+        is_weighted = any(group.weights.dtype != np.bool_ for group in some)
+        columns = [group.members for group in some] + [group.weights for group in some if is_weighted]
+        sums = calculator.sums(terms, np.array(columns, dtype=np.float64).T)
+        found.append(np.stack([sums[:, : len(some)], sums[:, -len(some) :]], axis=2))
+    return np.concatenate(found, axis=1)
+
+
+def _spread(values: Floats) -> dict[str, float]:
+    if not len(values):
+        return {}
     with np.errstate(all="ignore"):  # The rule withholds a term that is so large.
         squares = values * values
-        powers = plain, squares.sum(), squares @ values, squares @ squares
-    nonzero = count if least > NEGLIGIBLE else np.count_nonzero(squares > NEGLIGIBLE**2)
-    sums |= {"nonzero": nonzero, "least": least, "greatest": greatest}
-    return sums | {f"power_{n}": power for n, power in enumerate(powers, 1)}
+        powers = values.sum(), values @ values, squares @ values, squares @ squares
+    ends = {"least": float(values.min()), "greatest": float(values.max())}
+    return ends | {f"power_{n}": float(power) for n, power in enumerate(powers, 1)}
 
 
 def _some_values(score: Floats, rows: Indices) -> set[float]:
