@@ -161,6 +161,7 @@ def rows(change):
         (plan("{'heart': {}}"), "cannot be read as JSON"),
         (plan(["heart"]), "must give each study its settings"),
         (plan({"lung": {}}), "lung.parquet does not exist"),
+        (plan({"heart": {"external_site": ["north"]}}), "Did you mean 'external_sites'"),
         (plan({"kidney": {}}), "needs a 'horizon'"),
         (plan({"kidney": {"horizon": "5 years"}}), "must be a number"),
         (plan({"heart": {"external_sites": ["nort"]}}), "Did you mean 'north'"),

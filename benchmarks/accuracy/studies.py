@@ -11,10 +11,11 @@ import numpy as np
 import polars as pl
 
 import elsewhere as ew
-from elsewhere.errors import suggest
+from elsewhere.errors import slip_for, suggest
 
 LAYOUT = "See 'A folder of studies' in docs/accuracy.md."
 MODEL_PREFIX, LATER_PREFIX = "p_", "p_later_"
+SETTINGS = ("horizon", "external_sites", "important_features")
 DRAWN_CASES, DRAWN_SITES = 80, 2
 
 
@@ -112,6 +113,9 @@ def _plans(folder: Path) -> dict[str, dict[str, Any]]:
         raise ew.FileError(f"{path} cannot be read as JSON: {error}.") from error
     if not (plans and isinstance(plans, dict) and all(isinstance(plan, dict) for plan in plans.values())):
         raise ew.FileError(f'{path} must give each study its settings, as in {{"my_study": {{}}}}. {LAYOUT}')
+    for key in (key for plan in plans.values() for key in plan if key not in SETTINGS):
+        if meant := slip_for(key, SETTINGS):  # Other keys are the user's own notes.
+            raise ew.FileError(f"{path} has the unknown setting {key!r}. Did you mean {meant!r}?")
     return plans
 
 
