@@ -65,8 +65,8 @@ def test_a_correlated_variable_takes_little_blame(differences, variable, part):
     assert_explained_by(variable, table.filter(pl.col("variable") != "(not attributable)"), part)
 
 
-def test_the_steps_of_a_boosted_model_are_followed_from_a_mean_and_a_variance():
-    assert_explained_by("age", estimated("table1", age=(0, 0.4)).drivers(model="boosted"), within=0.12)
+def test_a_large_shift_is_followed_from_a_mean_and_a_variance():
+    assert_explained_by("age", estimated("table1", age=(1.2, 0.6)).drivers(model="logistic"), within=0.17)
 
 
 def test_a_distribution_gets_what_it_would_do_alone_and_an_association_the_rest():

@@ -124,7 +124,7 @@ def _misses(matrix: TermMatrix, statistics: Sequence[Statistic], at_site: Floats
 
 
 def _splines(calculator: TermCalculator, statistics: Sequence[Statistic]) -> Iterator[Term]:
-    """For each number, the pieces of a linear spline. A mean and a variance do not follow a model's bends and steps."""
+    """For each number, the pieces of a linear spline. A mean and a variance alone follow a large shift poorly."""
     for name in dict.fromkeys(s.term.column for s in statistics if isinstance(s.term, Value | Band)):
         values = calculator.number(name)[~calculator.is_missing(name)]
         if len(values):
