@@ -267,13 +267,15 @@ class Estimate(EstimateAdvice, EstimateExplanations, EstimatePlanning, Result, E
                 )
         return table_of(rows, {"site": str, "model": str} | floats("score", "share", "observed", "lower", "upper"))
 
-    def differences(self, site: str | None = None) -> pl.DataFrame:
+    def differences(self, site: str | None = None, *, metric: str | None = None) -> pl.DataFrame:
         """Each model's metrics less each other's at the same site.
 
         Parameters
         ----------
         site : str, optional
             The default is all of them.
+        metric : str, optional
+            One of this estimate's metrics, as in "auroc" or "sensitivity@0.1". The default is all of them.
 
         Returns
         -------
@@ -281,6 +283,9 @@ class Estimate(EstimateAdvice, EstimateExplanations, EstimatePlanning, Result, E
             The `difference` of `model` less `versus`, with a paired interval and `p_value`.
         """
         estimates, metrics, rows = self._answered(site), self.settings.metrics, list[dict[str, object]]()
+        if metric is not None:
+            only, estimates = self._of_metric(metric, site, None)
+            metrics = (only,)
         errors = self._errors(estimates, metrics)
         for _, group in groupby(estimates, key=lambda each: each.target.site):
             at_site = list(group)
@@ -343,9 +348,10 @@ class Estimate(EstimateAdvice, EstimateExplanations, EstimatePlanning, Result, E
             )
             if t.subgroup is None:
                 before, after = balance.differences(balance.before), balance.differences(balance.after)
+                rows = self.row_samples[None].cohort if found.is_on_sample else self.cohort
                 estimates.append(
                     SiteModelRecord(
-                        t.site, found.model, found.verdict, balance.statistics, balance.before, before, after
+                        t.site, found.model, found.verdict, rows, balance.statistics, balance.before, before, after
                     )
                 )
         return EstimateRecord(

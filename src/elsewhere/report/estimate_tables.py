@@ -200,9 +200,8 @@ def differences(view: EstimateView, sites: Sequence[str]) -> Iterator[Table]:
     rows: list[list[str | Cell]] = [
         [site, f"{label(r['model'])} minus {label(r['versus'])}", number(r["difference"], signed=True), _limits(r)]
         for site in sites
-        for r in view.tables.differences(site).iter_rows(named=True)
-        if (r["metric"], r["threshold"]) == (metric.name, metric.threshold)
-        and all(view.figures[site, None, r[which], metric.key]["estimate"] != WITHHELD for which in ("model", "versus"))
+        for r in view.tables.differences(site, metric=metric.key).iter_rows(named=True)
+        if all(view.figures[site, None, r[which], metric.key]["estimate"] != WITHHELD for which in ("model", "versus"))
     ]
     note = "An interval that holds 0 does not tell the two models apart."
     if len(sites) < len(dict(view.answered)):

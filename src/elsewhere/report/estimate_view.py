@@ -42,8 +42,8 @@ from elsewhere.summaries.summary import Summary
 from elsewhere.summaries.term_values import TermCalculator
 from elsewhere.summaries.terms import Risk, has_risk
 
-MOST_BALANCED = 16
-SCREENED = 100  # Of the statistics that differ most, so many are looked through for those that may be drawn.
+MOST_BALANCED = 12
+SCREENED = 60  # Of the statistics that differ most, so many are looked through for those that may be drawn.
 MOST_DRIVERS = 6
 
 
@@ -211,7 +211,7 @@ class EstimateView:
         """The statistics in which the site differs most. An exact distance would give the exact figures back, so it is
         taken between those that may be shown."""
         screened, target = self.screened(found), self.characteristics(found.site)
-        internal = internal_figures(self.cohort, screened, self.min_cell, target.scores)
+        internal = internal_figures(found.rows, screened, self.min_cell, target.scores)
         there, rare = {(s.term, s.among): s for s in target.statistics}, rare_at_site(target, self.min_cell)
         shown: dict[str, tuple[float, float]] = {}
         for key, at in screened.items():
@@ -231,6 +231,8 @@ class EstimateView:
             "cases": weights["as_case"].to_numpy()[members("cases")],
             "non-cases": weights["as_non_case"].to_numpy()[members("non_cases")],
         }
+        if found.rows is not self.cohort:  # The rows that were not drawn have none.
+            own = {who: held[held > 0] for who, held in own.items()}
         return charts.concentration([Curve(who, running_weight(held, self.min_cell)) for who, held in own.items()])
 
     def curves(self, kind: str, model: str | None, sites: Sequence[str]) -> list[Curve]:

@@ -33,7 +33,7 @@ class EstimateTables(Protocol):
 
     def sample_size(self, *, site: str, model: str) -> pl.DataFrame: ...
 
-    def differences(self, site: str) -> pl.DataFrame: ...
+    def differences(self, site: str, *, metric: str) -> pl.DataFrame: ...
 
     def drivers(self, metric: str, *, site: str, model: str, most: int) -> pl.DataFrame: ...
 
@@ -46,13 +46,15 @@ class EstimateTables(Protocol):
 class SiteModelRecord:
     """One model at one whole site: its verdict, and the balance of the `statistics` that were matched.
 
-    Each array has a value for each statistic. `internal` is its mean in the internal rows. The differences are from
-    the site's range, in standard deviations, before and after weighting.
+    `rows` are the internal rows that were weighted: all of them, or a sample of very many. Each array has a value for
+    each statistic. `internal` is its mean in those rows. The differences are from the site's range, in standard
+    deviations, before and after weighting.
     """
 
     site: str
     model: str
     verdict: str
+    rows: Cohort
     statistics: Sequence[Statistic]
     internal: Floats
     difference_before: Floats
