@@ -56,7 +56,7 @@ def test_it_has_every_kind_of_figure_and_table(page):
     drawn = " ".join(page.figures)
     for label in ("Brier skill score", "before weighting", "Share of the weight", "Sensitivity", "Observed risk"):
         assert label in drawn
-    assert all(label in drawn for label in ("Net benefit", "Effect on the estimate", "Unseen shift"))
+    assert all(label in drawn for label in ("Net benefit", "Share of the change", "Unseen shift"))
     assert all(f"TRIPOD+AI {item}" in page.text for item in ("20a and 21", "20b and 20c", "23a and 23b"))
     assert f"Elsewhere {ew.__version__}, Python" in page.text
 
@@ -117,7 +117,7 @@ def test_a_refused_subgroup_is_mentioned_in_the_verdict(tmp_path):
     summary = replace(summary, subgroups=(replace(first, statistics=apart), second))
     page = Page(ew.estimate(patients(), summary, outcome="y", predictions="p", metrics="auroc"), tmp_path)
     assert "some subgroups were refused" in page.section("Advice")
-    assert [row[2] for row in page.rows("Performance in subgroups")] == ["", "Refused", "", ""]
+    assert [row[1] for row in page.rows("Performance in subgroups")] == ["Internal", "site refused", "Internal", "site"]
 
 
 def test_a_notebook_shows_names_as_text(oddly_named):

@@ -111,7 +111,7 @@ def test_a_threshold_that_few_patients_pass_is_withheld(tmp_path):
     assert [row[1] == "withheld" for row in page.rows("Performance on all")] == [False, True]
     page = Page(estimated(rows, {"north": patients(seed=1)}, **options), tmp_path)
     for row in page.rows("Performance by model"):
-        assert [cell == "withheld" for cell in row[3:]] == [False, True]
+        assert [cell == "withheld" for cell in row[2:]] == [False, True]
 
 
 def test_thresholds_with_no_one_between_them_are_all_withheld(tmp_path):
@@ -198,7 +198,7 @@ def test_an_estimate_that_rests_on_a_few_rows_is_withheld(tmp_path):
     internal = patients().filter(~pl.col("y") | (pl.int_range(pl.len()).over("y") < 8))
     result = estimated(internal, {"twin": pl.concat([internal] * 20)}, ["p", "q"], method="exact", metrics="auroc")
     page = Page(result, tmp_path)
-    assert [row[3] for row in page.rows("Performance by model")] == ["withheld"] * 4
+    assert [row[2] for row in page.rows("Performance by model")] == ["withheld"] * 4
     assert not page.rows("Differences between models")
     with pytest.raises(ew.DataError, match="pass min_cell=0"):
         result.plot_bounds(model="p", ax=Figure().subplots())

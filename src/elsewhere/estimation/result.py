@@ -189,9 +189,7 @@ class Estimate(EstimateAdvice, EstimateExplanations, EstimatePlanning, Result, E
         polars.DataFrame
             Rows whose `site` is null are the internal curve.
         """
-        return self._curves(
-            lambda weighted: curves.calibration_curve(weighted).drop("lower", "upper"), site, model, risks=True
-        )
+        return self._curves(lambda weighted: curves.calibration_curve(weighted, None), site, model, risks=True)
 
     def decision_curve(
         self, site: str | None = None, model: str | None = None, *, thresholds: Thresholds | None = None

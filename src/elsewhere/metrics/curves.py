@@ -47,35 +47,32 @@ def precision_recall_curve(weighted: Weighted, max_points: int | None = MAX_POIN
 
 
 def calibration_curve(
-    weighted: Weighted, confidence_level: float = 0.95, clusters: Indices | None = None
+    weighted: Weighted, confidence_level: float | None = 0.95, clusters: Indices | None = None
 ) -> pl.DataFrame:
-    """Observed risk against prediction, with a pointwise band for the sampling of these rows."""
-    weighted.sample.need_risks("A calibration curve")
-    z = critical_value(confidence_level)
+    """Observed risk against prediction. With a `confidence_level` it has a pointwise band for the sampling of these
+    rows, which takes most of the time."""
+    sample = weighted.sample
+    sample.need_risks("A calibration curve")
+    z = None if confidence_level is None else critical_value(confidence_level)
     try:
         fit = weighted.shared(fit_curve)
     except Undefined:
-        return _empty("prediction", "observed", "lower", "upper")
-    sample, sampling = weighted.sample, Sampling.ordered(weighted, clusters)
+        return _empty("prediction", "observed", *(() if z is None else ("lower", "upper")))
     ends = sample.levels[_reaching(weighted, np.array([1 - CURVE_TAIL, CURVE_TAIL]))]
     if ends[0] == ends[1]:
         ends = sample.levels[_reaching(weighted, np.array([1 - SLACK, 2 * SLACK]))]
     grid = np.linspace(ends[0], ends[1], CURVE_POINTS)
-    logits = sample.logits[sample.ordered_level]
+    columns = fit.basis(logit(grid, np.inf).clip(sample.logits[-1], sample.logits[0]))
+    fitted = fit.coefficients @ columns
+    curve = pl.DataFrame({"prediction": grid, "observed": expit(fitted)})
+    if z is None:
+        return curve
+    sampling, logits = Sampling.ordered(weighted, clusters), sample.logits[sample.ordered_level]
     residuals = (sample.ordered_outcome - fit.risk(logits)) * fit.basis(logits)
     scores = np.stack([sampling.totals(weighted.with_censoring(residual)) for residual in residuals])
-    columns = fit.basis(logit(grid, np.inf).clip(sample.logits[-1], sample.logits[0]))
     effects = fit.inverse_information @ columns
     spread = z * np.sqrt(np.maximum(((scores @ scores.T @ effects) * effects).sum(axis=0), 0))
-    fitted = fit.coefficients @ columns
-    return pl.DataFrame(
-        {
-            "prediction": grid,
-            "observed": expit(fitted),
-            "lower": expit(fitted - spread),
-            "upper": expit(fitted + spread),
-        }
-    )
+    return curve.with_columns(lower=expit(fitted - spread), upper=expit(fitted + spread))
 
 
 def calibration_bins(weighted: Weighted, bins: int = 10) -> pl.DataFrame:

@@ -74,6 +74,8 @@ def forest(groups: Sequence[Sequence[Line]], metric: Metric) -> Plot:
             label += f"\n({'higher' if metric.ideal else 'lower'} is better)"
         ax.set_xlabel(label)
         _name_rows(ax, [line.label for line in lines], 30)
+        if metric.name == "calibration_in_the_large":
+            _ratio_axis(ax, [end for line in lines for end in (line.estimate, line.lower, line.upper) if end])
         for text, line in zip(ax.get_yticklabels(), lines, strict=True):
             text.set_fontweight("bold" if line.kind == "heading" else "normal")
         if all(line.estimate is None for line in lines):
@@ -179,7 +181,7 @@ def drivers(names: Sequence[str], effects: Sequence[float], metric: Metric, reac
         end = 1.1 * np.nanmax([reach, 1e-6, *np.abs(effects)])
         ax.set_xlim(-end, end)
         _name_rows(ax, names, 28)
-        ax.set_xlabel(f"Effect on the estimate\nof {metric.label}")
+        ax.set_xlabel(f"Share of the change in\n{metric.label}")
 
     return Plot(draw, ROW_HEIGHT * max(len(names), 7) + 0.8, 5)
 
@@ -195,6 +197,17 @@ def bounds(table: pl.DataFrame, metric: Metric) -> Plot:
         add_legend(ax, [narrow, wide], ["worst to best", "with sampling error"], **ABOVE)
 
     return Plot(draw)
+
+
+def _ratio_axis(ax: Axes, ratios: Sequence[float]) -> None:
+    """Ratios that range widely are drawn so that half is as far from 1 as double."""
+    low, high = min([*ratios, 1]), max([*ratios, 1])
+    if high > 3 * low:
+        step = np.ceil(np.log2(high / low) / 4)
+        powers = np.arange(np.ceil(np.log2(low) / step), np.floor(np.log2(high) / step) + 1)
+        ax.set_xscale("log")
+        ax.set_xticks(2 ** (step * powers), [f"{2 ** (step * power):.3g}" for power in powers])
+        ax.minorticks_off()
 
 
 def _name_rows(ax: Axes, names: Sequence[str], longest: int) -> None:

@@ -113,12 +113,17 @@ def distribution_plot(bars: Bars, curves: Sequence[Curve], model: str) -> Plot:
 
 
 def distribution_pictures(plots: Mapping[str, Plot], title: str) -> Iterator[Picture]:
-    """The plots side by side, each under its name."""
+    """The plots side by side, each under its name, which may have two lines."""
     for at, names in enumerate(batches(list(plots), 2 if len(plots) == 4 else PANELS_ACROSS)):
         figure = side_by_side([plots[name] for name in names], 2.7)
         for axes, name in zip(figure.axes, names, strict=True):
-            plain(axes.set_title(short(name, 30), size=SMALL + 1, color=INK, loc="left"))
-        yield Picture.of(figure, f"{title}, continued" if at else title, "" if at else CAPTION)
+            lines = "\n".join(short(line, 28) for line in name.split("\n", 1))
+            plain(axes.set_title(lines, size=SMALL + 1, color=INK, loc="left"))
+        legends = [legend for axes in figure.axes if (legend := axes.get_legend())]
+        for legend in legends:  # A narrow panel has no room for one.
+            legend.remove()
+        caption = CAPTION + (" Bars are estimated for the site, and outlines are internal." if legends else "")
+        yield Picture.of(figure, f"{title}, continued" if at else title, "" if at else caption)
 
 
 def _fill(ax: Axes, bars: Bars, heights: Floats, colour: str, strength: float) -> Artist:

@@ -8,6 +8,9 @@ from itertools import zip_longest
 import numpy as np
 
 from elsewhere.files import PathLike
+from elsewhere.metrics.registry import METRICS, Metric
+from elsewhere.report import charts
+from elsewhere.report.advice import is_tolerable
 from elsewhere.report.charts import FOREST_LINES
 from elsewhere.report.choices import Names, chosen
 from elsewhere.report.curves import HOW_TO_READ, curves_picture
@@ -42,9 +45,9 @@ from elsewhere.report.wording import (
     listed,
     measured,
     named_or_counted,
-    number,
     place,
     privacy,
+    span,
 )
 from elsewhere.summaries.summary import Summary
 from elsewhere.summaries.terms import Term
@@ -81,7 +84,7 @@ class _Page:
     the answered ones among them, from the most urgent."""
 
     def __init__(self, view: EstimateView, sites: Names, models: Names) -> None:
-        self.view, self.record, self.lead = view, view.record, view.metric(None)
+        self.view, self.record = view, view.record
         records = view.wording.wholes
         answered = [(record.site, record.model) for record in records if record.verdict != "refused"]
         urgent_models = list(dict.fromkeys([*(model for _, model in answered), *view.models]))
@@ -167,7 +170,7 @@ class _Page:
         yield from distribution_pictures(panels, "Predictions by outcome")
 
     def _subject(self, site: str, model: str) -> str:
-        return f"{site}, {self.view.labels(model)}" if len(self.view.models) > 1 else site
+        return f"{site}\n{self.view.labels(model)}" if len(self.view.models) > 1 else site
 
     def findings(self) -> Iterator[Block]:
         tables = list(findings_tables(self.view.findings))
@@ -227,39 +230,40 @@ class _Page:
             yield Picture.of(side_by_side(plots, max(plots[0].height, 2.6)), title, caption)
 
     def explanations(self) -> Iterator[Block]:
-        view, metric = self.view, self.lead
-        shown = [p for p in self.leading if isinstance(view.figures[p[0], None, p[1], metric.key]["estimate"], float)]
+        view = self.view
+        metrics = {pair: self._to_explain(*pair) for pair in self.leading}
+        rows = {(site, model): view.figures[site, None, model, metric.key] for (site, model), metric in metrics.items()}
+        shown = {pair: row for pair, row in rows.items() if isinstance(row["estimate"], float)}
+        # The effects add up to the change, and so would give back an internal figure that is withheld.
+        shown = {pair: row for pair, row in shown.items() if isinstance(row["internal"], float)}
         if not shown:
             return
         yield Text(
-            f"On the left is how far the estimated {metric.label} moves when one variable's statistics are added to "
-            "all the others. Variables that carry the same information can each show little effect. On the right is "
-            "how far the true figure could lie from the estimate if the site also differed in a trait that no "
-            "statistic reports, and that trait were the one that matters most."
+            "On the left, the change from the internal figure is shared out among the variables, and the bars add up "
+            "to it. “Outcome rate” is a change in risk that the variables do not account for. A short bar may be "
+            "chance, and none shows a cause. On the right is how far the true figure could lie from the estimate if "
+            "the site also differed in a trait that no statistic reports, and that trait were the one that matters most."
         )
         if len(shown) < len(view.answered):
             yield Text(f"{len(shown)} of the {len(view.answered):,} estimates are explained here.", "note")
-        for site, model in shown:
-            found = view.estimates[site, model]
-            figure = side_by_side([view.drivers(found, metric), view.bounds(found, metric)], 2.2)
-            yield Picture.of(figure, f"{view.labels(model)} at {place(site)}", self._explained(site, model))
-
-    def _explained(self, site: str, model: str) -> str:
-        metric, said = self.lead, ""
-        if isinstance(self.view.figures[site, None, model, metric.key]["internal"], float):
-            row = self.view.tables.decomposition(metric.key, site=site, model=model).row(0, named=True)
-            said = (
-                f"From {measured(row['internal'], metric)} internally, the mix of patients moves it by "
-                f"{number(row['case_mix'], signed=True)}"
+        for (site, model), row in shown.items():
+            found, metric = view.estimates[site, model], metrics[site, model]
+            bounds = view.bounds(found, metric)
+            widest = bounds.row(-1, named=True)
+            caption = (
+                f"{metric.label} moves from {measured(row['internal'], metric)} internally to "
+                f"{measured(row['estimate'], metric)}. An unseen shift of {widest['shift']:g} standard deviations could "
+                f"put it anywhere from {span(widest['lower'], widest['upper'], metric)}, with sampling error."
             )
-            if not metric.within_class:
-                said += f" and the outcome rate by {number(row['outcome_rate'], signed=True)}"
-            said += "."
-        row = self.view.tables.bounds(metric.key, shifts=0.3, site=site, model=model).row(0, named=True)
-        return (
-            f"{said} An unseen shift of 0.3 standard deviations could put it anywhere from "
-            f"{measured(row['lower'], metric)} to {measured(row['upper'], metric)}, with sampling error."
-        )
+            figure = side_by_side([view.drivers(found, metric), charts.bounds(bounds, metric)], 2.3)
+            yield Picture.of(figure, f"{view.labels(model)} at {place(site)}", caption)
+
+    def _to_explain(self, site: str, model: str) -> Metric:
+        """Calibration in the large where that is what has gone wrong, and otherwise the leading metric."""
+        grounds = next(r.grounds for r in self.view.wording.wholes if (r.site, r.model) == (site, model))
+        is_off = grounds.needs_recalibration and grounds.ratio is not None and not is_tolerable(grounds.ratio.value)
+        ratio = METRICS["calibration_in_the_large"]
+        return ratio if is_off and ratio in self.view.metrics else self.view.metric(None)
 
     def methods(self) -> Iterator[Block]:
         record = self.record

@@ -270,7 +270,7 @@ class EstimatePlots(ABC):
         path: PathLike | None = None,
         min_cell: int = DEFAULT_MIN_CELL,
     ) -> "Axes":
-        """Draws how far each leading variable's statistics move an estimate, as `drivers` gives it.
+        """Draws the variables' shares of the change from the internal figure, as `drivers` gives them.
 
         Parameters
         ----------
@@ -324,7 +324,7 @@ class EstimatePlots(ABC):
             The axes drawn on.
         """
         view = self._view(min_cell)
-        return view.bounds(view.one(site, model), view.metric(metric)).on(ax, path)
+        return view.bounds_plot(view.one(site, model), view.metric(metric)).on(ax, path)
 
     @abstractmethod
     def _record(self) -> EstimateRecord:

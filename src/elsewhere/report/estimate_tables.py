@@ -29,12 +29,12 @@ from elsewhere.report.wording import (
     span,
 )
 
-METRICS_IN_TABLE = 4
+METRICS_IN_TABLE = 5
 MOST_ROWS = 80  # Past this many, a table gives the leading metrics only, or the first rows.
 MOST_COMPARED = 5  # Models. Their pairs grow as the square.
 
 # Nothing stands beside an estimate that passed, where it could be read as a judgement of the model.
-CHECKS = {"caution": Cell("Caution", mark="caution"), "refused": Cell("Refused", mark="refused")}
+CHECKS = {"caution": "see the caution", "refused": "refused"}
 
 
 def participants(view: EstimateView) -> Table:
@@ -139,7 +139,7 @@ def performance(view: EstimateView) -> Iterator[Table]:
     for at, group in enumerate(batches(metrics, METRICS_IN_TABLE)):
         rows = [row for model in view.models for row in _rows(view, model, None, group)]
         caption = "Performance, continued" if at else f"Performance by model and site (TRIPOD+AI {item})"
-        yield Table(caption, ["Model", "Site", "Method's checks", *(metric.label for metric in group)], rows, 3, note)
+        yield Table(caption, ["Model", "Site", *(metric.label for metric in group)], rows, 2, note)
 
 
 def _rows(view: EstimateView, model: str, subgroup: str | None, metrics: Sequence[Metric]) -> list[list[str | Cell]]:
@@ -149,21 +149,21 @@ def _rows(view: EstimateView, model: str, subgroup: str | None, metrics: Sequenc
         if (site, subgroup, model, metrics[0].key) in view.figures:
             found = [view.figures[site, subgroup, model, metric.key] for metric in metrics]
             if not rows:
-                rows.append([Cell(label, within), "Internal", "", *map(_internal_cell, found, metrics)])
+                rows.append([Cell(label, within), "Internal", *map(_internal_cell, found, metrics)])
             name = Cell(label, mark="quiet") if len(view.sites) > 8 else ""  # Its first row may be on another page.
-            rows.append([name, site, CHECKS.get(found[0]["verdict"], ""), *map(_estimate_cell, found, metrics)])
+            rows.append([name, Cell(site, CHECKS.get(found[0]["verdict"], "")), *map(_estimate_cell, found, metrics)])
     return rows
 
 
 def subgroups(view: EstimateView) -> Iterator[Table]:
     metrics = leading(view.metrics)
     rows = [row for model in view.models for name in view.subgroups for row in _rows(view, model, name, metrics)]
-    header = ["Model and subgroup", "Site", "Method's checks", *(metric.label for metric in metrics)]
+    header = ["Model and subgroup", "Site", *(metric.label for metric in metrics)]
     note = _marks_note(view)
     if len(rows) > MOST_ROWS:
         note += f" These are the first {MOST_ROWS} of {len(rows):,} rows."
     if rows:
-        yield Table("Performance in subgroups (TRIPOD+AI 23a)", header, rows[:MOST_ROWS], 3, note)
+        yield Table("Performance in subgroups (TRIPOD+AI 23a)", header, rows[:MOST_ROWS], 2, note)
 
 
 def risks_by_score(view: EstimateView, model: str, sites: Sequence[str]) -> Iterator[Table]:

@@ -11,8 +11,8 @@ import polars as pl
 
 from elsewhere.errors import DataError
 from elsewhere.findings import Finding
-from elsewhere.metrics import curves
 from elsewhere.metrics.distribution import distribution
+from elsewhere.metrics.intervals import ROUNDING
 from elsewhere.metrics.registry import Metric, metric_named
 from elsewhere.metrics.sample import Weighted
 from elsewhere.report import charts
@@ -140,9 +140,12 @@ class EstimateView:
 
     @cached_property
     def findings(self) -> list[Finding]:
-        faulty = {(finding.site, finding.subgroup) for finding in self.record.findings if finding.statistic}
+        """What a subgroup has in common with its whole site is said once, of the site."""
+        of_wholes = {(f.site, f.model, f.code) for f in self.record.findings if f.subgroup is None}
+        own = [f for f in self.record.findings if f.subgroup is None or (f.site, f.model, f.code) not in of_wholes]
+        faulty = {(finding.site, finding.subgroup) for finding in own if finding.statistic}
         statistics = (s for where, target in self.record.targets.items() if where in faulty for s in target.statistics)
-        return list(map(self.labels.finding, shown_findings(self.record.findings, self.min_cell, statistics)))
+        return list(map(self.labels.finding, shown_findings(own, self.min_cell, statistics)))
 
     @cached_property
     def class_weights(self) -> pl.DataFrame:
@@ -240,21 +243,14 @@ class EstimateView:
         model = only("model", model, self.models)
         steps = self.steps(model)
 
-        def of(weighted: Weighted) -> pl.DataFrame:
-            if kind == "roc":
-                return steps.roc(curves.roc_curve(weighted))
-            if kind == "calibration":
-                return steps.calibration(curves.calibration_curve(weighted).drop("lower", "upper"))
-            return curves.decision_curve(weighted, steps.of_decision_curve)
-
         def estimated(site: str) -> pl.DataFrame:
             if (site, None, model) in self._on_few_rows or (kind == "decision" and self._has_small_class(site)):
                 return pl.DataFrame()
-            return of(self.record.weighted(site, model))
+            return steps.curve(kind, reweighted=self.record.weighted(site, model))
 
         answered = (site for site in sites if (site, model) in self.answered)
         return [
-            Curve("Internal", steps.curve(kind).drop("lower", "upper", strict=False), internal=True),
+            Curve("Internal", steps.curve(kind), internal=True),
             *(Curve(f"{short(site, 20)}, estimated", estimated(site)) for site in answered),
         ]
 
@@ -275,16 +271,17 @@ class EstimateView:
     def drivers(self, found: SiteModelRecord, metric: Metric) -> Plot:
         self._check_shown(found, metric)
         table = self.tables.drivers(metric.key, site=found.site, model=found.model, most=MOST_DRIVERS)
-        table = table.drop_nulls("effect")
-        labels = {f"score {name}": f"risk score for {self.labels(name)}" for name in self.targets[found.site].scores}
-        labels |= self.labels.columns
-        names = [labels.get(name, name) for name in table["variable"]]
+        table = table.filter(pl.col("effect").abs() > ROUNDING)
+        names = [self.labels(name) for name in table["variable"]]
         error = self.figures[found.site, None, found.model, metric.key]["standard_error"]
         return charts.drivers(names, table["effect"].to_list(), metric, error or 0)
 
-    def bounds(self, found: SiteModelRecord, metric: Metric) -> Plot:
+    def bounds(self, found: SiteModelRecord, metric: Metric) -> pl.DataFrame:
         self._check_shown(found, metric)
-        return charts.bounds(self.tables.bounds(metric.key, site=found.site, model=found.model), metric)
+        return self.tables.bounds(metric.key, site=found.site, model=found.model)
+
+    def bounds_plot(self, found: SiteModelRecord, metric: Metric) -> Plot:
+        return charts.bounds(self.bounds(found, metric), metric)
 
     def _check_shown(self, found: SiteModelRecord, metric: Metric) -> None:
         if found.verdict == "refused":

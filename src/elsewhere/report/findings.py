@@ -1,10 +1,11 @@
 """Findings for a page that leaves the building. In a terminal they may quote small counts and single values."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from elsewhere.findings import Finding
-from elsewhere.findings.catalogue import discreet
+from elsewhere.findings.catalogue import MEANINGS, discreet
 from elsewhere.report.page import Block, Cell, Table
 from elsewhere.report.wording import listed
 from elsewhere.summaries.statistics import Statistic
@@ -53,9 +54,12 @@ def _table(caption: str, findings: Sequence[Finding]) -> Iterator[Table]:
     """What is said of several sites or models is said once. It is said again for subgroups, so that a finding
     about a whole site does not seem to be about its subgroups only."""
     alike: dict[tuple[str, str, str, bool], list[Finding]] = {}
+    noted_at = Counter(code for code, _ in {(f.code, f.site) for f in findings if f.severity == "note"})
     for finding in findings:
-        in_subgroup = finding.subgroup is not None
-        alike.setdefault((finding.severity, finding.message, finding.remedy, in_subgroup), []).append(finding)
+        # A note that comes with other figures at each of many sites is put in its general words.
+        is_common = finding.severity == "note" and noted_at[finding.code] > MOST_ALIKE and finding.code not in UNUSED
+        message = f"{MEANINGS[finding.code]}." if is_common and finding.code in MEANINGS else finding.message
+        alike.setdefault((finding.severity, message, finding.remedy, finding.subgroup is not None), []).append(finding)
     rows: list[list[str | Cell]] = [
         [Cell(severity.capitalize(), mark=severity if severity != "note" else ""), _where(found), message, remedy]
         for (severity, message, remedy, _), found in list(alike.items())[:MOST_FINDINGS]

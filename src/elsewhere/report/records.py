@@ -1,6 +1,6 @@
 """What a page or a plot is made from. A result fills in these records, and the report sees nothing else of it."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -37,9 +37,7 @@ class EstimateTables(Protocol):
 
     def drivers(self, metric: str, *, site: str, model: str, most: int) -> pl.DataFrame: ...
 
-    def decomposition(self, metric: str, *, site: str, model: str) -> pl.DataFrame: ...
-
-    def bounds(self, metric: str, *, shifts: float | Iterable[float] = ..., site: str, model: str) -> pl.DataFrame: ...
+    def bounds(self, metric: str, *, site: str, model: str) -> pl.DataFrame: ...
 
 
 @dataclass(frozen=True, eq=False)

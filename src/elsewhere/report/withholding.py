@@ -112,14 +112,22 @@ class Steps:
         taken = np.concatenate([self.of_metrics, self.of_decision_curve])
         return self._if_enough(np.concatenate([taken, self._beside(candidates, taken)]), candidates)
 
-    def curve(self, kind: str, confidence_level: float = 0.95, clusters: Indices | None = None) -> pl.DataFrame:
-        """The rows' own "roc", "calibration" or "decision" curve."""
+    def curve(
+        self,
+        kind: str,
+        confidence_level: float | None = None,
+        clusters: Indices | None = None,
+        *,
+        reweighted: Weighted | None = None,
+    ) -> pl.DataFrame:
+        """The "roc", "calibration" or "decision" curve of the rows themselves, or of them `reweighted` for a site."""
+        weighted = reweighted or self.weighted
         if kind == "roc":
-            most = None if self._min_cell > 1 else curves.MAX_POINTS
-            return self.roc(curves.roc_curve(self.weighted, most))
+            most = None if self._min_cell > 1 and not reweighted else curves.MAX_POINTS
+            return self.roc(curves.roc_curve(weighted, most))
         if kind == "calibration":
-            return self.calibration(curves.calibration_curve(self.weighted, confidence_level, clusters))
-        return curves.decision_curve(self.weighted, self.of_decision_curve)
+            return self.calibration(curves.calibration_curve(weighted, confidence_level, clusters))
+        return curves.decision_curve(weighted, self.of_decision_curve)
 
     def roc(self, curve: pl.DataFrame) -> pl.DataFrame:
         """The points that lie at the steps, of a curve of these rows under any weights."""
