@@ -83,7 +83,7 @@ def test_the_report_of_an_estimate_with_points(tmp_path):
     options = {"outcome": "y", "points": "s", "metrics": ["auroc", "sensitivity"]}
     result = ew.estimate(internal, summary, predictions="p", thresholds=[0.2, 0], **options)
     page = Page(result, tmp_path)
-    assert page.rows("Performance by model")[2][3:5] == [f"{result.table()['internal'][2]:.3f}", "not applicable"]
+    assert page.rows("Performance by model")[2][2:4] == [f"{result.table()['internal'][2]:.3f}", "not applicable"]
     risk = result.risk_by_score().filter(site="site", score=1)["observed"].item()
     assert page.row("Risk at each score of s", "1")[1].startswith(f"{risk:.1%}")
     assert len(result.plot_roc(model="s", path=tmp_path / "plot.png").lines) == 3

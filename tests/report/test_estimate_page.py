@@ -25,7 +25,7 @@ def test_it_opens_with_the_advice_and_the_runs_own_figures(result, page):
 
 
 def test_a_refusal_is_put_plainly_with_its_remedy(page):
-    assert "no estimate for south" in page.section("Advice")
+    assert "No estimate for south" in page.section("Advice")
     assert "p at south: No estimate 'age" in page.section("Advice")
     refusals = [row for row in page.rows("What was noticed") if row[0] == "Refusal"]
     assert 0 < len(refusals) <= 4
@@ -116,7 +116,7 @@ def test_a_refused_subgroup_is_mentioned_in_the_verdict(tmp_path):
     apart = tuple(replace(s, low=500, high=500) if str(s.term) == "age" else s for s in first.statistics)
     summary = replace(summary, subgroups=(replace(first, statistics=apart), second))
     page = Page(ew.estimate(patients(), summary, outcome="y", predictions="p", metrics="auroc"), tmp_path)
-    assert "some subgroups were refused" in page.section("Advice")
+    assert "Some subgroups were refused" in page.section("Advice")
     assert [row[1] for row in page.rows("Performance in subgroups")] == ["Internal", "site refused", "Internal", "site"]
 
 

@@ -100,10 +100,17 @@ class EstimateAdvice(EstimateBase):
         )
         if found and thresholds:
             grounds = self._with_gains(grounds, found, thresholds)
-        internal = self._internal_auroc[target.subgroup, model]
-        verdict = "caution" if noticed and estimate.verdict == "ok" else estimate.verdict
         return AdviceRecord(
-            target.site, model, target.subgroup, verdict, noticed, internal, thresholds, grounds, advise(grounds)
+            site=target.site,
+            model=model,
+            subgroup=target.subgroup,
+            verdict="caution" if noticed and estimate.verdict == "ok" else estimate.verdict,
+            findings=noticed,
+            internal_auroc=self._internal_auroc[target.subgroup, model],
+            thresholds=thresholds,
+            grounds=grounds,
+            advice=advise(grounds),
+            flagged=tuple(_flagged(figures, self.settings.metrics)),
         )
 
     def _with_gains(self, grounds: Grounds, found: SiteWeights, thresholds: Sequence[float]) -> Grounds:
@@ -137,6 +144,17 @@ def _figures(estimate: SiteEstimate, metrics: Sequence[Metric]) -> Iterator[tupl
     for metric, value, limits in zip(metrics, estimate.values.tolist(), estimate.limits.tolist(), strict=True):
         if not isnan(value):
             yield metric.key, IntervalEstimate.of(value, *limits[:2])
+
+
+def _flagged(
+    figures: Mapping[str, IntervalEstimate], metrics: Sequence[Metric]
+) -> Iterator[tuple[float, float, float]]:
+    """Each threshold in points at which the sensitivity and the specificity were both estimated."""
+    for metric in metrics:
+        other = metric.key.replace("sensitivity", "specificity")
+        if metric.in_points and metric.name == "sensitivity" and {metric.key, other} <= figures.keys():
+            assert metric.threshold is not None
+            yield metric.threshold, figures[metric.key].value, figures[other].value
 
 
 def _in_row(row: Mapping[str, float], name: str) -> IntervalEstimate:

@@ -70,15 +70,15 @@ class Advice(Enum):
     NOT_MENDED = "do not use", "Even after recalibration, it would do no better than treating everyone or no one."
     RECALIBRATE_AND_USE = (
         "recalibrate",
-        "After recalibration it is expected to beat treating everyone and treating no one.",
+        "Correct its risks before use. It is then expected to beat treating everyone and treating no one.",
     )
     RECALIBRATE_AND_VALIDATE = (
         "recalibrate",
-        "Recalibration would correct its risks. That it would then be of use is not shown, so validate it afterwards.",
+        "Correct its risks, and then validate it. The summary does not show that it would then be of use.",
     )
     RECALIBRATE_UNJUDGED = (
         "recalibrate",
-        "Recalibration would correct its risks. Whether it would then be of use depends on a threshold.",
+        "Correct its risks before any use. Whether it would then be of use depends on a threshold.",
     )
     NOT_SPLIT = (
         "validate first",

@@ -10,14 +10,15 @@ from elsewhere.metrics.recalibration import Recalibration
 from elsewhere.metrics.registry import Metric, metric_named
 from elsewhere.report.advice import Advice
 from elsewhere.report.advice_wording import judged_gains
+from elsewhere.report.estimate_opening import name_cell
 from elsewhere.report.estimate_view import EstimateView
 from elsewhere.report.page import Block, Cell, Table, Text
 from elsewhere.report.records import AdviceRecord
 from elsewhere.report.validation_size import MOST_THRESHOLDS, Plan, Row, metric_key, validation_size
-from elsewhere.report.wording import HIDDEN, measured, number, place, span
+from elsewhere.report.wording import HIDDEN, listed, measured, number, place, plural, span
 from elsewhere.weighting.logistic import expit, logit
 
-MOST_PLANNED, MOST_CORRECTED_IN_FULL = 12, 3
+MOST_PLANNED, MOST_BEFORE_AND_AFTER = 12, 3
 CORRECTED = ("calibration_in_the_large", "calibration_slope", "scaled_brier_observed")
 CORRECTED_AT_THRESHOLD = ("sensitivity", "specificity", "net_benefit", "net_benefit_over_all")
 
@@ -61,30 +62,20 @@ def next_steps(view: EstimateView, first: Sequence[tuple[str, str]]) -> list[Nex
     return [NextSteps.of(view, record) for record in records[:MOST_PLANNED]]
 
 
-def _name(view: EstimateView, record: AdviceRecord) -> Cell:
-    return Cell(record.site, view.labels(record.model) if len(view.models) > 1 else "")
-
-
 def recalibration(view: EstimateView, steps: Sequence[NextSteps]) -> Iterator[Block]:
     corrected = [each for each in steps if each.corrected]
-    left_out = sum(map(_is_corrected, view.wording.wholes)) - len(corrected)
     if corrected:
         yield Text(
             "Recalibration moves a model's risks to fit a site, and leaves the order of its patients as it is. Apply "
-            "the formula to each prediction before comparing it with a threshold. In it, logit(p) is ln(p / (1 − p))."
+            "the formula to each prediction before comparing it with a threshold."
         )
         yield _corrections(view, corrected)
-    for each in corrected[:MOST_CORRECTED_IN_FULL]:
-        subject = f"{view.labels(each.record.model)} at {place(each.record.site)}"
-        yield Text(f"The formula for {subject}", "heading")
-        yield Text(each.correction.formula(), "formula")
-        yield Text("In a spreadsheet, with the prediction in cell A2:", "note")
-        yield Text(each.correction.formula("spreadsheet"), "formula")
-        yield _before_and_after(view, each, subject)
-    if left_out:
+        leading = view.wording.leading
+        yield _before_and_after(view, sorted(corrected, key=lambda s: s.record not in leading)[:MOST_BEFORE_AND_AFTER])
+    if left_out := sum(map(_is_corrected, view.wording.wholes)) - len(corrected):
         yield Text(
-            f"{left_out:,} of the corrections that are advised are left out, for room or because they would describe a "
-            "few patients. The run's own table of recalibration has those that can be fitted.",
+            f"Left out: {plural(left_out, 'correction')}, for want of room or because too few patients stand behind "
+            "them. The run's own table of recalibration has all that can be fitted.",
             "note",
         )
 
@@ -95,49 +86,56 @@ def _corrections(view: EstimateView, steps: Sequence[NextSteps]) -> Table:
         return Cell(number(row["after"]), limits or "not fitted")
 
     rows = [
-        [_name(view, s.record), *(coefficient(s.corrected[name]) for name in ("intercept", "slope"))] for s in steps
+        [
+            name_cell(view, each.record),
+            Cell(each.correction.formula(), each.correction.formula("spreadsheet"), "formula"),
+            *(coefficient(each.corrected[name]) for name in ("intercept", "slope")),
+        ]
+        for each in steps
     ]
     note = (
-        f"The corrected log odds are the intercept, plus the slope times the model's log odds. With each is its "
-        f"{view.record.confidence_level * 100:g}% interval. The slope stays at 1 unless the summary tells it well "
-        "enough to be worth fitting."
+        "logit(p) is ln(p / (1 − p)). Each formula is given again for a spreadsheet, with the prediction in cell A2. "
+        f"With each coefficient is its {view.record.confidence_level * 100:g}% interval. The slope stays at 1 unless the "
+        "summary tells it well enough to be worth fitting."
     )
-    return Table("Corrections", ["Site", "Intercept", "Slope"], rows, note=note)
+    return Table("Corrections", ["Site", "Formula", "Intercept", "Slope"], rows, 2, note)
 
 
-def _before_and_after(view: EstimateView, steps: NextSteps, subject: str) -> Table:
-    record, correction = steps.record, steps.correction
-
-    def cell(row: Row, when: str, metric: Metric) -> Cell:
-        as_predicted = metric
-        if metric.threshold is not None and when == "after":  # The correction moves the threshold among the patients.
-            moved = expit((logit(np.array([metric.threshold]), np.inf) - correction.intercept) / correction.slope)
-            as_predicted = replace(metric, threshold=float(moved[0]))
-        if view.withholds(as_predicted, record.site, record.model):
-            return HIDDEN
-        return Cell(measured(row[when], metric), span(row[f"{when}_lower"], row[f"{when}_upper"], metric))
-
-    keys = [
-        *CORRECTED,
-        *(f"{n}@{cut!r}" for cut in record.thresholds[:MOST_THRESHOLDS] for n in CORRECTED_AT_THRESHOLD),
-    ]
-    metrics = {key: metric_named(key) for key in keys if key in steps.corrected}
+def _before_and_after(view: EstimateView, steps: Sequence[NextSteps]) -> Table:
+    thresholds = steps[0].record.thresholds[:MOST_THRESHOLDS]
+    keys = [*CORRECTED, *(f"{name}@{cut!r}" for cut in thresholds for name in CORRECTED_AT_THRESHOLD)]
+    metrics = [metric_named(key) for key in keys if all(key in each.corrected for each in steps)]
     rows: list[list[str | Cell]] = [
-        [metric.label, *(cell(steps.corrected[key], when, metric) for when in ("before", "after"))]
-        for key, metric in metrics.items()
+        [metric.label, *(_figure(view, each, metric, when) for each in steps for when in ("before", "after"))]
+        for metric in metrics
     ]
-    note = (
-        "The figures afterwards are for future patients: they allow for the correction's being fitted to this summary."
-    )
-    if not record.grounds.is_split:
-        note += " All but calibration in the large assume that the model ranks patients as it does internally."
-    return Table(f"What to expect of {subject}", ["", "As it stands", "After recalibration"], rows, note=note)
+    names = (name_cell(view, each.record) for each in steps)
+    spans = [(", ".join(filter(None, [name.text, name.detail])), 2) for name in names]
+    note = "The figures afterwards are for future patients: they allow for the correction's being fitted to a summary."
+    if unsplit := [each.record.site for each in steps if not each.record.grounds.is_split]:
+        note += (
+            f" At {listed(map(place, dict.fromkeys(unsplit)))}, all but calibration in the large assume that the model "
+            "ranks patients as it does internally."
+        )
+    header = ["", *["As it stands", "Recalibrated"] * len(steps)]
+    return Table("What to expect after recalibration", header, rows, note=note, spans=spans)
+
+
+def _figure(view: EstimateView, steps: NextSteps, metric: Metric, when: str) -> Cell:
+    """`when` is "before" or "after". A correction moves a threshold to another place among the patients."""
+    row, correction, as_predicted = steps.corrected[metric.key], steps.correction, metric
+    if metric.threshold is not None and when == "after":
+        moved = expit((logit(np.array([metric.threshold]), np.inf) - correction.intercept) / correction.slope)
+        as_predicted = replace(metric, threshold=float(moved[0]))
+    if view.withholds(as_predicted, steps.record.site, steps.record.model):
+        return HIDDEN
+    return Cell(measured(row[when], metric), span(row[f"{when}_lower"], row[f"{when}_upper"], metric))
 
 
 def validation(view: EstimateView, steps: Sequence[NextSteps]) -> Iterator[Block]:
     def plan(record: AdviceRecord, sizes: dict[str, Row]) -> Plan:
         withheld = [key for key in sizes if view.withholds(metric_named(key), record.site, record.model)]
-        return Plan(_name(view, record), sizes | dict.fromkeys(withheld), record.thresholds, judged_gains(record))
+        return Plan(name_cell(view, record), sizes | dict.fromkeys(withheld), record.thresholds, judged_gains(record))
 
     left_out = "Left out are estimates that are refused, in doubt or of a few patients, and any for want of room."
     return validation_size(

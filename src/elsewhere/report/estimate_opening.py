@@ -3,16 +3,16 @@
 from collections.abc import Iterator
 
 from elsewhere.report.advice import Advice, Usefulness
-from elsewhere.report.advice_wording import (
+from elsewhere.report.advice_wording import judged_gains
+from elsewhere.report.estimate_view import EstimateView
+from elsewhere.report.figure_wording import (
     as_percent,
     gain_decimals,
-    judged_gains,
     ratio_in_words,
     rival,
     slope_in_words,
     with_limits,
 )
-from elsewhere.report.estimate_view import EstimateView
 from elsewhere.report.page import Block, Card, Cell, Listing, Table, Text
 from elsewhere.report.records import AdviceRecord
 from elsewhere.report.wording import HIDDEN, MEANINGS, NOT_APPLICABLE, named_or_counted, place
@@ -28,6 +28,10 @@ def action_cell(action: str) -> Cell:
     return Cell(action.capitalize(), mark=f"action {action.replace(' ', '-')}")
 
 
+def name_cell(view: EstimateView, record: AdviceRecord) -> Cell:
+    return Cell(record.site, view.labels(record.model) if len(view.models) > 1 else "")
+
+
 def opening(view: EstimateView) -> Iterator[Block]:
     wording = view.wording
     who = named_or_counted([view.labels(model) for model in view.models], "model")
@@ -37,12 +41,12 @@ def opening(view: EstimateView) -> Iterator[Block]:
         yield Listing([(action_cell(action), f"{sites}.") for action, sites in overview])
     if unjudged := wording.unjudged():
         yield Text(unjudged)
-    for each in wording.paragraphs():
+    for each in map(wording.paragraph, wording.leading):
         yield Card(each.subject, action_cell(each.action), each.sentences, each.reason)
     yield Listing([(Cell("Checks on the method"), wording.checks())])
     if not view.answered:
         return
-    if overview:
+    if len(wording.leading) < len(wording.wholes):
         yield _table(view)
     yield Text(
         "These figures are estimated, not externally validated. No patient's record from a site was seen. Instead the "
@@ -66,7 +70,7 @@ def _table(view: EstimateView) -> Table:
     thresholds = max((record.thresholds for record in records), key=len)[:MOST_THRESHOLDS_IN_TABLE]
     rows: list[list[str | Cell]] = [
         [
-            Cell(record.site, view.labels(record.model) if len(view.models) > 1 else ""),
+            name_cell(view, record),
             action_cell(record.advice.action),
             *(["–"] * (2 + len(thresholds)) if record.grounds.is_refused else _cells(record, len(thresholds))),
         ]
@@ -90,7 +94,11 @@ def _cells(record: AdviceRecord, thresholds: int) -> list[str | Cell]:
     risks = HIDDEN if grounds.has_outcome_rate else NOT_JUDGED
     if grounds.has_outcome_rate and grounds.ratio:
         value, limits = with_limits(grounds.ratio)
-        words = [] if record.advice is Advice.TOO_SMALL else [ratio_in_words(grounds.ratio), slope_in_words(grounds)]
+        words = (
+            []
+            if record.advice in (Advice.TOO_SMALL, Advice.SLIP)
+            else [ratio_in_words(grounds.ratio), slope_in_words(grounds)]
+        )
         risks = Cell(", ".join([value, *filter(None, words)]), limits)
     gains = judged_gains(record)
     return [

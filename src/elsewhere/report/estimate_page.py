@@ -242,7 +242,7 @@ class _Page:
             "On the left, the change from the internal figure is shared out among the variables, and the bars add up "
             "to it. “Outcome rate” is a change in risk that the variables do not account for. A short bar may be "
             "chance, and none shows a cause. On the right is how far the true figure could lie from the estimate if "
-            "the site also differed in a trait that no statistic reports, and that trait were the one that matters most."
+            "the site also differed in a trait that no statistic reports, and it were the one that matters most."
         )
         if len(shown) < len(view.answered):
             yield Text(f"{len(shown)} of the {len(view.answered):,} estimates are explained here.", "note")
@@ -252,8 +252,8 @@ class _Page:
             widest = bounds.row(-1, named=True)
             caption = (
                 f"{metric.label} moves from {measured(row['internal'], metric)} internally to "
-                f"{measured(row['estimate'], metric)}. An unseen shift of {widest['shift']:g} standard deviations could "
-                f"put it anywhere from {span(widest['lower'], widest['upper'], metric)}, with sampling error."
+                f"{measured(row['estimate'], metric)}. An unseen shift of {widest['shift']:g} standard deviations "
+                f"could put it anywhere from {span(widest['lower'], widest['upper'], metric)}, with sampling error."
             )
             figure = side_by_side([view.drivers(found, metric), charts.bounds(bounds, metric)], 2.3)
             yield Picture.of(figure, f"{view.labels(model)} at {place(site)}", caption)

@@ -136,7 +136,8 @@ class EstimateView:
         )
         findings = shown_findings(record.findings, self.min_cell, self.targets[record.site].statistics)
         internal = record.internal_auroc if "auroc" in self._internal_metrics[record.model][None] else None
-        return replace(record, grounds=grounds, findings=findings, internal_auroc=internal)
+        flagged = [each for each in record.flagged if shows(f"sensitivity@{each[0]!r}")]
+        return replace(record, grounds=grounds, findings=findings, internal_auroc=internal, flagged=flagged)
 
     @cached_property
     def findings(self) -> list[Finding]:
@@ -169,7 +170,7 @@ class EstimateView:
         rows = [np.flatnonzero(calculator.vector(conditions[name])) for name in self.subgroups]
         metrics, found = [*self.metrics, metric_named("auroc")], {}
         for model in self.models:
-            shown = shown_figures(self.steps(model).weighted, rows, metrics, self.min_cell)
+            shown = shown_figures(self.steps(model), rows, metrics)
             found[model] = {name: each.metrics for name, each in zip([None, *self.subgroups], shown, strict=True)}
         return found
 
@@ -269,7 +270,8 @@ class EstimateView:
         return distribution_plot(bars, curves, self.labels(model))
 
     def drivers(self, found: SiteModelRecord, metric: Metric) -> Plot:
-        self._check_shown(found, metric)
+        """The effects add up to the change, so they would give back an internal figure that is withheld."""
+        self._check_shown(found, metric, "internal")
         table = self.tables.drivers(metric.key, site=found.site, model=found.model, most=MOST_DRIVERS)
         table = table.filter(pl.col("effect").abs() > ROUNDING)
         names = [self.labels(name) for name in table["variable"]]
@@ -283,10 +285,12 @@ class EstimateView:
     def bounds_plot(self, found: SiteModelRecord, metric: Metric) -> Plot:
         return charts.bounds(self.bounds(found, metric), metric)
 
-    def _check_shown(self, found: SiteModelRecord, metric: Metric) -> None:
+    def _check_shown(self, found: SiteModelRecord, metric: Metric, *others: str) -> None:
+        """`others` are columns of `figures` that must be shown, besides the estimate."""
         if found.verdict == "refused":
             raise DataError(f"{found.site} was refused for {found.model}. The findings say why.")
-        if self.figures[found.site, None, found.model, metric.key]["estimate"] == WITHHELD:
+        row = self.figures[found.site, None, found.model, metric.key]
+        if WITHHELD in (row[name] for name in ("estimate", *others)):
             raise DataError(
                 f"The {metric.label} of {found.model} at {found.site} describes fewer than {self.min_cell} patients, "
                 "and is withheld. For a plot that stays with you, pass min_cell=0."

@@ -9,10 +9,10 @@ from elsewhere import constants
 from elsewhere.censoring import Status
 from elsewhere.errors import DataError
 from elsewhere.report.advice import Grounds, IntervalEstimate
-from elsewhere.report.advice_wording import NO_THRESHOLD, ranking_said, risks_said, subgroups_said, usefulness_said
 from elsewhere.report.estimate_opening import NET_BENEFIT
 from elsewhere.report.evaluation_tables import figure_cell, interval_note
 from elsewhere.report.evaluation_view import EvaluationView, Shown
+from elsewhere.report.figure_wording import NO_THRESHOLD, flagged_said, ranking_said, risks_said, subgroups_said, usefulness_said
 from elsewhere.report.page import Block, Card, Cell, Table, Text
 from elsewhere.report.withholding import any_small
 from elsewhere.report.wording import count, leading, meanings
@@ -106,16 +106,12 @@ def _formula(view: EvaluationView, model: str, grounds: Grounds) -> str | None:
 
 
 def _flagged(view: EvaluationView, shown: Shown) -> Iterator[str]:
-    """A points score has no net benefit, so this says what its thresholds do."""
     for metric in view.metrics_of(shown.group):
         if metric.in_points and metric.name == "sensitivity":
             keys = metric.key, metric.key.replace("sensitivity", "specificity")
             found, spared = (shown.figures.get(key, (None,))[0] for key in keys)
-            if found is not None and spared is not None:
-                yield (
-                    f"A score of {metric.threshold:g} or more flags {found:.0%} of the cases, and {1 - spared:.0%} of "
-                    "the non-cases."
-                )
+            if found is not None and spared is not None and metric.threshold is not None:
+                yield flagged_said(metric.threshold, found, spared)
 
 
 def _competing(view: EvaluationView) -> str:

@@ -67,7 +67,7 @@ class EvaluationView:
         whole, *parts = [group for group in self.record.groups if group.model == model]
         metrics = self.metrics_of(whole)
         if whole.weighted.censoring is None:
-            allowed = shown_figures(whole.weighted, [part.rows for part in parts], metrics, self.min_cell)
+            allowed = shown_figures(self.steps(whole), [part.rows for part in parts], metrics)
         else:
             allowed = self._allowed_if_censored(whole, parts)
         for group, shown in zip([whole, *parts], allowed, strict=True):
@@ -120,7 +120,7 @@ class EvaluationView:
         patients = np.ones(table.line.size, dtype=bool) if table.survey_weights is None else table.survey_weights > 0
         known = patients & (table.weights > 0)
         judged = [part for part in parts if known[part.rows].any()]
-        found = shown_figures(whole.weighted, [part.rows for part in judged], self.metrics_of(whole), self.min_cell)
+        found = shown_figures(self.steps(whole), [part.rows for part in judged], self.metrics_of(whole))
         safe = {g: one for g, one in zip([whole, *judged], found, strict=True) if not self.steps(g).has_small_class}
         allowed = [safe.get(group, ShownFigures(False, frozenset())) for group in (whole, *parts)]
         cells, among = whole.weighted.sample.outcome.astype(np.intp), np.array([one.counts for one in allowed])

@@ -22,7 +22,7 @@ LIBRARIES = ("numpy", "scipy", "polars", "matplotlib")
 
 @dataclass(frozen=True)
 class Text:
-    """`kind` is "text", "note" (smaller), "heading" or "formula"."""
+    """`kind` is "text", "note" (smaller) or "heading"."""
 
     text: str
     kind: str = "text"

@@ -62,7 +62,8 @@ class SiteModelRecord:
 @dataclass(frozen=True, eq=False)
 class AdviceRecord:
     """One model at one site, or in one `subgroup` there. `verdict` is that of the checks on the method, and
-    `findings` are the cautions and refusals. `thresholds` are the user's, as risks."""
+    `findings` are the cautions and refusals. `thresholds` are the user's, as risks. `flagged` has
+    each of a points score's, with its sensitivity and specificity."""
 
     site: str
     model: str
@@ -73,6 +74,7 @@ class AdviceRecord:
     thresholds: Sequence[float]
     grounds: Grounds
     advice: Advice
+    flagged: Sequence[tuple[float, float, float]] = ()
 
     @property
     def is_harmed(self) -> bool:

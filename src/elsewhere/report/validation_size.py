@@ -7,7 +7,7 @@ from typing import Any
 from elsewhere import constants
 from elsewhere.metrics.registry import metric_named
 from elsewhere.report.advice import Usefulness
-from elsewhere.report.advice_wording import as_percent
+from elsewhere.report.figure_wording import as_percent
 from elsewhere.report.page import Block, Cell, Table, Text
 from elsewhere.report.wording import HIDDEN, NOT_APPLICABLE
 

@@ -44,13 +44,15 @@ class Steps:
     """
 
     def __init__(self, weighted: Weighted, metrics: Sequence[Metric], min_cell: int) -> None:
-        self.weighted, self.sample, self._min_cell = weighted, weighted.sample, min_cell
+        self.weighted, self.sample, self.min_cell = weighted, weighted.sample, min_cell
         sample, weights = weighted.sample, weighted.ordered_weights
-        counted = np.ones(sample.size, dtype=bool) if weights is None else weights > 0
-        classes = [counted & (sample.ordered_outcome == is_case) for is_case in (True, False)]
-        at_level = [np.bincount(sample.ordered_level[members], minlength=len(sample.levels)) for members in classes]
-        self._at_level = np.column_stack(at_level).astype(float)
-        self._above = np.vstack([[0, 0], self._at_level.cumsum(axis=0)])
+        classes = [sample.ordered_outcome, ~sample.ordered_outcome]
+        if weights is not None:
+            classes = [members & (weights > 0) for members in classes]
+        at_level = np.zeros((2, len(sample.levels) + 1))  # A class's counts lie together, which makes sums quick.
+        for counts, members in zip(at_level, classes, strict=True):
+            counts[1:] = np.bincount(sample.ordered_level[members], minlength=len(sample.levels))
+        self._at_level, self._above = at_level.T[1:], at_level.cumsum(axis=1).T
         self.sizes = self._above[-1]
         # With survey weights, a figure of many patients can be nearly all one's.
         effective = self.sizes if weights is None else [round(effective_size(weights[c])) for c in classes if c.any()]
@@ -66,12 +68,12 @@ class Steps:
         """Whether it may be shown for these rows, if no subgroups are shown beside them."""
         if metric.threshold is not None:
             return metric.threshold in self.of_metrics
-        return not (self.has_small_class or _shows_few(metric, self, self._min_cell))
+        return not (self.has_small_class or _shows_few(metric, self, self.min_cell))
 
     def leaves_few(self, threshold: float) -> bool:
         """Whether only a few patients, of both classes together, lie on one side of it."""
         above = self.flagged(np.array([threshold])).sum()
-        return any_small(above, self.sizes.sum() - above, min_cell=self._min_cell)
+        return any_small(above, self.sizes.sum() - above, min_cell=self.min_cell)
 
     @cached_property
     def values(self) -> int:
@@ -81,7 +83,7 @@ class Steps:
     @cached_property
     def has_rare_value(self) -> bool:
         """Whether the predictions have so few values that measures of fit could be solved for a small count at one."""
-        return self.values <= FEW_VALUES and bool(is_small(self._at_level, self._min_cell).any())
+        return self.values <= FEW_VALUES and bool(is_small(self._at_level, self.min_cell).any())
 
     @cached_property
     def of_decision_curve(self) -> Floats:
@@ -105,7 +107,7 @@ class Steps:
             return np.concatenate([self.of_metrics, self.of_bands])
         # If any patient's prediction could be a threshold, a corner would show where the very last case lies.
         patients = self._above[1:].sum(axis=1)
-        levels = np.searchsorted(patients, np.arange(self._min_cell, patients[-1], self._min_cell))
+        levels = np.searchsorted(patients, np.arange(self.min_cell, patients[-1], self.min_cell))
         path = (self._above[levels + 1] / self.sizes).sum(axis=1)
         spaced = np.unique(np.searchsorted(path, np.linspace(0, 2, MOST_POINTS)))
         candidates = self.sample.levels[levels[spaced[spaced < len(levels)]]]
@@ -123,7 +125,7 @@ class Steps:
         """The "roc", "calibration" or "decision" curve of the rows themselves, or of them `reweighted` for a site."""
         weighted = reweighted or self.weighted
         if kind == "roc":
-            most = None if self._min_cell > 1 and not reweighted else curves.MAX_POINTS
+            most = None if self.min_cell > 1 and not reweighted else curves.MAX_POINTS
             return self.roc(curves.roc_curve(weighted, most))
         if kind == "calibration":
             return self.calibration(curves.calibration_curve(weighted, confidence_level, clusters))
@@ -131,7 +133,7 @@ class Steps:
 
     def roc(self, curve: pl.DataFrame) -> pl.DataFrame:
         """The points that lie at the steps, of a curve of these rows under any weights."""
-        if self._min_cell <= 1 or curve.is_empty():
+        if self.min_cell <= 1 or curve.is_empty():
             return curve
         if not len(self._of_roc_curve):
             return curve.clear()
@@ -141,12 +143,12 @@ class Steps:
 
     def calibration(self, curve: pl.DataFrame) -> pl.DataFrame:
         """A smooth curve on a round grid, without the ends that only a few patients reach."""
-        if self._min_cell <= 1 or curve.is_empty():
+        if self.min_cell <= 1 or curve.is_empty():
             return curve
         risks = curve["prediction"].to_numpy()
         grid = _round_grid(risks[0], risks[-1])
         above = self.flagged(grid).sum(axis=1)
-        grid = grid[np.minimum(above, self.sizes.sum() - above) >= self._min_cell]
+        grid = grid[np.minimum(above, self.sizes.sum() - above) >= self.min_cell]
         if self.has_small_class or self.has_rare_value:
             grid = grid[:0]
         columns = (name for name in ("prediction", "observed", "lower", "upper") if name in curve)
@@ -156,7 +158,7 @@ class Steps:
         """In turn, each candidate that leaves no small group between it and an end, or a threshold taken before."""
         counts, kept = np.vstack([[0, 0], self.sizes, self.flagged(taken)]), []
         for at, flagged in enumerate(() if self.has_small_class else self.flagged(candidates)):
-            if not is_small(np.abs(counts - flagged), self._min_cell).any():
+            if not is_small(np.abs(counts - flagged), self.min_cell).any():
                 counts = np.vstack([counts, flagged])
                 kept.append(at)
         return candidates[kept]
@@ -183,15 +185,16 @@ class ShownFigures:
     metrics: frozenset[str]
 
 
-def shown_figures(
-    weighted: Weighted, subgroups: Sequence[Indices], metrics: Sequence[Metric], min_cell: int
-) -> list[ShownFigures]:
-    """Of one model, for all the rows of `weighted`, and then for those of each subgroup."""
-    sample, weights = weighted.sample, None
+def shown_figures(whole: Steps, subgroups: Sequence[Indices], metrics: Sequence[Metric]) -> list[ShownFigures]:
+    """Of one model, for all the rows of `whole`, and then for those of each subgroup."""
+    if not subgroups:
+        allowed = frozenset(metric.key for metric in metrics if whole.allows(metric))
+        return [ShownFigures(not any_small(*whole.sizes, min_cell=whole.min_cell), allowed)]
+    weighted, sample, min_cell, weights = whole.weighted, whole.sample, whole.min_cell, None
     if weighted.ordered_weights is not None:
         weights = np.empty(sample.size)
         weights[sample.order] = weighted.ordered_weights
-    steps = [Steps(weighted, metrics, min_cell)]
+    steps = [whole]
     for rows in subgroups:
         part = Sample(sample.outcome[rows], sample.levels[sample.level[rows]], sample.scale)
         steps.append(Steps(part.weighted(None if weights is None else weights[rows]), (), min_cell))
