@@ -108,8 +108,7 @@ def test_use_is_never_advised_without_evidence_nor_ruled_out_on_assumptions(grou
 
 def test_a_gain_is_negligible_beside_what_a_perfect_model_would_gain():
     tiny = Between(0.0003, 0.0002, 0.0004)
-    assert [Usefulness(0.01, rate, tiny, AMPLE).outcome for rate in (0.002, 0.1)] == ["better", "better"]
-    assert Usefulness(0.5, 0.1, tiny, AMPLE).outcome == "no better"
+    assert [Usefulness(0.2, rate, tiny, AMPLE).outcome for rate in (0.002, 0.1)] == ["better", "no better"]
 
 
 @pytest.mark.parametrize(

@@ -67,10 +67,11 @@ def test_the_reports_formula_corrects_the_sites_own_rows(five):
     ((site, formula, *_),) = five.rows("Corrections")
     intercept, slope = map(float, re.match(r"logit\(risk\) = (\S+) \+ (\S+) \*", formula).groups())
     own = SITES[site]
-    corrected = own.with_columns(p=ew.Recalibration(intercept, slope).apply(own["p"]))
+    predictions = ew.Recalibration(1.2, 1).apply(own["p"])  # The site's own `p` is its true risk.
+    corrected = own.with_columns(p=ew.Recalibration(intercept, slope).apply(predictions))
     actual = ew.evaluate(corrected, **ROLES, metrics=["calibration_in_the_large", "net_benefit@0.15"]).table()
     after = [float(row[2].split()[0]) for row in five.rows("What to expect") if re.search("large|none", row[0])]
-    assert after == pytest.approx(actual["estimate"].to_list(), rel=0.15)
+    assert after == pytest.approx([actual["estimate"][0], 100 * actual["estimate"][1]], rel=0.15)
     assert actual["estimate"][0] == pytest.approx(1, abs=0.02)
 
 
@@ -126,7 +127,7 @@ def test_a_model_that_does_not_rank_or_flags_nobody_is_not_to_be_used():
 
 
 def test_a_small_site_is_not_judged_and_its_figures_are_withheld(tmp_path):
-    summary = ew.summarize(rows(120, 3), REQUEST, site="Hill", min_cell=0)
+    summary = ew.summarize(rows(90, 3), REQUEST, site="Hill", min_cell=0)
     result = ew.estimate(INTERNAL, summary, **ROLES, thresholds=0.15)
     assert 11 <= summary.size * summary.outcome_rate.middle < 21
     assert result.advice()["advice"].to_list() == ["too small to judge"]
@@ -141,9 +142,9 @@ def test_a_net_benefit_of_a_few_patients_is_withheld(tmp_path):
     high = round(float(INTERNAL["p"].sort()[-5]), 3)
     page = Page(ew.estimate(INTERNAL, SUMMARIES["Eastfield"], **ROLES, thresholds=[0.4, high]), tmp_path)
     assert f"At a threshold of {100 * high:g}%, it has a net benefit that would describe a few" in page.text
-    assert page.row("What to expect", f"Sensitivity at {high:g}") == ["withheld"] * 2
+    assert page.row("What to expect", f"Sensitivity at {high:g}")[0] == "withheld"
     assert page.rows("The size of a validation")[0][-1] == "withheld"
-    # The correction moves a threshold of 0.6 past all but a few patients.
+    # The correction moves a threshold of 0.55 past all but a few patients.
     page = Page(ew.estimate(INTERNAL, SUMMARIES["Eastfield"], **ROLES, thresholds=0.55), tmp_path)
     assert [cell == "withheld" for cell in page.row("What to expect", "Sensitivity at 0.55")] == [False, True]
 

@@ -207,6 +207,8 @@ def advise(grounds: Grounds) -> Advice:
         return Advice.POINTS
     if not grounds.has_outcome_rate:
         return Advice.RATE_UNKNOWN
+    if grounds.ratio is None:
+        return Advice.UNSURE_CALIBRATION
     if grounds.needs_recalibration:
         return _after_recalibration(grounds)
     if not grounds.is_split:

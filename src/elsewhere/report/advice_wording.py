@@ -7,7 +7,14 @@ from functools import cached_property
 from elsewhere import constants
 from elsewhere.findings import Finding
 from elsewhere.report.advice import ACTIONS, SLIPS, Advice, Usefulness
-from elsewhere.report.figure_wording import NO_THRESHOLD, flagged_said, ranking_said, risks_said, subgroups_said, usefulness_said
+from elsewhere.report.figure_wording import (
+    NO_THRESHOLD,
+    flagged_said,
+    ranking_said,
+    risks_said,
+    subgroups_said,
+    usefulness_said,
+)
 from elsewhere.report.labels import Labels
 from elsewhere.report.records import AdviceRecord
 from elsewhere.report.wording import listed, place

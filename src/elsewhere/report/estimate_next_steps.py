@@ -8,19 +8,21 @@ import numpy as np
 from elsewhere import constants
 from elsewhere.metrics.recalibration import Recalibration
 from elsewhere.metrics.registry import Metric, metric_named
-from elsewhere.report.advice import Advice
+from elsewhere.report.advice import Advice, IntervalEstimate
 from elsewhere.report.advice_wording import judged_gains
 from elsewhere.report.estimate_opening import name_cell
 from elsewhere.report.estimate_view import EstimateView
+from elsewhere.report.figure_wording import gain_decimals, with_limits
 from elsewhere.report.page import Block, Cell, Table, Text
 from elsewhere.report.records import AdviceRecord
 from elsewhere.report.validation_size import MOST_THRESHOLDS, Plan, Row, metric_key, validation_size
-from elsewhere.report.wording import HIDDEN, listed, measured, number, place, plural, span
+from elsewhere.report.wording import HIDDEN, listed, measured, number, place, plural, sites_first, span
 from elsewhere.weighting.logistic import expit, logit
 
 MOST_PLANNED, MOST_BEFORE_AND_AFTER = 12, 3
 CORRECTED = ("calibration_in_the_large", "calibration_slope", "scaled_brier_observed")
-CORRECTED_AT_THRESHOLD = ("sensitivity", "specificity", "net_benefit", "net_benefit_over_all")
+NET_BENEFITS = ("net_benefit", "net_benefit_over_all")
+CORRECTED_AT_THRESHOLD = ("sensitivity", "specificity", *NET_BENEFITS)
 
 
 @dataclass(frozen=True)
@@ -70,8 +72,7 @@ def recalibration(view: EstimateView, steps: Sequence[NextSteps]) -> Iterator[Bl
             "the formula to each prediction before comparing it with a threshold."
         )
         yield _corrections(view, corrected)
-        leading = view.wording.leading
-        yield _before_and_after(view, sorted(corrected, key=lambda s: s.record not in leading)[:MOST_BEFORE_AND_AFTER])
+        yield _before_and_after(view, sites_first(corrected, lambda each: each.record.site)[:MOST_BEFORE_AND_AFTER])
     if left_out := sum(map(_is_corrected, view.wording.wholes)) - len(corrected):
         yield Text(
             f"Left out: {plural(left_out, 'correction')}, for want of room or because too few patients stand behind "
@@ -95,8 +96,8 @@ def _corrections(view: EstimateView, steps: Sequence[NextSteps]) -> Table:
     ]
     note = (
         "logit(p) is ln(p / (1 − p)). Each formula is given again for a spreadsheet, with the prediction in cell A2. "
-        f"With each coefficient is its {view.record.confidence_level * 100:g}% interval. The slope stays at 1 unless the "
-        "summary tells it well enough to be worth fitting."
+        f"With each coefficient is its {view.record.confidence_level * 100:g}% interval. The slope stays at 1 "
+        "unless the summary tells it well enough to be worth fitting."
     )
     return Table("Corrections", ["Site", "Formula", "Intercept", "Slope"], rows, 2, note)
 
@@ -106,7 +107,10 @@ def _before_and_after(view: EstimateView, steps: Sequence[NextSteps]) -> Table:
     keys = [*CORRECTED, *(f"{name}@{cut!r}" for cut in thresholds for name in CORRECTED_AT_THRESHOLD)]
     metrics = [metric_named(key) for key in keys if all(key in each.corrected for each in steps)]
     rows: list[list[str | Cell]] = [
-        [metric.label, *(_figure(view, each, metric, when) for each in steps for when in ("before", "after"))]
+        [
+            f"{metric.label}, per 100 patients" if metric.name in NET_BENEFITS else metric.label,
+            *(_figure(view, each, metric, when) for each in steps for when in ("before", "after")),
+        ]
         for metric in metrics
     ]
     names = (name_cell(view, each.record) for each in steps)
@@ -129,6 +133,9 @@ def _figure(view: EstimateView, steps: NextSteps, metric: Metric, when: str) -> 
         as_predicted = replace(metric, threshold=float(moved[0]))
     if view.withholds(as_predicted, steps.record.site, steps.record.model):
         return HIDDEN
+    if metric.name in NET_BENEFITS:
+        figure = IntervalEstimate.of(row[when], row[f"{when}_lower"], row[f"{when}_upper"])
+        return Cell(*with_limits(figure, gain_decimals(figure), 100))
     return Cell(measured(row[when], metric), span(row[f"{when}_lower"], row[f"{when}_upper"], metric))
 
 

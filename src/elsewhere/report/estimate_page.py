@@ -47,6 +47,7 @@ from elsewhere.report.wording import (
     named_or_counted,
     place,
     privacy,
+    sites_first,
     span,
 )
 from elsewhere.summaries.summary import Summary
@@ -102,9 +103,8 @@ class _Page:
 
     @cached_property
     def leading(self) -> list[tuple[str, str]]:
-        """The few pairs that are explained. Each site's first comes before any site's second."""
-        firsts = ((found.site, found.model) for found in self.weighted)
-        return list(dict.fromkeys([*firsts, *self.pairs]))[: max(EXPLAINED, len(self.weighted))]
+        """The few pairs that are explained: at least one for each site in detail."""
+        return sites_first(self.pairs, lambda pair: pair[0])[: max(EXPLAINED, len(self.weighted))]
 
     @cached_property
     def characteristics(self) -> list[tuple[list[Summary], list[Term], int]]:
@@ -148,7 +148,8 @@ class _Page:
         if not self.pairs:
             return
         yield Text("Curves", "heading")
-        yield Text(HOW_TO_READ)
+        if any(model not in view.cohort.points for model in self.models):
+            yield Text(HOW_TO_READ)
         if len(self.pairs) < len(view.answered):
             yield Text(
                 f"To keep this page short, curves and weights are drawn for {listed(self.sites)}, and for "
@@ -160,7 +161,10 @@ class _Page:
             if sites and model in view.cohort.points:
                 figure = side_by_side([view.curve_plot("roc", model, sites)], 3)
                 figure.axes[0].set_box_aspect(1)
-                caption = "A points score states no risk, so it has no calibration or decision curve."
+                caption = (
+                    "The nearer the top left corner, the better the ranking. A points score states no risk, so it has "
+                    "no calibration or decision curve."
+                )
                 yield Picture.of(figure, f"ROC curve for {view.labels(model)}", caption)
                 yield from risks_by_score(view, model, sites)
             elif sites:

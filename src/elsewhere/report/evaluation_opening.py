@@ -12,7 +12,14 @@ from elsewhere.report.advice import Grounds, IntervalEstimate
 from elsewhere.report.estimate_opening import NET_BENEFIT
 from elsewhere.report.evaluation_tables import figure_cell, interval_note
 from elsewhere.report.evaluation_view import EvaluationView, Shown
-from elsewhere.report.figure_wording import NO_THRESHOLD, flagged_said, ranking_said, risks_said, subgroups_said, usefulness_said
+from elsewhere.report.figure_wording import (
+    NO_THRESHOLD,
+    flagged_said,
+    ranking_said,
+    risks_said,
+    subgroups_said,
+    usefulness_said,
+)
 from elsewhere.report.page import Block, Card, Cell, Table, Text
 from elsewhere.report.withholding import any_small
 from elsewhere.report.wording import count, leading, meanings

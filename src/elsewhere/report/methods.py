@@ -67,7 +67,9 @@ def _design(view: EstimateView) -> Iterator[str]:
         yield f"Figures that were rounded or withheld at {at} were taken {ranges}."
     for summary in view.record.summaries:
         used = {(s.term, s.among) for s in view.estimates[summary.site, view.models[0]].statistics}
-        if len(used) < len({(s.term, s.among) for s in summary.statistics}):
+        # With censoring, the figures of all patients serve for the mean prediction, and are not matched.
+        of_everyone = summary.horizon is not None and is_split(summary)
+        if len(used) < len({(s.term, s.among) for s in summary.statistics if not (of_everyone and s.among == "all")}):
             yield "Some of the statistics given were left unmatched, by choice or for a reason given under Findings."
             return
 

@@ -1,6 +1,6 @@
 """Figures, lists and terms of art as a reader meets them."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from math import floor, isfinite, log10
 from pathlib import Path
 from typing import TypeVar
@@ -18,6 +18,7 @@ MEANINGS = {
     "calibration_in_the_large": "Calibration in the large is the mean predicted risk divided by the observed risk.",
     "scaled_brier_observed": "The Brier skill score is 1 if perfect, and 0 for giving everyone the observed risk.",
 }
+AT_A_SCORE = ("sensitivity", "specificity")  # They follow the AUROC of a points score.
 
 
 def number(value: float | None, decimals: int = 3, *, signed: bool = False) -> str:
@@ -107,9 +108,17 @@ def batches(items: Sequence[Item], size: int) -> Iterator[Sequence[Item]]:
     return (items[start : start + size] for start in range(0, len(items), size))
 
 
+def sites_first(items: Sequence[Item], site: Callable[[Item], str]) -> list[Item]:
+    """In their order, except that each site's first comes before any site's second."""
+    sites = list(map(site, items))
+    return [items[at] for at in sorted(range(len(items)), key=lambda at: sites.index(sites[at]) < at)]
+
+
 def leading(metrics: Sequence[Metric]) -> list[Metric]:
     """The three that a page draws and puts in words."""
-    return sorted(reported(metrics), key=lambda metric: metric.name not in MEANINGS)[:3]
+    return sorted(
+        reported(metrics), key=lambda m: (m.name not in MEANINGS, m.name not in AT_A_SCORE or not m.in_points)
+    )[:3]
 
 
 def meanings(metrics: Iterable[Metric]) -> str:
