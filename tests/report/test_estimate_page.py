@@ -19,7 +19,7 @@ def test_it_opens_with_the_advice_and_the_runs_own_figures(result, page):
     row = result.table().filter(site="north", model="p", metric="auroc").row(0, named=True)
     verdict = page.section("Advice")
     assert page.text.index("Estimated, not externally validated") < page.text.index("This report asks")
-    assert f"{row['estimate']:.2f} {row['lower']:.2f} to {row['upper']:.2f}" in verdict
+    assert f"AUROC {row['estimate']:.2f} ({row['lower']:.2f} to {row['upper']:.2f})" in verdict
     assert f"{row['estimate']:.3f} {row['lower']:.3f} to {row['upper']:.3f}" in page.section("All estimates")
     assert re.findall("<h2>(.*?)</h2>", page.html)[0] == "Advice"
 
