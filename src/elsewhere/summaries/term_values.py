@@ -6,13 +6,12 @@ from functools import cached_property, lru_cache, reduce
 from typing import Any
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 from scipy import sparse
 
 from elsewhere.arrays import Bools, Floats, Indices, Matrix
 from elsewhere.data.cohort import Cohort
-from elsewhere.data.column import Nonzeros
+from elsewhere.data.column import Nonzeros, coded_labels
 from elsewhere.errors import DataError
 from elsewhere.expressions import interpret
 from elsewhere.formulas import NUMPY
@@ -60,8 +59,9 @@ class TermCalculator:
         self._definitions = scores
         self._scores: dict[str, Floats] = {}
         self._last_of_score: dict[Factor, Floats] = {}
-        self._numbers: dict[str, tuple[Floats, Bools | None]] = {}
-        self._levels: dict[str, tuple[dict[str, int], NDArray[np.int32]]] = {}
+        self._numbers: dict[str, Floats] = {}
+        self._missing: dict[str, Bools | None] = {}
+        self._levels: dict[str, tuple[dict[str, int], NDArray[np.signedinteger]]] = {}
 
     def values(self, terms: Sequence[Term]) -> TermValues:
         height, width = self.cohort.size, len(terms)
@@ -108,11 +108,13 @@ class TermCalculator:
         return value
 
     def number(self, column: str) -> Floats:
-        return self._column(column)[0]
+        if column not in self._numbers:
+            self._numbers[column] = self.cohort.numbers(column)
+        return self._numbers[column]
 
     def has_level(self, column: str, level: str) -> Bools:
         codes, rows = self._codes(column)
-        return np.equal(rows, codes.get(caseless(level), -2))
+        return np.asarray(rows == codes.get(caseless(level), -2))
 
     def is_missing(self, column: str) -> Bools:
         gaps = self._gaps(column)
@@ -126,7 +128,7 @@ class TermCalculator:
 
     def total(self, parts: Sequence[Part]) -> Floats:
         """The sum of the parts on every row."""
-        values, _, others = self._whole_columns([part.term for part in parts])
+        values, _, others = self._whole_columns([part.term for part in parts], only_sparse=True)
         total = Columns(values, self.cohort.size, len(parts)).times(np.array([part.coefficient for part in parts]))
         rules = [parts[at] for at in others if is_indicator(parts[at].term)]
         for part in (parts[at] for at in others if not is_indicator(parts[at].term)):
@@ -141,12 +143,14 @@ class TermCalculator:
             total += (_BITS[:, -len(eight) :] @ [part.coefficient for part in eight]).take(byte)
         return total
 
-    def _whole_columns(self, terms: Sequence[Term]) -> tuple[list[Block], list[Block], list[int]]:
+    def _whole_columns(
+        self, terms: Sequence[Term], *, only_sparse: bool = False
+    ) -> tuple[list[Block], list[Block], list[int]]:
         """In one step, the terms that are whole columns or count those columns' gaps. Then where those terms are
         undefined, and the positions of the other terms."""
         plain, counted = dict[str, int](), dict[str, int]()
         for at, term in enumerate(terms):
-            if not isinstance(term, ColumnTerm):
+            if not isinstance(term, ColumnTerm) or (only_sparse and not self.cohort.is_sparse(term.column)):
                 continue
             if term.is_whole_column:
                 self._check(term)
@@ -192,36 +196,34 @@ class TermCalculator:
                         "statistic was defined, but holds other values. Code it the same way in both places."
                     )
 
-    def _column(self, name: str) -> tuple[Floats, Bools | None]:
-        if name not in self._numbers:
-            numbers = self.cohort.numbers(name)
-            gaps = np.isnan(numbers)
-            self._numbers[name] = numbers, gaps if gaps.any() else None
-        return self._numbers[name]
-
-    def _codes(self, name: str) -> tuple[dict[str, int], NDArray[np.int32]]:
+    def _codes(self, name: str) -> tuple[dict[str, int], NDArray[np.signedinteger]]:
         """A number for each level, and each row's number, which is -1 where it has no level."""
         if name not in self._levels:
-            labels = self.cohort.labels(name)
-            spellings = labels.unique().drop_nulls().to_list()
-            codes = {level: at for at, level in enumerate({caseless(spelling) for spelling in spellings})}
-            rows = labels.replace_strict({s: codes[caseless(s)] for s in spellings}, default=-1, return_dtype=pl.Int32)
-            self._levels[name] = codes, rows.to_numpy()
+            labels, places = coded_labels(self.cohort.column(name))
+            codes = {level: at for at, level in enumerate(set(map(caseless, labels.drop_nulls())))}
+            of_label = [-1 if label is None else codes[caseless(label)] for label in labels]
+            self._levels[name] = codes, np.array(of_label, np.min_scalar_type(-1 - len(codes))).take(places)
         return self._levels[name]
 
     def _gaps(self, name: str) -> Bools | None:
-        if self._holds_numbers(name):
-            return self._column(name)[1]
-        gaps = self._codes(name)[1] < 0
-        return gaps if gaps.any() else None
+        if name not in self._missing:
+            if self._holds_numbers(name):
+                self._missing[name] = self.cohort.column(name).as_numbers().gaps()
+            else:
+                gaps = self._codes(name)[1] < 0
+                self._missing[name] = gaps if gaps.any() else None
+        return self._missing[name]
 
     def _factor(self, factor: Factor) -> NDArray[Any]:
         if factor.scores and factor in self._last_of_score:
             return self._last_of_score[factor]
         self._check(factor)
+        if isinstance(factor, Indicator) and factor.is_whole_column:  # A flag needs no copy as floats.
+            return np.asarray(self.cohort.column(factor.column).as_numbers().values() == 1)
         values: NDArray[Any] = interpret(factor.expression, self)
         if not isinstance(factor, Indicator) and (gaps := self.undefined(factor)) is not None:
-            values = np.where(gaps, 0, values)
+            values = values.copy()
+            values[np.flatnonzero(gaps)] = 0
         if factor.scores:  # Products of one risk with many features come together.
             self._last_of_score = {factor: values}
         return values
