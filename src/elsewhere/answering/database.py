@@ -114,30 +114,40 @@ def _table(script: Script, name: str) -> DatabaseTable:
     return table
 
 
-def _site_columns(rows: TableRows, request: Request) -> SiteColumns:
-    return SiteColumns.of(request, rows.mapping, outcome=rows.outcome, time=rows.time, weights=rows.weights)
+@dataclass(frozen=True)
+class _MappedTable:
+    """A table's description and its mapping, each read once."""
+
+    rows: TableRows
+    request: Request
+    table: DatabaseTable
+    columns: SiteColumns
+
+    @classmethod
+    def of(cls, script: Script, rows: TableRows, request: Request) -> "_MappedTable":
+        check_site_follow_up(request.follow_up, rows.time, None, rows.competing)
+        table = _table(script, rows.table)
+        columns = SiteColumns.of(request, rows.mapping, outcome=rows.outcome, time=rows.time, weights=rows.weights)
+        return cls(rows, request, table, columns)
+
+    def sql(self, script: Script) -> RowsSql:
+        rows, follow_up = self.rows, self.request.follow_up
+        if follow_up and rows.competing is not None:
+            follow_up = replace(follow_up, competing=competing_codes(rows.competing))
+        event = self.request.event if rows.event is None else str(rows.event)
+        as_coded = replace(self.request, event=event, follow_up=follow_up)
+        return table_rows(script, self.table, as_coded, self.columns.mapping)
+
+    def notices(self, engine: Engine) -> tuple[Notice, ...]:
+        has_own_codes = self.rows.event is not None or self.rows.competing is not None
+        return table_notices(engine, self.table, self.request, self.columns, has_own_codes=has_own_codes)
 
 
-def _table_rows(script: Script, rows: TableRows, request: Request) -> RowsSql:
-    follow_up = request.follow_up
-    check_site_follow_up(follow_up, rows.time, None, rows.competing)
-    if follow_up and rows.competing is not None:
-        follow_up = replace(follow_up, competing=competing_codes(rows.competing))
-    as_coded = replace(request, event=request.event if rows.event is None else str(rows.event), follow_up=follow_up)
-    return table_rows(script, _table(script, rows.table), as_coded, _site_columns(rows, request).mapping)
-
-
-def _notices(engine: Engine, rows: TableRows | StudyRows, request: Request) -> tuple[Notice, ...]:
-    """A study's columns are built as the evaluator's were, so there is nothing to check."""
-    if isinstance(rows, StudyRows):
-        return ()
-    table, has_own_codes = _table(engine, rows.table), rows.event is not None or rows.competing is not None
-    return table_notices(engine, table, request, _site_columns(rows, request), has_own_codes=has_own_codes)
-
-
-def _rows(script: Script, rows: TableRows | StudyRows, request: Request) -> tuple[RowsSql, StudyRun | None]:
+def _rows(script: Script, rows: TableRows | StudyRows, request: Request) -> tuple[RowsSql, _MappedTable | StudyRun]:
+    """The rows as SQL, and what they were made from."""
     if isinstance(rows, TableRows):
-        return _table_rows(script, rows, request), None
+        table = _MappedTable.of(script, rows, request)
+        return table.sql(script), table
     if not DIALECTS[script.dialect].runs_studies:
         able = ", ".join(name for name, dialect in DIALECTS.items() if dialect.runs_studies)
         raise UsageError(
@@ -200,13 +210,14 @@ def summarize_database(
     """
     rules, asked = policy_of(policy, min_cell), as_request(request)
     with connect(source, memory_gb) as engine:
-        found, run = _rows(engine, rows, asked)
-        notices = _notices(engine, rows, asked)
+        found, origin = _rows(engine, rows, asked)
+        # A study's columns are built as the evaluator's were, so there is nothing to compare.
+        notices = origin.notices(engine) if isinstance(origin, _MappedTable) else ()
         try:
             tallies = fetch_tallies(engine, found, asked, rules)
         except DataError as error:
             raise DataError(f"{error}\n{notices_text(notices)}") if notices else error from None
-        findings = run.findings(engine) if run else []
+        findings = origin.findings(engine) if isinstance(origin, StudyRun) else []
     # A server's address is not the site's to send out by default.
     name = site or (Path(str(source)).resolve().stem if engine.dialect == "duckdb" else "site")
     summary = Summary(**fields_from_tallies(asked, tallies, rules, name))
