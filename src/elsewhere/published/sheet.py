@@ -98,9 +98,17 @@ def _is_filled_in(path: Path) -> bool:
 
 def _without_notes(rows: CellRows) -> CellRows:
     rows = [row for row in rows if not row[0].startswith((UNIT_HINT, WHO, CASES))]
-    header = next((cells for row in rows if (cells := list(map(fold, row)))[:2] == ["feature", "statistic"]), [])
-    at = header.index(NOTES) if NOTES in header else None
-    return rows if at is None else [row[:at] + row[at + 1 :] for row in rows]
+    for start, row in enumerate(rows):
+        header = list(map(fold, row))
+        if {"feature", "statistic"} <= set(header):
+            # A person may have moved the columns about. The labels have to come first.
+            first = [header.index("feature"), header.index("statistic")]
+            order = first + [at for at, heading in enumerate(header) if at not in first and heading != NOTES]
+            return [
+                [line[at] for at in order] if place >= start and any(line[1:]) else line[: len(order)]
+                for place, line in enumerate(rows)
+            ]
+    return rows
 
 
 def _lines(term: Term) -> list[tuple[str, str, str]]:

@@ -142,6 +142,13 @@ def test_the_dictionarys_words_are_not_read_as_figures_or_footnotes(name, tmp_pa
     assert {"age", "creatinine", "female", "smoking = never"} <= set(result.balance()["statistic"])
 
 
+def test_the_columns_may_be_moved_about(tmp_path):
+    path = filled_in(table_1(dictionary=DICTIONARY), SITE, tmp_path / "sheet.csv")
+    save_grid([row[::-1] if any(row[1:]) else row for row in read_grids(path)[0].rows], tmp_path / "moved.csv")
+    expected, found = (ew.read_summary(each).table() for each in (path, tmp_path / "moved.csv"))
+    assert sorted(found.rows(), key=str) == sorted(expected.rows(), key=str)
+
+
 def test_a_censored_request_asks_about_everyone_and_nothing_of_the_outcome(tmp_path):
     rows = INTERNAL.with_columns(years=np.random.default_rng(0).uniform(0.1, 9, len(INTERNAL)))
     asked = table_1(rows, time="years", horizon=5)
