@@ -1,12 +1,9 @@
 """The main job at scale, beside yardsticks of its own."""
 
-import tempfile
 from collections.abc import Iterator
 from functools import partial
-from pathlib import Path
 
 import numpy as np
-import polars as pl
 
 import elsewhere as ew
 from benchmarks.generators import codes, features, frame
@@ -63,20 +60,6 @@ def designing(scale: float) -> Iterator[Comparison]:
             yield Comparison(work, measure(design), "one estimate", estimate, "at most 3 times")
 
 
-def summarizing(scale: float) -> Iterator[Comparison]:
-    with tempfile.TemporaryDirectory() as folder:
-        path, size = Path(folder) / "site.parquet", int(2_000_000 * scale)
-        for width, dense in ((100, False), (30, True)):
-            frame(size, width, dense=dense).drop("p").write_parquet(path)
-            internal = frame(20_000, width, dense=dense, seed=1)
-            scan = measure(partial(pl.read_parquet, path))
-            for design in ("table1", "tailored"):
-                request = ew.request(internal, outcome="y", predictions="p", features=features(internal), design=design)
-                work = f"`summarize` from Parquet, {design}, {size:,} rows by {width} {'numbers' if dense else 'flags'}"
-                ours = measure(partial(ew.summarize, path, request))
-                yield Comparison(work, ours, "polars reads it", scan, "at most twice")
-
-
 def rows(scale: float) -> Iterator[Comparison]:
-    for part in (wide, many, designing, summarizing):
+    for part in (wide, many, designing):
         yield from part(scale)

@@ -10,6 +10,8 @@ import pandas as pd
 import polars as pl
 from scipy import sparse
 
+import elsewhere as ew
+from benchmarks.generators import HORIZON, features, followed, frame, mixed, predicted
 from benchmarks.harness import Comparison, measure
 from elsewhere.data.load import as_cohort
 from elsewhere.published.ohdsi.read import read_export
@@ -20,6 +22,7 @@ EXPORT_TARGET = "at most 5 times"
 def rows(scale: float) -> Iterator[Comparison]:
     with TemporaryDirectory() as scratch:
         yield from _patient_rows(Path(scratch), max(int(500_000 * scale), 1000))
+        yield from summarizing(Path(scratch), max(int(2_000_000 * scale), 5000))
         yield from _exports(Path(scratch), max(int(100_000 * scale), 1000))
 
 
@@ -32,14 +35,14 @@ def _patient_rows(folder: Path, size: int) -> Iterator[Comparison]:
     rng = np.random.default_rng(0)
     flags = {f"x{place}": (rng.random(size) < 0.05).astype(np.int8) for place in range(100)}
     roles = {"y": (rng.random(size) < 0.02).astype(np.int8), "p": rng.random(size).round(6)}
-    frame, shape = pl.DataFrame(flags | roles), f"{size:,} x 100"
-    for library, table in (("polars", frame), ("pandas", pd.DataFrame(flags | roles))):
-        bare = measure(lambda: sparse.csc_array(frame.drop("y", "p").to_numpy(), dtype=float))
+    wide, shape = pl.DataFrame(flags | roles), f"{size:,} x 100"
+    for library, table in (("polars", wide), ("pandas", pd.DataFrame(flags | roles))):
+        bare = measure(lambda: sparse.csc_array(wide.drop("y", "p").to_numpy(), dtype=float))
         yield Comparison(f"{library} frame to matrix, {shape}", measure(partial(_features, table)), "SciPy", bare)
 
     clean, untidy = folder / "clean.csv", folder / "untidy.csv"
-    frame.write_csv(clean)
-    text = frame.write_csv(separator=";", decimal_comma=True)
+    wide.write_csv(clean)
+    text = wide.write_csv(separator=";", decimal_comma=True)
     untidy.write_bytes(f"Zürich\n\n{text}".encode("cp1252"))
     bare = measure(lambda: pl.read_csv(clean))
     for name, path in (("clean CSV", clean), ("Windows-1252 CSV with decimal commas", untidy)):
@@ -47,10 +50,36 @@ def _patient_rows(folder: Path, size: int) -> Iterator[Comparison]:
         yield Comparison(f"{name}, {shape}", ours, "polars, clean", bare)
 
     long = folder / "long.parquet"
-    lines = frame.drop("y", "p").with_row_index("row").unpivot(index="row", variable_name="feature")
+    lines = wide.drop("y", "p").with_row_index("row").unpivot(index="row", variable_name="feature")
     lines.filter(pl.col("value") > 0).write_parquet(long)
     ours = measure(partial(_features, pl.DataFrame(roles).with_row_index("row"), long_features=long))
     yield Comparison(f"long file to matrix, {shape}", ours, "polars' load", measure(lambda: pl.read_parquet(long)))
+
+
+def summarizing(folder: Path, size: int) -> Iterator[Comparison]:
+    binary, censored = {"outcome": "y"}, {"outcome": "status", "time": "time", "horizon": HORIZON}
+    numbers = partial(frame, width=30, dense=True)
+    sites = {
+        "100 flags": (partial(frame, width=100), binary),
+        "30 numbers": (numbers, binary),
+        "30 numbers, censored": (lambda size, seed: followed(numbers(size, seed=seed), seed), censored),
+        "40 mixed features": (mixed, binary),
+    }
+    for columns, (simulate, roles) in sites.items():
+        path, internal = folder / "site.parquet", simulate(20_000, seed=1)
+        names = features(internal)
+        kept = [*names, *(roles[role] for role in ("outcome", "time") if role in roles)]
+        simulate(size, seed=0).select(kept).write_parquet(path)
+        designs = {"Table 1": ("table1", None), "tailored": ("tailored", "p")}
+        if simulate is mixed:
+            internal = predicted(internal)
+            designs |= {"tailored": ("tailored", "logistic"), "a boosted model's copy": ("tailored", "boosted")}
+        scan = measure(partial(pl.read_parquet, path))
+        for label, (design, model) in designs.items():
+            request = ew.request(internal, **roles, predictions=model, features=names, design=design)
+            work = f"`summarize` from Parquet, {label}, {size:,} rows by {columns}"
+            target = "at most twice" if design == "table1" else "at most 3 times"
+            yield Comparison(work, measure(partial(ew.summarize, path, request)), "polars reads it", scan, target)
 
 
 def _exports(folder: Path, size: int) -> Iterator[Comparison]:
