@@ -211,7 +211,7 @@ class TextColumn:
     def _numbers(self) -> NumberColumn:
         if not self._words.is_empty():
             raise self._not_numbers()
-        return NumberColumn(self._by_place(self._distinct["number"]).to_numpy().take(self._coded[1]), self.where)
+        return NumberColumn(self._by_place(self._distinct["number"]).to_numpy()[self._coded[1]], self.where)
 
     def as_numbers(self) -> NumberColumn:
         return self._numbers

@@ -133,7 +133,7 @@ def _undeclared(codes: set[str], declared: Mapping[str, Status], event: Event | 
 def _rows_by_code(column: Column) -> Mapping[str, Bools]:
     is_number = column.kind in ("binary", "numeric")
     values, places = coded_labels(column.as_numbers() if is_number else column)
-    refuse_missing(values.is_null().to_numpy().take(places), column.where, "status")
+    refuse_missing(values.is_null().to_numpy()[places], column.where, "status")
     if len(distinct := values.drop_nulls().unique()) > MOST_STATUSES:
         raise DataError(
             f"{column.where} holds {len(distinct):,} different values, but a status has few. Give the status as the "
@@ -141,7 +141,7 @@ def _rows_by_code(column: Column) -> Mapping[str, Bools]:
         )
     rows: dict[str, Bools] = {}
     for value in distinct:
-        code, holds = status_code(value), values.eq_missing(value).to_numpy().take(places)
+        code, holds = status_code(value), values.eq_missing(value).to_numpy()[places]
         rows[code] = rows[code] | holds if code in rows else holds
     return rows
 

@@ -83,14 +83,17 @@ def parquet_batches(path: Path, only: Collection[str] | None) -> Iterator[pl.Dat
     with reading(path):
         table = scan_parquet(path, only)
         # Floats take more room than flags, and are seldom sparse.
-        width = sum(3 if kind.is_float() else 1 for kind in table.collect_schema().dtypes())
+        kinds = table.collect_schema().dtypes()
+        width = sum(3 if kind.is_float() else 1 for kind in kinds)
+        # A batch that is one of the file's row groups is not copied on its way to NumPy. That saves time with floats,
+        # but less than it costs to understand columns of text once more.
+        follows_groups = pl.Float64 in kinds and pl.String not in kinds
         step = max(1, BATCH_CELLS // max(width, 20))
         # Slices take as long as collect_batches, which reads far ahead of a slow consumer.
         start, size = 0, table.select(pl.len()).collect().item()
         while start < size:
             frame = table.slice(start, step).collect()
-            # A batch that is one of the file's row groups is not copied on its way to NumPy.
-            if not start and (group := frame.to_series().chunk_lengths()[0]) >= step // 3:
+            if follows_groups and not start and (group := frame.to_series().chunk_lengths()[0]) >= step // 3:
                 frame, step = frame.head(group), group
             yield frame
             start += step

@@ -245,7 +245,7 @@ class Tallier:
                     sums["nonzero"][of, at, place] = group.count(is_nonzero)
                 if self._with_spread:
                     known = population.members if undefined is None else population.members & ~_at(undefined, rows)
-                    taken = values if known.all() else values.compress(known)
+                    taken = values if known.all() else values[known]
                     defined = sums["defined"][of, :, place]
                     has_more_zeros = len(taken) < max(defined[:2].sum(), defined[2])
                     for name, value in _spread(np.append(taken, 0) if has_more_zeros else taken).items():

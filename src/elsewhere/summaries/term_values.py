@@ -140,7 +140,7 @@ class TermCalculator:
             for part in eight:
                 byte += byte
                 byte += reduce(np.logical_and, map(factor, factors_of(part.term))).view(np.uint8)
-            total += (_BITS[:, -len(eight) :] @ [part.coefficient for part in eight]).take(byte)
+            total += (_BITS[:, -len(eight) :] @ [part.coefficient for part in eight])[byte]
         return total
 
     def _whole_columns(
@@ -202,7 +202,7 @@ class TermCalculator:
             labels, places = coded_labels(self.cohort.column(name))
             codes = {level: at for at, level in enumerate(set(map(caseless, labels.drop_nulls())))}
             of_label = [-1 if label is None else codes[caseless(label)] for label in labels]
-            self._levels[name] = codes, np.array(of_label, np.min_scalar_type(-1 - len(codes))).take(places)
+            self._levels[name] = codes, np.array(of_label, np.min_scalar_type(-1 - len(codes)))[places]
         return self._levels[name]
 
     def _gaps(self, name: str) -> Bools | None:
