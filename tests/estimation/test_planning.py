@@ -8,7 +8,10 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import elsewhere as ew
-from benchmarks.accuracy import simulated
+from benchmarks.accuracy import planning, simulated
+from benchmarks.accuracy.arms import ARMS
+from benchmarks.accuracy.scoring import trials
+from benchmarks.accuracy.studies import Site, Study, with_draws
 from elsewhere import constants
 from elsewhere.findings.published import CASE_CONTROL
 from elsewhere.summaries.statistics import Range
@@ -185,3 +188,12 @@ def test_subgroups_are_planned_as_their_own_rows_would_be():
     plans = found.sample_size(widths, subgroups=True), real.sample_size(widths)
     np.testing.assert_allclose(*(plan["patients"].sort() for plan in plans), rtol=0.03)
     assert_alike(found.choices(subgroups=True).sort("over_none"), real.choices().sort("over_none"), "over_none")
+
+
+def test_the_scores_of_these_tables_on_a_simulated_study():
+    study = Study("simulated", INTERNAL, (Site("site", SITE),), {"outcome": "y"}, ("p",), tuple(FEATURES))
+    (trial,) = trials([with_draws(study, 2)], [ARMS["tailored"]])
+    on_rows, on_population, advice, sizes, chances = planning.tables(planning.cases_of(trial), validations=5).values()
+    assert on_rows["apparent"].max() < 0.5 and set(on_population["len"]) == {2}
+    assert advice["as advised"].max() < 0 and chances["len"].sum() == 2 * len(planning.THRESHOLD_FACTORS)
+    assert sizes["within"].to_list() == [1.0] * 4
