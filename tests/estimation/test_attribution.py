@@ -13,7 +13,7 @@ from tests.estimation.shifted_variable import FEATURES, fitted, patients
 SIZE = 30_000
 MODELS = {"outcome": "y", "predictions": ["logistic", "boosted"]}
 DESIGNS = {"tailored": {}, "site runs model": {"site_runs_model": True}, "table1": {"design": "table1"}}
-REST = ["(other variables)", "(outcome rate)", "(not attributable)"]
+REST = ["(other variables)", "(baseline risk)", "(not attributable)"]
 
 
 @cache
@@ -48,7 +48,7 @@ def assert_explained_by(variable, table, part="effect", within=0.25):
         ({"lab_effect": 0}, "auroc", "lab", "association"),
         ({"lab_effect": 0}, "calibration_slope", "lab", "association"),
         ({"smoker_effect": -0.5}, "auroc", "smoker", "association"),
-        ({"base": -3.5}, "calibration_in_the_large", "(outcome rate)", "effect"),
+        ({"base": -3.5}, "calibration_in_the_large", "(baseline risk)", "effect"),
     ],
 )
 def test_the_one_thing_that_differs_gets_the_change(design, differences, metric, variable, part):
@@ -79,7 +79,7 @@ def test_a_distribution_gets_what_it_would_do_alone_and_an_association_the_rest(
 def test_age_is_not_blamed_where_older_patients_all_have_a_lower_risk():
     metric = "calibration_in_the_large"
     table = estimated("tailored", metric, age=(1.2, 0.6), base=-3.5).drivers(metric, model="logistic")
-    assert_explained_by("(outcome rate)", table, within=0.1)
+    assert_explained_by("(baseline risk)", table, within=0.1)
 
 
 def test_a_site_with_no_cases_and_no_variable_is_still_explained():
@@ -87,7 +87,7 @@ def test_a_site_with_no_cases_and_no_variable_is_still_explained():
     summary = ew.summarize(predict(patients(3000, 2, base=-30)), asked, min_cell=0)
     for dropped in ([], FEATURES):
         table = ew.estimate(internal, summary, **MODELS, drop=dropped, metrics="brier").drivers("brier")
-        assert_explained_by("(outcome rate)", table)
+        assert_explained_by("(baseline risk)", table)
 
 
 def test_a_published_table_is_explained_too(tmp_path):

@@ -8,7 +8,7 @@ is split as follows, and each share is integrated along the way.
     distribution  f is regressed on T. A term's share is its coefficient times the change in its mean.
     association   In the second step, dw / w is regressed on T, e and e T. The coefficients of e T are the changes in
                   the terms' log odds ratios. A term's share is what its change does to the mean residual of f.
-    outcome rate  Likewise, from the coefficient of e, which is a change in everyone's log odds.
+    baseline risk Likewise, from the coefficient of e, which is a change in everyone's log odds.
 
 The influence is a function of the prediction, so a variable counts through all that the model makes of it: lines, rules
 and interactions alike. Only the variables that the site described get a share.
@@ -46,7 +46,7 @@ class Attribution:
 
     distribution: dict[str, float]
     association: dict[str, float]
-    outcome_rate: float
+    baseline_risk: float
 
 
 @dataclass(frozen=True)
@@ -181,7 +181,7 @@ def _risks(is_case: Bools, predictions: Floats, weights: Floats) -> Floats:
 def _association(
     of_terms: Covariance, is_split: Bools, errors: Floats, change: Floats, residuals: Floats, ridge: float
 ) -> Floats:
-    """Each term's share of `change @ residuals`, and last the outcome rate's. `errors` are outcomes less risks.
+    """Each term's share of `change @ residuals`, and last the baseline risk's. `errors` are outcomes less risks.
 
     Only a term that `is_split` by outcome can show a change of association.
     """

@@ -21,7 +21,7 @@ from elsewhere.summaries.terms import Band, Term, columns_of
 from elsewhere.weighting.covariance import moments
 
 SCREENED = 60  # Of the candidates for one more statistic, so many are looked at closely.
-OTHER_VARIABLES, OUTCOME_RATE, NOT_ATTRIBUTABLE = "(other variables)", "(outcome rate)", "(not attributable)"
+OTHER_VARIABLES, BASELINE_RISK, NOT_ATTRIBUTABLE = "(other variables)", "(baseline risk)", "(not attributable)"
 
 
 class Explanation:
@@ -48,8 +48,8 @@ class Explanation:
             association = sum(shares.association[name] for name in names)
             parts = {"distribution": distribution, "association": association}
             yield self._driver(label, distribution + association) | parts
-        yield self._driver(OUTCOME_RATE, shares.outcome_rate)
-        yield self._driver(NOT_ATTRIBUTABLE, self.value - self.internal - sum(effects.values()) - shares.outcome_rate)
+        yield self._driver(BASELINE_RISK, shares.baseline_risk)
+        yield self._driver(NOT_ATTRIBUTABLE, self.value - self.internal - sum(effects.values()) - shares.baseline_risk)
 
     def _driver(self, variable: str, effect: float) -> dict[str, object]:
         return {"variable": variable, "without": self.value - effect, "effect": effect, "internal": self.internal}

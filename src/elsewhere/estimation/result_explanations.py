@@ -34,7 +34,7 @@ class EstimateExplanations(EstimateBase):
         polars.DataFrame
             Each `variable`'s `effect`, largest first, and the estimate `without` it. The effect has two parts: from the
             variable's `distribution` at the site, and from its `association` with the outcome there. Three rows follow:
-            "(other variables)"; "(outcome rate)", for a change in risk that the variables do not account for; and
+            "(other variables)"; "(baseline risk)", for a change in risk that the variables do not account for; and
             "(not attributable)", for what the statistics of single variables do not show.
         """
         _check_most(most)
