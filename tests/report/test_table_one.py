@@ -82,6 +82,11 @@ def test_a_small_count_in_a_large_class_is_a_bound_and_not_the_middle_of_its_ran
     assert described(ew.evaluate(rows, **ROLES), ["rare"])[1]["rare"][1].startswith("≤ 0.")
 
 
+def test_a_few_missing_values_are_not_told_from_none():
+    gaps = patients().with_columns(age=pl.when(ROW >= 3).then("age"))
+    assert list(described(ew.evaluate(gaps, **ROLES))[1]) == ["age, mean (SD)", "smoker"]
+
+
 def test_only_characteristics_are_described():
     rng, size = np.random.default_rng(0), 4000
     rows = patients(size).with_columns(

@@ -32,6 +32,7 @@ def table_one(view: EvaluationView, features: Sequence[str] | None) -> Iterator[
     sizes: dict[Among, int] = {"all": group.size, "cases": group.cases, "non_cases": group.size - group.cases}
     groups = list(sizes) if all(sizes.values()) else list(sizes)[:1]
     figures = _figures(cohort, terms, view.min_cell, by_outcome=len(groups) > 1)
+    spreads = {term.column: term for term in terms if isinstance(term, Square)}
     are_counts = view.min_cell <= 1 and not view.record.has_weights
 
     def cell(term: Term, among: Among) -> str | Cell:
@@ -39,6 +40,8 @@ def table_one(view: EvaluationView, features: Sequence[str] | None) -> Iterator[
         if found is None or (is_indicator(term) and (found.low, found.high) == (0, 1)):
             return HIDDEN
         shown = statistic_cell(term, among, figures, HIDDEN)
+        if isinstance(term, Value) and (spreads[term.column], among) not in figures:
+            return f"{shown} ({HIDDEN.text})"
         if are_counts and is_indicator(term):
             return f"{found.low * sizes[among] * _known(term, among, figures):,.0f} ({shown})"
         return shown
@@ -48,7 +51,7 @@ def table_one(view: EvaluationView, features: Sequence[str] | None) -> Iterator[
     rows = [
         [_row_name(term, view.labels.columns), *(cell(term, among) for among in groups)]
         for term in terms
-        if not isinstance(term, Square)
+        if not (isinstance(term, Square) or _is_seldom_missing(term, figures))
     ]
     yield Table("Characteristics by outcome (TRIPOD+AI 20b)", header, rows, note=_note(view, chosen))
 
@@ -78,6 +81,12 @@ def _known(term: Term, among: Among, figures: StatisticsByKey) -> float:
     return 1.0 if missing is None else 1 - (missing.low + missing.high) / 2
 
 
+def _is_seldom_missing(term: Term, figures: StatisticsByKey) -> bool:
+    """Whether it counts a column's gaps, and the release does not tell those from none."""
+    everyone = figures.get((term, "all"))
+    return isinstance(term, Missing) and everyone is not None and everyone.low == 0
+
+
 def _row_name(term: Term, labels: Mapping[str, str]) -> str:
     column = labels.get(term.columns[0], term.columns[0])
     if isinstance(term, Value):
@@ -96,7 +105,7 @@ def _note(view: EvaluationView, chosen: Characteristics) -> str:
     if view.min_cell > 1:
         said.append(
             "They are rounded to a few patients, and shown as ranges where those are wide. A figure that could show "
-            f"fewer than {view.min_cell} patients is withheld, or given as a bound."
+            f"fewer than {view.min_cell} patients is withheld or given as a bound. So few missing values get no row."
         )
     if chosen.omits_levels:
         said.append(f"Rare levels, and any past the {MOST_LEVELS} commonest, are not shown.")
