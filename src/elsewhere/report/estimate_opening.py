@@ -15,13 +15,10 @@ from elsewhere.report.figure_wording import (
 )
 from elsewhere.report.page import Block, Card, Cell, Listing, Table, Text
 from elsewhere.report.records import AdviceRecord
-from elsewhere.report.wording import HIDDEN, MEANINGS, NOT_APPLICABLE, named_or_counted, place
+from elsewhere.report.wording import HIDDEN, MEANINGS, NET_BENEFIT, NOT_APPLICABLE, named_or_counted, place
 
 MOST_IN_TABLE, MOST_THRESHOLDS_IN_TABLE = 24, 2
 NOT_JUDGED = Cell("not judged", mark="quiet")
-NET_BENEFIT = (
-    "Net benefit counts the cases that are treated, less the non-cases that are, weighted by the odds of the threshold."
-)
 
 
 def action_cell(action: str) -> Cell:

@@ -9,7 +9,6 @@ from elsewhere import constants
 from elsewhere.censoring import Status
 from elsewhere.errors import DataError
 from elsewhere.report.advice import Grounds, IntervalEstimate
-from elsewhere.report.estimate_opening import NET_BENEFIT
 from elsewhere.report.evaluation_tables import figure_cell, interval_note
 from elsewhere.report.evaluation_view import EvaluationView, Shown
 from elsewhere.report.figure_wording import (
@@ -22,7 +21,7 @@ from elsewhere.report.figure_wording import (
 )
 from elsewhere.report.page import Block, Card, Cell, Table, Text
 from elsewhere.report.withholding import any_small
-from elsewhere.report.wording import count, leading, meanings
+from elsewhere.report.wording import NET_BENEFIT, count, leading, meanings
 
 MOST_CARDS = 6
 RECALIBRATE = "Its risks need recalibration. This formula fits these patients, with logit(p) = ln(p / (1 − p)):"

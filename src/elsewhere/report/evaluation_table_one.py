@@ -105,7 +105,8 @@ def _note(view: EvaluationView, chosen: Characteristics) -> str:
     if view.min_cell > 1:
         said.append(
             "They are rounded to a few patients, and shown as ranges where those are wide. A figure that could show "
-            f"fewer than {view.min_cell} patients is withheld or given as a bound. So few missing values get no row."
+            f"fewer than {view.min_cell} patients is withheld or given as a bound. "
+            "Missing values are listed unless they are that few."
         )
     if chosen.omits_levels:
         said.append(f"Rare levels, and any past the {MOST_LEVELS} commonest, are not shown.")

@@ -13,6 +13,9 @@ Item = TypeVar("Item")
 WHO = {"all": "everyone", "cases": "cases", "non_cases": "non-cases"}
 HIDDEN = Cell(WITHHELD, mark="quiet")
 NOT_APPLICABLE = "not applicable"
+NET_BENEFIT = (
+    "Net benefit counts the cases that are treated, less the non-cases that are, weighted by the odds of the threshold."
+)
 MEANINGS = {
     "auroc": "AUROC is the chance that a case gets a higher risk than a non-case: 0.5 is a coin toss, 1 is perfect.",
     "calibration_in_the_large": "Calibration in the large is the mean predicted risk divided by the observed risk.",
