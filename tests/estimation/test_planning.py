@@ -64,6 +64,8 @@ def test_sample_size(pair):
     found, real = (result.sample_size(widths) for result in pair)
     np.testing.assert_allclose(found["patients", "cases"], real["patients", "cases"], rtol=0.25)
     assert set(found["basis"]) == {"estimated"}
+    found, real = (result.sample_size({"observed_risk": 0.03, "mean_prediction": 0.01}) for result in pair)
+    np.testing.assert_allclose(found["patients"], real["patients"], rtol=0.08)
 
 
 def test_choices(pair):
@@ -78,6 +80,15 @@ def test_calibration_afterwards_is_as_uncertain_as_the_correction():
     slope, after = (table.filter(metric=name).row(0, named=True) for name in ("slope", "calibration_slope"))
     assert after["after"] == pytest.approx(1)
     assert after["after_upper"] == pytest.approx(slope["after_upper"] / slope["after"], rel=0.01)
+
+
+def test_doubt_about_unseen_shift_widens_the_intervals_and_is_no_optimism(monkeypatch):
+    summary = ew.summarize(SITE, ew.request(INTERNAL, **BINARY, features=["age"], design="table1"))
+    usual = estimated(summary).recalibrated(slope=False).filter(metric="log_loss")
+    monkeypatch.setattr(constants, "SPLIT_FLOOR", 1.0)
+    doubtful = estimated(summary).recalibrated(slope=False).filter(metric="log_loss")
+    assert doubtful["after"][0] == pytest.approx(usual["after"][0], abs=1e-9)
+    assert doubtful["change_upper"][0] > usual["change_upper"][0]
 
 
 def test_an_unsplit_table_corrects_the_intercept_alone():

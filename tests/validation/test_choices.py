@@ -120,3 +120,16 @@ def test_thresholds_are_the_users_own():
     assert both.select("model", "subgroup", "threshold").rows() == [
         ("p", subgroup, threshold) for subgroup in (None, "0", "1") for threshold in (0.3, 0.1)
     ]
+
+
+@pytest.mark.parametrize(("other_cases", "chance"), [((1, 3), 1.0), ((3, 1), 0.5)])
+def test_the_two_gains_err_together_as_the_clusters_make_them(other_cases, chance):
+    """Both gains are zero. Wards with more cases among the flagged have more among the others too, or fewer."""
+    wards = [
+        {"ward": ward, "p": risk, "y": patient < cases[ward % 2]}
+        for ward in range(40)
+        for risk, cases in ((0.9, (1, 3)), (0.1, other_cases))
+        for patient in range(10)
+    ]
+    found = ew.evaluate(pl.DataFrame(wards), **MODEL, cluster="ward").choices(0.2)
+    assert found["chance_not_best"][0] == pytest.approx(chance, abs=0.01)
