@@ -90,17 +90,17 @@ class _Group:
 
 
 @dataclass(frozen=True)
-class _Population:
+class _PopulationRows:
     """Its `groups` are in the order of `GROUPS`. Without censoring, the last one's sums follow from the classes'."""
 
     groups: tuple[_Group, ...]
 
     @classmethod
-    def of(cls, *weights: Floats | Bools) -> "_Population":
+    def of(cls, *weights: Floats | Bools) -> "_PopulationRows":
         return cls(tuple(map(_Group, weights)))
 
-    def part(self, rows: slice | Indices) -> "_Population":
-        return _Population.of(*(group.weights[rows] for group in self.groups))
+    def part(self, rows: slice | Indices) -> "_PopulationRows":
+        return _PopulationRows.of(*(group.weights[rows] for group in self.groups))
 
     @cached_property
     def members(self) -> Bools:
@@ -166,18 +166,18 @@ class Tallier:
         censoring = {name: np.array([each[name] for each in self._censoring]) for name in FOR_THE_RULE}
         return Tallies(sums, weighted=True, has_outcome=True, censoring=censoring)
 
-    def _populations(self, cohort: Cohort) -> tuple[Bools, list[_Population]]:
+    def _populations(self, cohort: Cohort) -> tuple[Bools, list[_PopulationRows]]:
         """Who is a case, and the whole site and its subgroups."""
         self._has_outcome, self._weighted = cohort.has_outcome or self._request.by_outcome, cohort.weights is not None
         outcome = cohort.outcome if self._has_outcome else np.zeros(cohort.size, dtype=bool)
         subgroups = map(TermCalculator(cohort, {}).vector, self._request.subgroups)
         return outcome, [self._population(cohort, outcome, each) for each in (np.ones(cohort.size, bool), *subgroups)]
 
-    def _population(self, cohort: Cohort, outcome: Bools, members: Bools) -> _Population:
+    def _population(self, cohort: Cohort, outcome: Bools, members: Bools) -> _PopulationRows:
         survey = cohort.survey_weights
         if self._request.follow_up is None:
             weights = members if cohort.weights is None else members * cohort.weights
-            return _Population.of(weights * ~outcome, weights * outcome)
+            return _PopulationRows.of(weights * ~outcome, weights * outcome)
         if cohort.follow_up is None:
             raise UsageError("The request is for a censored outcome. Give these rows their time= and horizon=.")
         rows = np.flatnonzero(members)
@@ -188,9 +188,11 @@ class Tallier:
         refuse_faults(self._censoring[0], cohort.source)
         weights = np.zeros(cohort.size)
         weights[rows] = classes.weights
-        return _Population.of(weights * ~outcome, weights * outcome, members if survey is None else members * survey)
+        return _PopulationRows.of(
+            weights * ~outcome, weights * outcome, members if survey is None else members * survey
+        )
 
-    def _batch(self, cohort: Cohort, outcome: Bools, populations: Sequence[_Population]) -> _Sums:
+    def _batch(self, cohort: Cohort, outcome: Bools, populations: Sequence[_PopulationRows]) -> _Sums:
         calculator, found = TermCalculator(cohort, self._request.scores), _Sums(no_sums(*self._shape), {})
         groups = {(of, at): group for of, each in enumerate(populations) for at, group in enumerate(each.groups)}
         self._add_counts(found.sums, calculator, groups, outcome)
@@ -232,7 +234,7 @@ class Tallier:
             sums["nonzero"][place], sums["total"][place] = counted[:, at].T
 
     def _add_numbers(
-        self, sums: dict[str, Floats], calculator: TermCalculator, populations: Sequence[_Population]
+        self, sums: dict[str, Floats], calculator: TermCalculator, populations: Sequence[_PopulationRows]
     ) -> None:
         """The rule reads a number's spread only over a whole population, so it is not taken in each class."""
         for term in self._numbers:
