@@ -7,4 +7,5 @@ arms       the ways to ask a site and to estimate
 scoring    requests, summaries and estimates, set beside a real validation
 tables     the errors and the coverage, summed up
 refitting  other values for the constants, and a search for better ones
+planning   checks of recalibration, choices and sample size, with a command of their own
 """
