@@ -27,7 +27,7 @@ TERMS = {
     Hinge("age", 60): (pl.col("age") - 60).clip(0),
     Product((Flag("female"), Band("lab", 0))): pl.col("female").cast(int) * (pl.col("lab") >= 0).cast(int),
     Product((Value("age"), Value("lab"))): pl.col("age") * pl.col("lab"),
-    Risk("s", 0.5, 2): 1 / (1 + (-2 * (-1.5 + 0.02 * pl.col("age") + 0.5 * RULE)).exp()),
+    Risk("s", 0.5, 2): 1 / (1 + (-2 * (-1.5 + 0.02 * pl.col("age") + 0.5 * RULE.cast(float))).exp()),
 }
 REQUEST = ew.Request("y", tuple(TERMS), scores={"s": SCORE})
 
