@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 import elsewhere as ew
-from benchmarks.accuracy import refitting, tables
+from benchmarks.accuracy import advice, refitting, tables
 from benchmarks.accuracy.__main__ import main
 from benchmarks.accuracy.arms import arm_named
 from benchmarks.accuracy.scoring import score, trials
@@ -198,3 +199,15 @@ def test_a_wrong_folder_gets_its_cause(folder, tmp_path, capsys, damage, message
 def test_a_wrong_option_gets_its_cause(folder, capsys, arguments, message):
     assert main([str(folder), *arguments.split()]) == 2
     assert message in capsys.readouterr().err
+
+
+def test_advice_is_counted_as_contradicted_only_where_the_truth_differs(tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr(advice, "KINDS", {kind: advice.KINDS[kind] for kind in ("calibrated", "unrelated")})
+    monkeypatch.setattr(advice, "SIZES", (5000,))
+    monkeypatch.setattr(advice, "POPULATION", 20_000)
+    assert advice.main(["--repeats", "1", "--out", str(tmp_path / "advice.csv")]) == 0
+    found = pl.read_csv(tmp_path / "advice.csv").select("study", "advice", "contradicted").unique()
+    assert set(found.rows()) == {("calibrated", "use", False), ("unrelated", "do not use", False)}
+    sound, unrelated = advice.simulated(1)
+    misled = replace(sound, sites=(replace(sound.sites[0], population=unrelated.sites[0].population),))
+    assert [row["contradicted"] for row in advice.judged(next(trials([misled], [arm_named("tailored")])))] == [True] * 2

@@ -1,4 +1,4 @@
-"""Plots, the HTML page and the workbook of its tables. Nothing here computes a figure."""
+"""The advice, plots, the HTML page and the workbook of its tables. Nothing here computes a figure."""
 
 from elsewhere.errors import UsageError
 from elsewhere.files import PathLike, as_path

@@ -52,6 +52,11 @@ class Advice(Enum):
         "A slip in coding would give these figures too, so do not act on them yet. If the data prove right, validate "
         "the model on the site's own rows.",
     )
+    SLIP_OR_MISCALIBRATED = (
+        "check the data",
+        "A slip in coding would give these figures too, so do not act on them yet. If the data prove right, its risks "
+        "need recalibration, and then a validation on the site's own rows.",
+    )
     TOO_SMALL = (
         "too small to judge",
         f"There are under {constants.CASES_TO_JUDGE} cases or non-cases. Ask for a summary of a longer period.",
@@ -171,6 +176,11 @@ class Grounds:
     harms_subgroup: bool = False
 
     @property
+    def ranks(self) -> bool:
+        """Whether it surely ranks patients better than chance."""
+        return self.auroc is not None and self.auroc.lower > 0.5
+
+    @property
     def calibration(self) -> list[IntervalEstimate]:
         """The figures that should be 1. Statistics that are not split by outcome say nothing of the slope."""
         known = (self.ratio, self.slope if self.is_split else None) if self.has_outcome_rate else ()
@@ -196,12 +206,11 @@ def advise(grounds: Grounds) -> Advice:
     if grounds.is_refused:
         return Advice.REFUSED
     if grounds.has_slip:
-        return Advice.SLIP
+        return Advice.SLIP_OR_MISCALIBRATED if grounds.ranks and grounds.needs_recalibration else Advice.SLIP
     if grounds.fewest < constants.CASES_TO_JUDGE and not _is_far_off(grounds):
         return Advice.TOO_SMALL
-    auroc = grounds.auroc
-    if grounds.is_split and (auroc is None or auroc.lower <= 0.5):
-        is_poor = auroc is not None and auroc.upper < constants.POOR_AUROC
+    if grounds.is_split and not grounds.ranks:
+        is_poor = grounds.auroc is not None and grounds.auroc.upper < constants.POOR_AUROC
         return Advice.NO_RANKING if is_poor else Advice.UNSURE_RANKING
     if grounds.is_points:
         return Advice.POINTS

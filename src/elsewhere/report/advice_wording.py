@@ -100,7 +100,7 @@ class AdviceWording:
                 *(flagged_said(*each) for each in record.flagged),
                 *self._subgroups(record),
             ]
-        if record.advice is Advice.SLIP and len(sentences) > 1:
+        if grounds.has_slip and len(sentences) > 1:
             sentences[1] = f"As the data stand, {sentences[1][0].lower()}{sentences[1][1:]}"
         return Paragraph(subject, record.advice.action, sentences, record.advice.reason)
 
@@ -148,7 +148,7 @@ class AdviceWording:
 
 def _causes(record: AdviceRecord) -> list[Finding]:
     """The findings that decided the advice."""
-    if record.advice is Advice.SLIP:
+    if record.grounds.has_slip and not record.grounds.is_refused:
         return [finding for finding in record.findings if finding.code in SLIPS]
     severity = {Advice.REFUSED: "refusal", Advice.CAUTION: "caution"}.get(record.advice)
     return [finding for finding in record.findings if finding.severity == severity]

@@ -53,7 +53,8 @@ def _is_corrected(record: AdviceRecord) -> bool:
 
 def _can_be_planned(view: EstimateView, record: AdviceRecord) -> bool:
     """Not on figures that are in doubt, or that describe a few patients."""
-    is_sound = record.advice not in (Advice.REFUSED, Advice.SLIP) and record.grounds.fewest >= constants.MIN_IN_CLASS
+    grounds = record.grounds
+    is_sound = not (grounds.is_refused or grounds.has_slip) and grounds.fewest >= constants.MIN_IN_CLASS
     return is_sound and view.is_ample(record.site, record.model)
 
 

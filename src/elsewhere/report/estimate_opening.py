@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from elsewhere.report.advice import Advice, Usefulness
+from elsewhere.report.advice import Usefulness
 from elsewhere.report.advice_wording import judged_gains
 from elsewhere.report.estimate_view import EstimateView
 from elsewhere.report.figure_wording import (
@@ -91,11 +91,7 @@ def _cells(record: AdviceRecord, thresholds: int) -> list[str | Cell]:
     risks = HIDDEN if grounds.has_outcome_rate else NOT_JUDGED
     if grounds.has_outcome_rate and grounds.ratio:
         value, limits = with_limits(grounds.ratio)
-        words = (
-            []
-            if record.advice in (Advice.TOO_SMALL, Advice.SLIP)
-            else [ratio_in_words(grounds.ratio), slope_in_words(grounds)]
-        )
+        words = [] if record.is_in_doubt else [ratio_in_words(grounds.ratio), slope_in_words(grounds)]
         risks = Cell(", ".join([value, *filter(None, words)]), limits)
     gains = judged_gains(record)
     return [

@@ -33,7 +33,7 @@ class EstimatePlots(ABC):
         path : str or path
             The file to write. Its name ends in .html, or in .xlsx for the tables alone.
         sites, models : str or list of str, optional
-            Those to draw and explain in detail. By default, the first few. The tables cover them all.
+            Those to draw and explain in detail. By default, those that need most attention. The tables cover them all.
         title : str, optional
             The page's heading. By default it says what was measured.
         min_cell : int, default 11

@@ -102,8 +102,9 @@ def _model(view: EvaluationView, model: str) -> Iterator[Block]:
 def _formula(view: EvaluationView, model: str, grounds: Grounds) -> str | None:
     """The correction, if one is needed and the model ranks well enough to be worth it. It would tell the slope, so
     that must be among the figures shown."""
-    can_rank = grounds.auroc is not None and grounds.auroc.lower > 0.5
-    if not (grounds.needs_recalibration and can_rank and grounds.slope and grounds.fewest >= constants.CASES_TO_JUDGE):
+    if not (
+        grounds.needs_recalibration and grounds.ranks and grounds.slope and grounds.fewest >= constants.CASES_TO_JUDGE
+    ):
         return None
     try:
         return view.record.tables.recalibration(model, slope=None).formula()

@@ -38,8 +38,12 @@ def ranking_said(grounds: Grounds, internal: float | None) -> str:
     figures = f"AUROC {_stated(auroc)}" + ("" if internal is None else f", against {internal:.2f} internally")
     if not grounds.is_split:
         return f"The statistics cannot show how well it ranks patients; they only suggest an {figures}."
-    if auroc.lower <= 0.5:
-        how = "worse than chance" if auroc.upper < 0.5 else "perhaps no better than chance"
+    if not isfinite(auroc.lower):
+        return f"It has an {figures}."
+    if auroc.upper < 0.5:
+        how = "worse than chance"
+    elif not grounds.ranks:
+        how = "perhaps no better than chance" if auroc.upper > 0.5 else "no better than chance"
     elif internal is None:
         how = "better than chance"
     elif abs(auroc.value - internal) < SAME_AUROC:
@@ -61,9 +65,10 @@ def ratio_in_words(ratio: IntervalEstimate) -> str:
 
 
 def slope_in_words(grounds: Grounds) -> str:
-    """It follows "the risks are". Nothing unless the slope is surely off, and by enough to matter."""
+    """It follows "the risks are". Nothing unless the slope is surely off, and by enough to matter. A
+    slope that may be 0 is a failure to rank."""
     slope = grounds.slope
-    if slope is None or not (grounds.is_split and slope.excludes(1)) or is_tolerable(slope.value):
+    if slope is None or not (grounds.is_split and slope.lower > 0 and slope.excludes(1)) or is_tolerable(slope.value):
         return ""
     return "too extreme" if slope.value < 1 else "too close together"
 

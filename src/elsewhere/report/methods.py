@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from elsewhere.constants import ASSUMED_IN_CLASS
+from elsewhere.constants import ADVISED_IN_CLASS, ASSUMED_IN_CLASS, CALIBRATION_TOLERANCE
 from elsewhere.report.estimate_view import EstimateView
 from elsewhere.report.statistics import is_split
 from elsewhere.report.wording import WHO, listed, plural, total
@@ -21,6 +21,14 @@ WEIGHTING = {
         "a check of the standardised differences that remained."
     ),
 }
+
+ADVICE = (
+    "The advice follows a fixed rule. Recalibration is advised where the interval of calibration in the large, or of "
+    f"the slope, excludes 1, and either the figure lies outside {1 / CALIBRATION_TOLERANCE:g} to "
+    f"{CALIBRATION_TOLERANCE:g} or the model does harm. Use is advised only where both lie within that range, the "
+    "intervals of net benefit lie above treating everyone and treating no one at every threshold given, the site has "
+    f"{ADVISED_IN_CLASS} cases and non-cases, and no check raised a caution."
+)
 
 
 def methods(view: EstimateView) -> Iterator[str]:
@@ -45,6 +53,8 @@ def methods(view: EstimateView) -> Iterator[str]:
     if cohort.follow_up:
         yield " ".join(_censoring(view))
     yield " ".join(_assumptions(view))
+    if view.answered:
+        yield ADVICE
 
 
 def _in_words(view: EstimateView, sites: Iterable[str]) -> str:

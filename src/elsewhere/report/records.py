@@ -77,9 +77,13 @@ class AdviceRecord:
     flagged: Sequence[tuple[float, float, float]] = ()
 
     @property
+    def is_in_doubt(self) -> bool:
+        return self.grounds.has_slip or self.advice is Advice.TOO_SMALL
+
+    @property
     def is_harmed(self) -> bool:
         """Whether the model does harm, by figures that are fit to judge by."""
-        return self.grounds.does_harm and self.advice not in (Advice.SLIP, Advice.TOO_SMALL)
+        return self.grounds.does_harm and not self.is_in_doubt
 
 
 @dataclass(frozen=True, eq=False)

@@ -125,21 +125,19 @@ class Steps:
         """The "roc", "calibration" or "decision" curve of the rows themselves, or of them `reweighted` for a site."""
         weighted = reweighted or self.weighted
         if kind == "roc":
-            most = None if self.min_cell > 1 and not reweighted else curves.MAX_POINTS
-            return self.roc(curves.roc_curve(weighted, most))
+            return self._roc(weighted)
         if kind == "calibration":
             return self.calibration(curves.calibration_curve(weighted, confidence_level, clusters))
         return curves.decision_curve(weighted, self.of_decision_curve)
 
-    def roc(self, curve: pl.DataFrame) -> pl.DataFrame:
-        """The points that lie at the steps, of a curve of these rows under any weights."""
-        if self.min_cell <= 1 or curve.is_empty():
-            return curve
-        if not len(self._of_roc_curve):
-            return curve.clear()
-        levels = self.sample.flagged(curve["threshold"][1:].to_numpy())  # The curve's first point flags no one.
-        rows = np.searchsorted(levels, self.sample.flagged(self._of_roc_curve), side="right")
-        return curve[np.unique([0, *rows, len(curve) - 1])]
+    def _roc(self, weighted: Weighted) -> pl.DataFrame:
+        """At the steps and the two ends."""
+        if self.min_cell <= 1 or not (weighted.prevalence and weighted.control_share):
+            return curves.roc_curve(weighted)
+        ends = [0, len(weighted.sample.levels)] if len(self._of_roc_curve) else []
+        flagged = np.unique([*ends, *weighted.sample.flagged(self._of_roc_curve)]).astype(np.intp)
+        sums = {"false_positive_rate": weighted.false_positives, "sensitivity": weighted.true_positives}
+        return pl.DataFrame({name: np.where(flagged, at[flagged - 1], 0) / at[-1] for name, at in sums.items()})
 
     def calibration(self, curve: pl.DataFrame) -> pl.DataFrame:
         """A smooth curve on a round grid, without the ends that only a few patients reach."""
