@@ -7,7 +7,8 @@ Fitted     Chosen for accuracy or coverage on simulated sites and on the real st
 Judgement  A line that had to be drawn somewhere. It was drawn with the same studies in view.
 
 Limits of size and the solvers' tolerances stand beside the code that uses them. So do the numbers that are part of a
-stored format or of the disclosure rule, in `summaries/`, and the settings of the benchmark, in `study/`.
+stored format or of the disclosure rule, in `summaries/`, and the settings of the benchmark, in `study/`. The settings
+of the search for a model's copy, some of them fitted, stand in `requests/surrogates/` and `requests/models/`.
 """
 
 from fractions import Fraction
@@ -171,6 +172,10 @@ REGRESSION_SHRINKAGE = 0.8  # Fitted. A function of the prediction has no noise,
 REGRESSION_RIDGE = 3e-3  # Fitted.
 SCORE_RIDGE = 1e-4  # Fitted. Smaller, since a score's relation to the model holds at the site too.
 
+# Statistics that are ranges, in the methods `auto` and `exact`
+
+RANGE_SHARPNESS = 300.0  # Fitted. As if a standardised mean were expected to shift by about 0.06.
+
 # The method `auto`
 
 SOFTNESS = 0.3  # Fitted. The ridge of soft matching is this times the statistics per effective row.
@@ -180,7 +185,6 @@ ROWS_PER_STATISTIC = 1.0  # Judgement. The ridge grows until so many effective r
 KEPT_SHARE = 0.1  # Judgement. or this share of those at the start,
 MOST_RIDGE = 10.0  # Judgement. or until it is this large.
 TIGHT_RIDGE = 3e-4  # Fitted.
-RANGE_SHARPNESS = 300.0  # Fitted. As if a standardised mean were expected to shift by about 0.06.
 OUT_OF_REACH = 0.15  # Judgement. Standard deviations by which a handful of statistics may be missed.
 CLOSEST_RIDGE = 3e-3  # Judgement. For finding the best balance where none is exact.
 

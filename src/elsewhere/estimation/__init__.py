@@ -10,5 +10,12 @@ internal_model     one model on those rows: its calibration, its copy, and the f
 weighing           the loop over sites and models: overlap, slips, designs, base_weights, regression and methods/
 stand_ins          points for predictions beyond the internal ones, in a second attempt on the score alone
 site_estimate      metrics on the weighted rows, with checks, doubts, intervals, extrapolation and censoring
-result             the tables. Those made on demand come from comparison, result_explanations and result_planning
+result             the tables, with result_base, which holds the estimates and finds their weights again
+
+The tables that are made on demand have these parts:
+
+comparison           differences between models, and their ranking
+result_explanations  why an estimate is what it is, from explanation and attribution
+result_planning      recalibration, choices and sample size, from site_evidence
+result_advice        the grounds for the advice at each site
 """

@@ -9,7 +9,11 @@ from elsewhere.weighting.columns import Columns
 
 
 def fingerprints(columns: Columns) -> Floats:
-    """A number for each row that is the same for equal rows, and almost never for others."""
+    """A number for each row that is the same for equal rows, and almost never for others.
+
+    This is for terms that have been worked out. `Cohort.fingerprints` does the same for a cohort's own columns, text
+    included, without making a matrix of them.
+    """
     return columns.times(np.random.default_rng(0).uniform(1, 2, columns.width))
 
 
