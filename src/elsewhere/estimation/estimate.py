@@ -194,19 +194,21 @@ def _weigh(
     Successive sites that answered the same request share one matrix for each subgroup.
     """
     for subgroup, cohort in cohorts.items():
-        within, models = (target for target in targets if target.subgroup == subgroup), list(cohort.predictions)
+        models = list(cohort.predictions)
+        within = (target for target in targets if target.subgroup == subgroup)
         for (terms, scores), group in groupby(within, key=lambda target: (target.terms, target.scores)):
-            alike = list(group)
+            alike = tuple(group)
+            need_all_rows = list(alike)
             if sample := samples.get(subgroup):
-                weighed = weigh_sites(TermMatrix(sample.cohort, terms, scores), tuple(alike), models, method)
-                for target in tuple(alike):
+                weighed = weigh_sites(TermMatrix(sample.cohort, terms, scores), alike, models, method)
+                for target in alike:
                     by_model = list(islice(weighed, len(models)))
                     if all(map(sample.is_enough_for, by_model)):
-                        alike.remove(target)
+                        need_all_rows.remove(target)
                         yield from ((target, each, True) for each in by_model)
-            if alike:
-                weighed = weigh_sites(TermMatrix(cohort, terms, scores), alike, models, method)
-                yield from ((target, next(weighed), False) for target in alike for _ in models)
+            if need_all_rows:
+                weighed = weigh_sites(TermMatrix(cohort, terms, scores), need_all_rows, models, method)
+                yield from ((target, next(weighed), False) for target in need_all_rows for _ in models)
 
 
 def _samples(cohorts: Mapping[str | None, Cohort], targets: Sequence[Target]) -> dict[str | None, RowSample]:

@@ -100,7 +100,8 @@ def _terms_to_ask_for(found: SiteWeights) -> list[Term]:
     from elsewhere.requests.features import default_features
     from elsewhere.requests.surrogates.learning import SurrogateFitter
 
-    model, terms = found.model, list[Term]()
+    model = found.model
+    terms: list[Term] = []
     sample = model.matrix.cohort.take(model.subsample[0])
     features = {feature.name: feature for feature in default_features(sample)[0]}
     copied = set(columns_of((part.term for part in model.copy.score.parts), {})) if model.copy else set()

@@ -13,13 +13,13 @@ from elsewhere.estimation.intervals import intervals
 from elsewhere.estimation.result_advice import EstimateAdvice
 from elsewhere.estimation.result_explanations import EstimateExplanations
 from elsewhere.estimation.result_planning import EstimatePlanning
-from elsewhere.estimation.tables import floats, table_of
 from elsewhere.inputs import Thresholds
 from elsewhere.metrics import curves
-from elsewhere.metrics.by_score import risk_at_score, risk_by_score
+from elsewhere.metrics.by_score import NEEDS_POINTS, risk_at_score, risk_by_score
 from elsewhere.metrics.distribution import distribution
 from elsewhere.metrics.registry import check_thresholds, name_to_rank_by, reported
 from elsewhere.metrics.sample import Weighted
+from elsewhere.metrics.tables import floats, table_of
 from elsewhere.report.estimate_plots import EstimatePlots
 from elsewhere.report.records import EstimateRecord, SiteModelRecord
 from elsewhere.results import Result
@@ -246,8 +246,9 @@ class Estimate(EstimateAdvice, EstimateExplanations, EstimatePlanning, Result, E
             `upper`. Rows whose `site` is null are internal.
         """
         if not self.cohort.points or model not in (None, *self.cohort.points):
-            raise UsageError("The risk by score is for a points score. Name one with points= (--points).")
-        level, rows = self.confidence_level, list[dict[str, object]]()
+            raise UsageError(NEEDS_POINTS)
+        level = self.confidence_level
+        rows: list[dict[str, object]] = []
         for name in self.cohort.points if model is None else [model]:
             internal = risk_by_score(self._internal(name), level)
             if len(internal) > MOST_SCORES:
@@ -280,7 +281,8 @@ class Estimate(EstimateAdvice, EstimateExplanations, EstimatePlanning, Result, E
         polars.DataFrame
             The `difference` of `model` less `versus`, with a paired interval and `p_value`.
         """
-        estimates, metrics, rows = self._answered(site), self.settings.metrics, list[dict[str, object]]()
+        estimates, metrics = self._answered(site), self.settings.metrics
+        rows: list[dict[str, object]] = []
         if metric is not None:
             only, estimates = self._of_metric(metric, site, None)
             metrics = (only,)

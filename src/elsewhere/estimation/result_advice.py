@@ -12,10 +12,11 @@ from elsewhere.estimation.result_base import EstimateBase
 from elsewhere.estimation.site_estimate import SiteEstimate, estimate_site
 from elsewhere.estimation.site_evidence import fewest_in_class, gives_rate, site_evidence
 from elsewhere.estimation.site_weights import SiteWeights
-from elsewhere.estimation.tables import KEYS, table_of
+from elsewhere.estimation.tables import KEYS
 from elsewhere.metrics.choice import choices, gain_metrics, risk_thresholds
 from elsewhere.metrics.recalibration_plan import RecalibrationPlan
-from elsewhere.metrics.registry import METRICS, Metric, metric_values
+from elsewhere.metrics.registry import METRICS, Metric
+from elsewhere.metrics.tables import table_of
 from elsewhere.report.advice import SLIPS, Advice, Grounds, IntervalEstimate, Usefulness, advise
 from elsewhere.report.advice_wording import AdviceWording
 from elsewhere.report.labels import Labels
@@ -135,8 +136,7 @@ class EstimateAdvice(EstimateBase):
         auroc, metrics = METRICS["auroc"], self.settings.metrics
         if auroc in metrics:
             return {pair: float(values[metrics.index(auroc)]) for pair, values in self._internal_values.items()}
-        pairs = {(each.target.subgroup, each.model) for each in self.estimates}
-        return {(name, model): float(metric_values([auroc], self._internal(model, name))[0]) for name, model in pairs}
+        return {pair: float(values[0]) for pair, values in self._measured_internally([auroc]).items()}
 
 
 def _figures(estimate: SiteEstimate, metrics: Sequence[Metric]) -> Iterator[tuple[str, IntervalEstimate]]:

@@ -32,7 +32,7 @@ class EstimateBase:
     findings: tuple[Finding, ...]
     estimates: tuple[SiteEstimate, ...]
     cohorts: Mapping[str | None, Cohort]  # The internal rows by subgroup, and all of them under None.
-    row_samples: Mapping[str | None, RowSample]  # Of those that are very many.
+    row_samples: Mapping[str | None, RowSample]  # Of the cohorts that are very large.
     kept_weights: dict[tuple[str, str], SiteWeights]
 
     @property
@@ -49,10 +49,12 @@ class EstimateBase:
 
     @cached_property
     def _internal_values(self) -> dict[tuple[str | None, str], Floats]:
+        return self._measured_internally(self.settings.metrics)
+
+    def _measured_internally(self, metrics: Sequence[Metric]) -> dict[tuple[str | None, str], Floats]:
+        """By subgroup and model."""
         pairs = {(each.target.subgroup, each.model) for each in self.estimates}
-        return {
-            (name, model): metric_values(self.settings.metrics, self._internal(model, name)) for name, model in pairs
-        }
+        return {(subgroup, model): metric_values(metrics, self._internal(model, subgroup)) for subgroup, model in pairs}
 
     def _chosen(self, site: str | None = None, model: str | None = None) -> list[SiteEstimate]:
         """The estimates for whole sites."""

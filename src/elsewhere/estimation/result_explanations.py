@@ -8,7 +8,7 @@ import polars as pl
 from elsewhere.errors import UsageError
 from elsewhere.estimation.explanation import Explanation
 from elsewhere.estimation.result_base import EstimateBase
-from elsewhere.estimation.tables import floats, table_of
+from elsewhere.metrics.tables import floats, table_of
 
 
 class EstimateExplanations(EstimateBase):

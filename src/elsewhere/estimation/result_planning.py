@@ -8,13 +8,14 @@ from elsewhere.errors import DataError
 from elsewhere.estimation.result_base import EstimateBase
 from elsewhere.estimation.site_estimate import SiteEstimate
 from elsewhere.estimation.site_evidence import gives_rate, knows_rate, site_evidence, site_pilot
-from elsewhere.estimation.tables import KEYS, keys, table_of
+from elsewhere.estimation.tables import KEYS, keys
 from elsewhere.inputs import Thresholds
 from elsewhere.metrics.choice import CHOICE_COLUMNS, choice_thresholds, choices
 from elsewhere.metrics.planned_size import SIZE_COLUMNS, planned_sizes, unplanned_sizes, width_goals
 from elsewhere.metrics.recalibration import Recalibration
 from elsewhere.metrics.recalibration_plan import RECALIBRATED_COLUMNS, RecalibrationPlan, recalibrated_metrics
 from elsewhere.metrics.registry import Models
+from elsewhere.metrics.tables import table_of
 
 
 class EstimatePlanning(EstimateBase):
@@ -65,7 +66,8 @@ class EstimatePlanning(EstimateBase):
             `reason`.
         """
         estimates = [each for each in self._of_risks(site, model) if gives_rate(each.target)]
-        metrics, rows = recalibrated_metrics(self.settings.metrics), list[dict[str, object]]()
+        metrics = recalibrated_metrics(self.settings.metrics)
+        rows: list[dict[str, object]] = []
         for each, found in zip(estimates, self._weights(estimates), strict=True):
             plan = RecalibrationPlan.of(site_evidence(found, self.confidence_level))
             rows += (keys(each) | row for row in plan.rows(metrics, slope))
@@ -100,7 +102,8 @@ class EstimatePlanning(EstimateBase):
             `basis` is "assumed" where the site gave no outcome rate, hid it, or said nothing of its censoring.
         """
         scales, estimates = self._scales(model), self._selected(site, model, subgroups)
-        goals, rows = width_goals(widths, self.settings.metrics, scales), list[dict[str, object]]()
+        goals = width_goals(widths, self.settings.metrics, scales)
+        rows: list[dict[str, object]] = []
         horizons = {summary.site: summary.horizon for summary in self.summaries}
         weighed = self._weights(each for each in estimates if each.verdict != "refused")
         for each in estimates:
@@ -142,7 +145,8 @@ class EstimatePlanning(EstimateBase):
             `basis` is "assumed" where the site gave no outcome rate, or hid it.
         """
         cuts = choice_thresholds(thresholds, self.settings.metrics, self._scales(model))
-        estimates, rows = self._of_risks(site, model, subgroups), list[dict[str, object]]()
+        estimates = self._of_risks(site, model, subgroups)
+        rows: list[dict[str, object]] = []
         for each, found in zip(estimates, self._weights(estimates), strict=True):
             at_cuts = choices(site_evidence(found, self.confidence_level), cuts)
             rows += (keys(each) | row | {"basis": _basis(each)} for row in at_cuts)

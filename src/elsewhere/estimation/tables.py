@@ -10,18 +10,10 @@ from elsewhere.arrays import Floats
 from elsewhere.estimation.designs import ranges
 from elsewhere.estimation.site_estimate import SiteEstimate
 from elsewhere.metrics.registry import Metric, Models
+from elsewhere.metrics.tables import floats, table_of
 
 KEYS = {"site": str, "model": str, "subgroup": str}
 SOURCES = ("internal_sample", "site_sample", "unseen_shift", "statistics")
-
-
-def table_of(rows: Iterable[Mapping[str, object]], schema: Mapping[str, type]) -> pl.DataFrame:
-    """NaN becomes null."""
-    return pl.DataFrame(list(rows), schema).fill_nan(None)
-
-
-def floats(*names: str) -> dict[str, type]:
-    return dict.fromkeys(names, float)
 
 
 def keys(estimate: SiteEstimate) -> dict[str, object]:

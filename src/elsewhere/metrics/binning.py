@@ -22,3 +22,8 @@ def binned_rows(weighted: Weighted) -> Weighted:
     """A non-case and then a case at each of the `binned` predictions, with their mass as weights."""
     levels, mass = binned(weighted)
     return Sample(np.tile([False, True], levels.size), np.repeat(levels, 2)).weighted(mass.T.ravel())
+
+
+def row_shares(rows: Weighted) -> Floats:
+    """The share of the weight that each of the `binned_rows` has, in their order."""
+    return rows.mass.T.ravel()

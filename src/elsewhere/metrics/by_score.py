@@ -13,6 +13,7 @@ from elsewhere.metrics.sampling import Sampling
 # Estimating the censoring weights lowers a score's variance in proportion to the score's share of the patients. Under
 # this share that is left out, as it takes a pass over all the rows for each score.
 LEAST_SHARE = 0.01
+NEEDS_POINTS = "The risk by score is for a points score. Name one with points= (--points)."
 
 
 def risk_by_score(

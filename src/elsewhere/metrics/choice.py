@@ -21,12 +21,13 @@ from elsewhere.metrics.classification import confusion_matrix
 from elsewhere.metrics.evidence import Evidence, MetricFigure, combined
 from elsewhere.metrics.intervals import ROUNDING, critical_value
 from elsewhere.metrics.registry import Metric, Models, check_thresholds, metric_named
+from elsewhere.metrics.tables import floats_with_limits
 
 GAINS = ("over_none", "over_all")
 CHOICE_COLUMNS: dict[str, type] = {
     "threshold": float,
     "best": str,
-    **{f"{gain}{end}": float for gain in GAINS for end in ("", "_lower", "_upper")},
+    **floats_with_limits(*GAINS),
     "chance_not_best": float,
     "value_of_information": float,
 }

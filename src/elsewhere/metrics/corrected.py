@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from elsewhere.arrays import Floats, Indices
-from elsewhere.metrics.binning import binned_rows
+from elsewhere.metrics.binning import binned_rows, row_shares
 from elsewhere.metrics.evidence import with_formula
 from elsewhere.metrics.measured import Measured, Undefined
 from elsewhere.metrics.recalibration import Recalibration
@@ -90,7 +90,7 @@ def optimism(
     the coefficient's. For log loss at a large site, the parts add up to Takeuchi's form of Akaike's penalty.
     """
     rows, parts = binned_rows(weighted), np.zeros((len(coefficients), len(metrics)))
-    weights = rows.mass.T.ravel()
+    weights = row_shares(rows)
     for part, coefficient in zip(parts, coefficients, strict=True):
         own, step = coefficient.metric.measure(rows).ordered_influence(), STEP * coefficient.error
         if coefficient.to_slope:

@@ -15,7 +15,7 @@ import numpy as np
 
 from elsewhere import constants
 from elsewhere.errors import UsageError, check_choice
-from elsewhere.metrics.binning import binned_rows
+from elsewhere.metrics.binning import binned_rows, row_shares
 from elsewhere.metrics.choice import gain_metrics, risk_thresholds
 from elsewhere.metrics.measured import Measured, Undefined, need_cases
 from elsewhere.metrics.metric_estimate import Intervals, MetricEstimate
@@ -166,7 +166,7 @@ def _simulated_width(
 
     plain_error = estimate(rows, pilot.patients).standard_error
     efficiency = (plain_error / found.standard_error) ** 2 if plain_error and found.standard_error else 1.0
-    size, shares = math.ceil(patients * min(efficiency, 1.0)), rows.mass.T.ravel()
+    size, shares = math.ceil(patients * min(efficiency, 1.0)), row_shares(rows)
     draws = (
         estimate(rows.sample.weighted(rng.multinomial(size, shares).astype(float)), size) for _ in range(VALIDATIONS)
     )

@@ -18,11 +18,12 @@ from elsewhere.metrics.intervals import critical_value
 from elsewhere.metrics.measured import Undefined
 from elsewhere.metrics.recalibration import Recalibration, recalibrate
 from elsewhere.metrics.registry import ANY, METRICS, Metric
+from elsewhere.metrics.tables import floats_with_limits
 
 ALWAYS_SHOWN = ("calibration_in_the_large", "calibration_slope", "scaled_brier_observed", "log_loss")
 RECALIBRATED_COLUMNS: dict[str, type] = {
     "metric": str,
-    **{f"{name}{end}": float for name in ("before", "after", "change") for end in ("", "_lower", "_upper")},
+    **floats_with_limits("before", "after", "change"),
     "apparent": float,
     "threshold": float,
     "correction": str,

@@ -127,7 +127,8 @@ def _dictionary() -> pl.DataFrame:
 
 
 def _with_truth(result: Estimate, rows: dict[str, pl.DataFrame]) -> pl.DataFrame:
-    table, truth = result.table(), list[float]()
+    table = result.table()
+    truth: list[float] = []
     for site, model in table["site", "model"].unique(maintain_order=True).iter_rows():
         own = Sample(rows[site][OUTCOME].to_numpy() == 1, rows[site][model].to_numpy()).weighted()
         truth += metric_values(result.settings.metrics, own).tolist()

@@ -13,13 +13,12 @@ from elsewhere.data.cohort import Cohort
 from elsewhere.data.load import PatientRows, as_cohort
 from elsewhere.display import progress
 from elsewhere.errors import UsageError, check_choice
-from elsewhere.estimation.tables import table_of
 from elsewhere.files import PathLike
 from elsewhere.findings import Finding
 from elsewhere.findings.validation import WORSE_THAN_CHANCE
 from elsewhere.inputs import Competing, Event, Frame, MetricNames, Predictions, Role, Thresholds
 from elsewhere.metrics import curves
-from elsewhere.metrics.by_score import risk_by_score
+from elsewhere.metrics.by_score import NEEDS_POINTS, risk_by_score
 from elsewhere.metrics.choice import CHOICE_COLUMNS, choice_thresholds, choices
 from elsewhere.metrics.classification import confusion_matrix
 from elsewhere.metrics.distribution import distribution
@@ -40,6 +39,7 @@ from elsewhere.metrics.registry import (
 )
 from elsewhere.metrics.sample import Weighted
 from elsewhere.metrics.sampling import Sampling, part
+from elsewhere.metrics.tables import table_of
 from elsewhere.report.evaluation_plots import EvaluationPlots
 from elsewhere.report.records import EvaluationRecord, FollowUpRecord, GroupRecord
 from elsewhere.requests.documenting import labelled
@@ -290,7 +290,7 @@ class Evaluation(Result, EvaluationPlots):
         """
         panels = [panel for panel in self.panels if panel.scale is not None]
         if not panels:
-            raise UsageError("The risk by score is for a points score. Name one with points= (--points).")
+            raise UsageError(NEEDS_POINTS)
         return self._stacked(
             lambda weighted, clusters: risk_by_score(weighted, self.confidence_level, clusters), panels
         )
@@ -373,7 +373,8 @@ class Evaluation(Result, EvaluationPlots):
             are the correction's own "intercept" and "slope". `after` allows for the noise in those, and `apparent` is
             for these rows themselves. `advised` is "none", "intercept" or "intercept and slope", for a `reason`.
         """
-        metrics, rows = recalibrated_metrics(self.metrics), list[dict[str, object]]()
+        metrics = recalibrated_metrics(self.metrics)
+        rows: list[dict[str, object]] = []
         for panel in self.panels:
             if panel.by is None and panel.scale is None:
                 rows += (panel.labels | row for row in RecalibrationPlan.of(self._evidence(panel)).rows(metrics, slope))
@@ -397,7 +398,7 @@ class Evaluation(Result, EvaluationPlots):
             alone. A `reason` says why there is no size, or why it is more than the width needs.
         """
         goals = width_goals(widths, self.metrics, self._scales, has_times=self.horizon is not None)
-        rows = list[dict[str, object]]()
+        rows: list[dict[str, object]] = []
         for panel in self.panels:
             if panel.weighted is None:
                 planned = unplanned_sizes(goals, panel.scale, UNFOLLOWED)
