@@ -33,8 +33,8 @@ if TYPE_CHECKING:
     from elsewhere.validation.assessment import assess as assess
     from elsewhere.validation.comparison import Comparison as Comparison
     from elsewhere.validation.comparison import compare as compare
+    from elsewhere.validation.evaluate import evaluate as evaluate
     from elsewhere.validation.evaluation import Evaluation as Evaluation
-    from elsewhere.validation.evaluation import evaluate as evaluate
     from elsewhere.validation.methods import compare_methods as compare_methods
     from elsewhere.validation.pooling import Pooled as Pooled
     from elsewhere.validation.pooling import pool as pool
@@ -66,7 +66,7 @@ _HOMES = {
     "compare": "validation.comparison",
     "compare_methods": "validation.methods",
     "estimate": "estimation.estimate",
-    "evaluate": "validation.evaluation",
+    "evaluate": "validation.evaluate",
     "overwriting": "files",
     "pool": "validation.pooling",
     "read_summaries": "published.read",

@@ -60,7 +60,7 @@ def run(args: argparse.Namespace) -> int:
     from elsewhere.data.load import as_cohort
     from elsewhere.errors import UsageError
     from elsewhere.validation.comparison import compare
-    from elsewhere.validation.evaluation import evaluate
+    from elsewhere.validation.evaluate import evaluate
 
     check_widths(args)
     if args.differences and (args.by or args.period):

@@ -16,7 +16,7 @@ from elsewhere.findings.estimation import (
     NOT_AT_HORIZON,
     NOT_SPLIT,
 )
-from elsewhere.metrics.sample_size import check_size
+from elsewhere.metrics.size_check import check_size
 from elsewhere.outcomes import Among
 from elsewhere.summaries.statistics import EffectiveSize, Range, Statistic
 from elsewhere.summaries.terms import Band, Scores, Square, Term, has_risk

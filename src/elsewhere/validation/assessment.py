@@ -30,7 +30,8 @@ from elsewhere.validation.designs import (
     LeaveSiteOut,
     Split,
 )
-from elsewhere.validation.evaluation import Evaluation, evaluate
+from elsewhere.validation.evaluate import evaluate
+from elsewhere.validation.evaluation import Evaluation
 from elsewhere.validation.fitting import (
     Attempt,
     Classifier,
@@ -47,8 +48,8 @@ from elsewhere.validation.fitting import (
 )
 from elsewhere.validation.follow_up import follow_up_findings
 from elsewhere.validation.pooling import pool
+from elsewhere.validation.remarks import metric_findings, size_findings, undefined_findings
 from elsewhere.validation.rows import ModelRows, PreparedRows, prepare
-from elsewhere.validation.scores import metric_findings, size_findings, undefined_findings
 from elsewhere.validation.selection import Grid, GridSearch, Selection, as_procedure, designs_of
 from elsewhere.validation.splitters import Splitter, SplitterDesign, as_design
 
@@ -249,7 +250,7 @@ def assess(
     if isinstance(design, Bootstrap):
         watched = bootstrap.watched(chosen)
         attempts = run(bootstrap.refit, ((procedure, watched, rows, *fold) for fold in folds), design.count, jobs, name)
-        scores, findings = bootstrap.corrected(chosen, rows, risks, successes(attempts), design, name)
+        estimates, findings = bootstrap.corrected(chosen, rows, risks, successes(attempts), design, name)
         held_out, tested = None, rows
     else:
         attempts = run(_tested, ((procedure, rows, *fold) for fold in folds), design.count, jobs, name)
@@ -257,18 +258,18 @@ def assess(
         findings, (first_tested, first_risks) = [], repeats[0]
         if isinstance(design, SplitterDesign) and not _test_the_same_rows(repeats):
             every_tested, every_risk = (np.concatenate(parts) for parts in zip(*repeats, strict=True))
-            scores = _measured_together(chosen, rows, every_tested, every_risk)
+            estimates = _measured_together(chosen, rows, every_tested, every_risk)
             first_tested, first = np.unique(every_tested, return_index=True)
             first_risks = every_risk[first]
         else:
-            scores = _averaged(chosen, rows, repeats)
+            estimates = _averaged(chosen, rows, repeats)
         held_out, tested = _cohort(prepared, first_tested, first_risks, name), rows.take(first_tested)
-    table = [one.row(confidence_level) for one in scores]
+    table = [one.row(confidence_level) for one in estimates]
     if isinstance(design, LeaveSiteOut) and held_out is not None:
         pooled = pool(_evaluation(held_out, design, chosen, confidence_level))
         table, findings = list(pooled.rows), list(pooled.findings)
     else:
-        findings += undefined_findings(scores, name)
+        findings += undefined_findings(estimates, name)
     for row, apparent in zip(table, measure(chosen, rows, risks), strict=True):
         row |= {"model": name, "apparent": None if np.isnan(apparent) else apparent}
     findings += [*metric_findings(chosen), *size_findings(tested.sampling())]
@@ -316,12 +317,12 @@ def _averaged(
         sampling = Sampling.ordered(weighted, part(rows.clusters, tested))
         by_repeat.append([estimate_metric(metric, weighted, sampling) for metric in metrics])
     averaged = []
-    for scores in zip(*by_repeat, strict=True):
-        if whole := [one for one in scores if one.standard_error is not None]:
+    for estimates in zip(*by_repeat, strict=True):
+        if whole := [one for one in estimates if one.standard_error is not None]:
             value, variance = np.mean([(one.value, one.standard_error**2) for one in whole], axis=0)
             averaged.append(MetricEstimate(whole[0].metric, float(value), float(np.sqrt(variance)), whole[0].size))
         else:
-            averaged.append(scores[0])
+            averaged.append(estimates[0])
     return averaged
 
 

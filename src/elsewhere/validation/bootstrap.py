@@ -36,8 +36,8 @@ def refit(procedure: Procedure, metrics: Sequence[Metric], rows: ModelRows, fold
     resampled, unseen = (sample.weighted_as(rows.observed.classes(survey * each)) for each in (copies, copies == 0))
     on_resample, on_all = (metric_values(metrics, each) for each in (resampled, sample.weighted_as(rows.classes)))
     sampling = Sampling.ordered(unseen, rows.clusters)
-    scores = [estimate_metric(metric, unseen, sampling) for metric in metrics]
-    out_of_bag, errors = np.array([(one.value, one.standard_error) for one in scores], dtype=np.float64).T
+    estimates = [estimate_metric(metric, unseen, sampling) for metric in metrics]
+    out_of_bag, errors = np.array([(one.value, one.standard_error) for one in estimates], dtype=np.float64).T
     return Refit(on_resample - on_all, out_of_bag, errors**2 * fold.test.size / risks.size)
 
 

@@ -20,9 +20,9 @@ from elsewhere.metrics.registry import Metric, select_metrics
 from elsewhere.metrics.sample import Weighted
 from elsewhere.metrics.sampling import Sampling
 from elsewhere.results import Result
-from elsewhere.validation.evaluation import predicted_rows
+from elsewhere.validation.evaluate import predicted_rows
 from elsewhere.validation.follow_up import backwards_findings, cohort_findings, follow_up_note
-from elsewhere.validation.scores import metric_findings, size_findings, undefined_findings
+from elsewhere.validation.remarks import metric_findings, size_findings, undefined_findings
 
 SCHEMA = {
     "model": pl.String,
@@ -193,12 +193,12 @@ def compare(
         for name, prediction in cohort.predictions.items()
     }
     rows: dict[tuple[str, str], list[dict[str, object]]] = {pair: [] for pair in pairs}
-    scores: dict[str, list[MetricEstimate]] = {name: [] for name in weighted}
+    estimates: dict[str, list[MetricEstimate]] = {name: [] for name in weighted}
     for metric in chosen:
         measured = {name: metric.measure(one) for name, one in weighted.items() if metric.suits(one.sample.scale)}
         influence = {name: _influence_by_row(one, weighted[name]) for name, one in measured.items()}
         for name, one in measured.items():
-            scores[name].append(MetricEstimate(metric, one.value, reason=one.reason))
+            estimates[name].append(MetricEstimate(metric, one.value, reason=one.reason))
         for model, other in pairs_of[metric]:
             row = pair_labels(model, other, metric)
             ours, theirs = measured[model], measured[other]
@@ -209,7 +209,7 @@ def compare(
                 row |= _test(metric, ours.value - theirs.value, paired, ours.share, sampling, z)
             rows[model, other].append(row)
     findings = [*cohort.findings, *metric_findings(chosen), *size_findings(sampling)]
-    findings += [finding for name, found in scores.items() for finding in undefined_findings(found, name)]
+    findings += [finding for name, found in estimates.items() for finding in undefined_findings(found, name)]
     asked = [metric for metric in offered if metrics is not None or metric.threshold is not None]
     if unshared := [metric.key for metric in asked if not pairs_of[metric]]:
         reason = "risks and points are compared only by their ranking of patients, and share no threshold"

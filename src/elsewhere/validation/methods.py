@@ -26,8 +26,8 @@ from elsewhere.validation.fitting import (
     successes,
 )
 from elsewhere.validation.follow_up import follow_up_findings
+from elsewhere.validation.remarks import metric_findings, size_findings
 from elsewhere.validation.rows import ModelRows, prepare
-from elsewhere.validation.scores import metric_findings, size_findings
 from elsewhere.validation.selection import Grid, Selection, as_procedure, designs_of
 from elsewhere.validation.splitters import Splitter, SplitterDesign, as_design
 

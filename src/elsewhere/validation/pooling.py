@@ -197,7 +197,7 @@ def _site_table(result: Estimate | Evaluation | PathLike | Frame) -> pl.DataFram
     if isinstance(result, Evaluation):
         if len({panel.by for panel in result.panels}) != 2:
             raise UsageError("Pooling needs an evaluation by one column, the site. Pass by=<that column> to evaluate.")
-        sizes = pl.Series([one.size for panel in result.panels for one in panel.scores], dtype=pl.Float64)
+        sizes = pl.Series([one.size for panel in result.panels for one in panel.estimates], dtype=pl.Float64)
         table = result.table().with_columns(site="subgroup", size=sizes).filter(pl.col("site") != MISSING)
     elif isinstance(result, Estimate):
         follow_up = result.cohort.follow_up

@@ -38,8 +38,8 @@ from elsewhere.validation.fitting import (
 )
 from elsewhere.validation.follow_up import follow_up_findings
 from elsewhere.validation.likelihood import fitted_criteria
+from elsewhere.validation.remarks import metric_findings
 from elsewhere.validation.rows import ModelRows, PreparedRows, prepare
-from elsewhere.validation.scores import metric_findings
 from elsewhere.validation.splitters import Splitter, as_design
 
 Grid = Mapping[str, Iterable[object]]

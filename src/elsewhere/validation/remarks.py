@@ -7,8 +7,8 @@ from elsewhere.findings.validation import CERTAIN_AND_WRONG, IMPROPER_METRIC, UN
 from elsewhere.metrics.metric_estimate import MetricEstimate
 from elsewhere.metrics.registry import Metric
 from elsewhere.metrics.sample import Weighted
-from elsewhere.metrics.sample_size import check_size
 from elsewhere.metrics.sampling import Sampling
+from elsewhere.metrics.size_check import check_size
 
 
 def size_findings(sampling: Sampling, subgroup: str | None = None) -> Iterator[Finding]:
@@ -23,9 +23,11 @@ def size_findings(sampling: Sampling, subgroup: str | None = None) -> Iterator[F
     return check_size("The test set", held, fewest, sampling.units, subgroup)
 
 
-def undefined_findings(scores: Iterable[MetricEstimate], model: str, subgroup: str | None = None) -> Iterator[Finding]:
+def undefined_findings(
+    estimates: Iterable[MetricEstimate], model: str, subgroup: str | None = None
+) -> Iterator[Finding]:
     by_reason: dict[str | None, list[str]] = {}
-    for one in scores:
+    for one in estimates:
         if one.value is None:
             by_reason.setdefault(one.reason, []).append(one.metric.key)
     for reason, keys in by_reason.items():
