@@ -12,8 +12,8 @@ from elsewhere.cli.options import (
     add_report,
     add_rows,
     add_widths,
-    check_widths,
     row_options,
+    widths_from,
 )
 from elsewhere.cli.summary_options import add_summary_options, summaries_from
 
@@ -63,12 +63,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from elsewhere.cli.output import emit
+    from elsewhere.cli.output import emit, emit_table
     from elsewhere.cli.tables import as_text
     from elsewhere.estimation.estimate import estimate
     from elsewhere.files import writing
 
-    check_widths(args)
+    widths = widths_from(args)
     result = estimate(
         args.data,
         summaries_from(args.summaries, args),
@@ -86,16 +86,16 @@ def run(args: argparse.Namespace) -> int:
             file.writelines(_weights(result))
     if not args.show:
         return emit(args.format, result, result.table(subgroups=True), result.findings)
-    table = _table(result, args)
-    return emit(args.format, "\n".join([as_text(args.show, table), *map(str, result.findings)]), table, result.findings)
+    table = _table(result, args.show, widths)
+    return emit_table(args.format, as_text(args.show, table), table, result.findings)
 
 
-def _table(result: "Estimate", args: argparse.Namespace) -> "pl.DataFrame":
-    if args.show == "advice":
+def _table(result: "Estimate", name: str, widths: dict[str, float] | None) -> "pl.DataFrame":
+    if name == "advice":
         return result.advice(subgroups=True)
-    if args.show == "sample-size":
-        return result.sample_size(dict(args.width) if args.width else None)
-    method = "recalibrated" if args.show == "recalibration" else args.show.replace("-", "_")
+    if name == "sample-size":
+        return result.sample_size(widths)
+    method = "recalibrated" if name == "recalibration" else name.replace("-", "_")
     table: pl.DataFrame = getattr(result, method)()
     return table
 
@@ -106,8 +106,7 @@ def _weights(result: "Estimate") -> Iterator[str]:
     from elsewhere.display import csv_text
 
     yield "site,model,row,weight,as_case,as_non_case\n"
-    for site, model in (
-        result.table().filter(pl.col("verdict") != "refused").select("site", "model").unique(maintain_order=True).rows()
-    ):
+    answered = result.table().filter(pl.col("verdict") != "refused")
+    for site, model in answered.select("site", "model").unique(maintain_order=True).rows():
         table = result.weights(site, model).select(pl.lit(site).alias("site"), pl.lit(model).alias("model"), pl.all())
         yield csv_text(table).partition("\n")[2]

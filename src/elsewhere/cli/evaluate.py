@@ -12,8 +12,8 @@ from elsewhere.cli.options import (
     add_report,
     add_rows,
     add_widths,
-    check_widths,
     row_options,
+    widths_from,
 )
 
 if TYPE_CHECKING:
@@ -55,14 +55,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     import polars as pl
 
-    from elsewhere.cli.output import emit
+    from elsewhere.cli.output import emit, emit_table
     from elsewhere.cli.tables import as_text
     from elsewhere.data.load import as_cohort
     from elsewhere.errors import UsageError
     from elsewhere.validation.comparison import compare
     from elsewhere.validation.evaluate import evaluate
 
-    check_widths(args)
+    widths = widths_from(args)
     if args.differences and (args.by or args.period):
         raise UsageError("Differences are for all rows, not subgroups. Leave out --by and --period, or --differences.")
     if args.differences and args.report:
@@ -83,12 +83,11 @@ def run(args: argparse.Namespace) -> int:
     for path in args.report:
         result.report(path, features=args.features)
     if args.show:
-        table = _table(result, args)
-        text = as_text(args.show, table)
-        return emit(args.format, "\n".join([text, *map(str, result.findings)]), table, result.findings)
+        table = _table(result, args.show, widths)
+        return emit_table(args.format, as_text(args.show, table), table, result.findings)
     if args.risk_by_score:
         table = result.risk_by_score()
-        return emit(args.format, "\n".join([_scores_text(table), *map(str, result.findings)]), table, result.findings)
+        return emit_table(args.format, _scores_text(table), table, result.findings)
     text = ""
     if args.format == "text":
         text = str(result)
@@ -101,10 +100,10 @@ def run(args: argparse.Namespace) -> int:
     return emit(args.format, text, result.table(), result.findings)
 
 
-def _table(result: "Evaluation", args: argparse.Namespace) -> "pl.DataFrame":
-    if args.show == "sample-size":
-        return result.sample_size(dict(args.width) if args.width else None)
-    return result.choices() if args.show == "choices" else result.recalibrated()
+def _table(result: "Evaluation", name: str, widths: dict[str, float] | None) -> "pl.DataFrame":
+    if name == "sample-size":
+        return result.sample_size(widths)
+    return result.choices() if name == "choices" else result.recalibrated()
 
 
 def _scores_text(table: "pl.DataFrame") -> str:

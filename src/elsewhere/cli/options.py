@@ -120,6 +120,8 @@ def _width(text: str) -> tuple[str, float]:
         raise UsageError(f"--width {text} is not a metric and a width. Write it as in --width auroc=0.1.") from None
 
 
-def check_widths(args: argparse.Namespace) -> None:
+def widths_from(args: argparse.Namespace) -> dict[str, float] | None:
+    """What `add_widths` gathered, as `sample_size` takes it."""
     if args.width and args.show != "sample-size":
         raise UsageError("--width sets the precision of a planned validation. Add --show sample-size.")
+    return dict(args.width) if args.width else None

@@ -25,3 +25,8 @@ def emit(format: str, result: object, table: pl.DataFrame, findings: Sequence[Fi
     else:
         print(printable(str(result)))
     return REFUSED if is_refusal(findings) else 0
+
+
+def emit_table(format: str, text: str, table: pl.DataFrame, findings: Sequence[Finding]) -> int:
+    """As `emit`, for one of a result's other tables. `text` is that table for a terminal, without the findings."""
+    return emit(format, "\n".join([text, *map(str, findings)]), table, findings)

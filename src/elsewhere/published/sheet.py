@@ -97,6 +97,7 @@ def _is_filled_in(path: Path) -> bool:
 
 
 def _without_notes(rows: CellRows) -> CellRows:
+    """Without the lines and the column that only explain the sheet, and with the columns of labels first."""
     rows = [row for row in rows if not row[0].startswith((UNIT_HINT, WHO, CASES))]
     for start, row in enumerate(rows):
         header = list(map(fold, row))

@@ -120,11 +120,11 @@ def _choose(tables: RiskFactorTables, selection: ExportSelection) -> dict[str, s
         each | settings(tables.target_settings, TARGET, each[TARGET]) if TARGET in each else each for each in offered
     ]
 
-    def narrowed(key: str, column: str, about: dict[str, str] | None = None) -> list[dict[str, str]]:
+    def narrowed(key: str, column: str) -> list[dict[str, str]]:
         values = pl.Series([each.get(column) for each in offered], dtype=pl.String).drop_nulls()
         if values.is_empty() and key not in selection.wanted:
             return offered
-        value = selection.one(key, values, about)
+        value = selection.one(key, values)
         return [each for each in offered if each.get(column) == value]
 
     offered = narrowed("cohort", "targetid")
