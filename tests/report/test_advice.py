@@ -118,9 +118,9 @@ def test_a_gain_is_negligible_beside_what_a_perfect_model_would_gain():
     [
         (TWOFOLD, "too high"),
         (Between(0.9, 0.85, 0.95), "a little too low"),
-        (Between(1.4, 0.95, 2.1), "perhaps too high"),
+        (Between(1.4, 0.95, 2.1), "uncertain"),
         (Between(1.0, 0.9, 1.1), "about right"),
-        (Between(1.0, 0.6, 1.7), "perhaps about right"),
+        (Between(1.0, 0.6, 1.7), "uncertain"),
     ],
 )
 def test_the_words_go_no_further_than_the_interval(ratio, words):
@@ -132,4 +132,8 @@ def test_the_sentences_name_the_policy_that_the_model_loses_to():
     assert "-2.0 per 100 patients (-3.0 to -1.0)" in compared(WORSE, with_figure=True)
     reverse = replace(WORSE, over_none=WORSE.over_all, over_all=WORSE.over_none)
     assert compared(reverse, with_figure=False) == "does worse than treating everyone"
-    assert ["perhaps less well" in ranking_said(SOUND, internal) for internal in (0.77, 0.8)] == [True, False]
+
+
+@pytest.mark.parametrize(("internal", "words"), [(0.76, "about as well"), (0.779, "is uncertain"), (0.8, "less well")])
+def test_the_ranking_is_compared_only_as_far_as_its_interval_allows(internal, words):
+    assert words in ranking_said(SOUND, internal)

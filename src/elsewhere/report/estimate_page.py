@@ -244,7 +244,7 @@ class _Page:
             return
         yield Text(
             "On the left, the change from the internal figure is shared out among the variables, and the bars add up "
-            "to it. “Outcome rate” is a change in risk that the variables do not account for. A short bar may be "
+            "to it. “Baseline risk” is a change in risk that the variables do not account for. A short bar may be "
             "chance, and none shows a cause. On the right is how far the true figure could lie from the estimate if "
             "the site also differed in a trait that no statistic reports, and it were the one that matters most."
         )

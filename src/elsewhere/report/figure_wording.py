@@ -8,6 +8,8 @@ from elsewhere.report.wording import listed, number
 
 MOST_THRESHOLDS = 2  # With more, the thresholds are grouped, without figures.
 SAME_AUROC = 0.01  # A smaller difference is not put in words.
+NEAR_AUROC = 0.05  # An interval that lies this near the internal figure is about the same as it.
+UNCERTAIN = "uncertain"
 NO_THRESHOLD = (
     "Usefulness was not judged, because no threshold was given. To judge it, run again with the risk at which a "
     "clinician would act, as thresholds= in Python or --threshold in a shell."
@@ -46,11 +48,12 @@ def ranking_said(grounds: Grounds, internal: float | None) -> str:
         how = "perhaps no better than chance" if auroc.upper > 0.5 else "no better than chance"
     elif internal is None:
         how = "better than chance"
-    elif abs(auroc.value - internal) < SAME_AUROC:
+    elif auroc.excludes(internal) and abs(auroc.value - internal) >= SAME_AUROC:
+        how = f"{'less well' if auroc.value < internal else 'better'} than internally"
+    elif max(internal - auroc.lower, auroc.upper - internal) <= NEAR_AUROC:
         how = "about as well as internally"
     else:
-        how = f"{'less well' if auroc.value < internal else 'better'} than internally"
-        how = how if auroc.excludes(internal) else f"perhaps {how}"
+        how = "better than chance, but whether as well as internally is uncertain"
     return f"It ranks patients {how}: {figures}."
 
 
@@ -59,9 +62,7 @@ def ratio_in_words(ratio: IntervalEstimate) -> str:
     direction = "high" if ratio.value > 1 else "low"
     if ratio.excludes(1):
         return f"{'a little ' if is_tolerable(ratio.value) else ''}too {direction}"
-    if not is_tolerable(ratio.value):
-        return f"perhaps too {direction}"
-    return "about right" if is_tolerable(ratio.lower) and is_tolerable(ratio.upper) else "perhaps about right"
+    return "about right" if is_tolerable(ratio.lower) and is_tolerable(ratio.upper) else UNCERTAIN
 
 
 def slope_in_words(grounds: Grounds) -> str:
@@ -80,7 +81,10 @@ def risks_said(grounds: Grounds) -> Iterator[str]:
         yield "Its calibration is undefined or withheld."
         return
     times = _stated(grounds.ratio, " times the true risk")
-    yield f"On average its risks are {ratio_in_words(grounds.ratio)}: {times}."
+    if (words := ratio_in_words(grounds.ratio)) == UNCERTAIN:
+        yield f"Whether its risks are right on average is uncertain: {times}."
+    else:
+        yield f"On average its risks are {words}: {times}."
     if grounds.slope and (spread := slope_in_words(grounds)):
         yield f"They are {spread}: the calibration slope is {_stated(grounds.slope)}, where 1 is right."
 
