@@ -95,8 +95,10 @@ def rows(scale: float) -> Iterator[Comparison]:
     internal = predicted(mixed(int(2_000_000 * scale)))
     with tempfile.TemporaryDirectory() as folder:
         for rows in (internal.head(5000), internal):
+            regression = partial(ew.request, rows.drop("boosted"), outcome="y", predictions="logistic")
+            yield Comparison(f"`request` for the logistic model, {len(rows):,} rows", measure(regression))
             requests = []
             asking = measure(lambda rows=rows, made=requests: made.append(ew.request(rows, **MODELS)), 1)
-            yield Comparison(f"`request`, {len(rows):,} rows", asking)
+            yield Comparison(f"`request` for both models, {len(rows):,} rows", asking)
             yield from _at_one_size(rows, _site(requests[0], 0), Path(folder))
     yield from (replace(row, work=f"`estimate`, {row.work}") for row in _growth(internal, requests[0]))

@@ -1,7 +1,6 @@
 """The main job at scale, beside yardsticks of its own."""
 
 from collections.abc import Iterator
-from functools import partial
 
 import numpy as np
 
@@ -45,21 +44,6 @@ def many(scale: float) -> Iterator[Comparison]:
     yield Comparison(work, ours, "200 single runs", Cost(200 * single.seconds), "far less")
 
 
-def designing(scale: float) -> Iterator[Comparison]:
-    from sklearn.ensemble import HistGradientBoostingClassifier
-
-    for size in (20_000, int(500_000 * scale)):
-        internal, train = frame(size, 30, dense=True, rate=0.1), frame(20_000, 30, dense=True, rate=0.1, seed=5)
-        trees = HistGradientBoostingClassifier(max_depth=3).fit(train.select(features(train)).to_numpy(), train["y"])
-        internal = internal.with_columns(trees=trees.predict_proba(internal.select(features(train)).to_numpy())[:, 1])
-        for model, kind in (("p", "logistic"), ("trees", "boosted")):
-            design = partial(ew.request, internal, outcome="y", predictions=model, features=features(train))
-            summary = ew.summarize(frame(20_000, 30, dense=True, rate=0.1, shift=1, seed=1), design())
-            estimate = measure(partial(ew.estimate, internal, summary, outcome="y", predictions=model))
-            work = f"Tailored request, {kind} model, {size:,} rows by 30"
-            yield Comparison(work, measure(design), "one estimate", estimate, "at most 3 times")
-
-
 def rows(scale: float) -> Iterator[Comparison]:
-    for part in (wide, many, designing):
-        yield from part(scale)
+    yield from wide(scale)
+    yield from many(scale)
