@@ -152,7 +152,7 @@ def test_thousands_of_sparse_features():
     def cohort(seed, strength):
         rng = np.random.default_rng(seed)
         matrix = sparse.random_array(
-            (15_000, 2000), density=0.005, rng=rng, format="csr", data_sampler=lambda size: np.ones(size)
+            (15_000, 2000), density=0.005, random_state=rng, format="csr", data_sampler=lambda size: np.ones(size)
         )
         y = rng.random(15_000) < 1 / (1 + np.exp(2.5 - strength * (matrix @ effects)))
         return ew.Cohort(matrix, outcome=y, predictions={"p": 1 / (1 + np.exp(2.5 - matrix @ effects))})

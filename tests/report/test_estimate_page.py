@@ -158,7 +158,9 @@ def test_thirty_sites_and_ten_models_stay_short(tmp_path):
 def test_five_thousand_statistics_stay_short(tmp_path):
     def cohort(seed):
         rng = np.random.default_rng(seed)
-        features = sparse.random_array((3000, 2500), density=0.04, rng=rng, data_sampler=lambda size: np.ones(size))
+        features = sparse.random_array(
+            (3000, 2500), density=0.04, random_state=rng, data_sampler=lambda size: np.ones(size)
+        )
         risk = 1 / (1 + np.exp(0.5 - 0.4 * features.tocsr()[:, :30].sum(axis=1)))
         return ew.Cohort(features, [f"x{at}" for at in range(2500)], rng.random(3000) < risk, {"p": risk})
 

@@ -53,7 +53,7 @@ def test_a_known_tilt_is_found(seed):
 def test_the_sampled_and_the_diagonal_preconditioner_find_the_same(height, width):
     rng = np.random.default_rng(0)
     matrix = sparse.random_array(
-        (height, width), density=6 / width, rng=rng, format="csr", data_sampler=lambda size: np.ones(size)
+        (height, width), density=6 / width, random_state=rng, format="csr", data_sampler=lambda size: np.ones(size)
     )
     weights, base, columns = np.exp(matrix @ rng.normal(0, 0.2, width)), np.full(height, 1 / height), Columns.of(matrix)
     weights /= weights.sum()
