@@ -88,7 +88,7 @@ def test_weighted_intervals_cover_the_risk_at_each_score():
 
 
 def test_the_risk_at_one_score_as_a_metric():
-    weighted = ew.evaluate(ROWS, outcome="y", points="curb").panels[0].weighted
+    weighted = ew.evaluate(ROWS, outcome="y", points="curb").groups[0].weighted
     measured, outcomes = risk_at_score(2).measure(weighted), ROWS.filter(pl.col("curb") == 2)["y"].to_numpy()
     assert measured.value == pytest.approx(outcomes.mean())
     assert np.linalg.norm(measured.influence()) / len(ROWS) == pytest.approx(outcomes.std() / len(outcomes) ** 0.5)

@@ -15,23 +15,14 @@ from elsewhere.findings.validation import WORSE_THAN_CHANCE
 from elsewhere.inputs import Competing, Event, Frame, MetricNames, Predictions, Role, Thresholds
 from elsewhere.metrics.intervals import critical_value
 from elsewhere.metrics.metric_estimate import Intervals, MetricEstimate, estimate_metric
-from elsewhere.metrics.registry import (
-    DEFAULT_METRICS,
-    Metric,
-    select_metrics,
-)
+from elsewhere.metrics.registry import DEFAULT_METRICS, Metric, select_metrics
 from elsewhere.metrics.sample import Weighted
 from elsewhere.metrics.sampling import Sampling, part
 from elsewhere.requests.documenting import labelled
 from elsewhere.summaries.dictionary_text import GivenDictionary
 from elsewhere.validation.evaluated_rows import EvaluatedRows, reader_of_unread_columns
-from elsewhere.validation.evaluation import UNFOLLOWED, Evaluation, Panel
-from elsewhere.validation.follow_up import (
-    backwards_findings,
-    cohort_findings,
-    follow_up_findings,
-    unfollowed_counts,
-)
+from elsewhere.validation.evaluation import UNFOLLOWED, EvaluatedGroup, Evaluation
+from elsewhere.validation.follow_up import backwards_findings, cohort_findings, follow_up_findings, unfollowed_counts
 from elsewhere.validation.groups import Grouping, cluster_numbers, subgroups
 from elsewhere.validation.remarks import metric_findings, prediction_findings, size_findings, undefined_findings
 
@@ -146,13 +137,13 @@ def evaluate(
     chosen = select_metrics(metrics, thresholds, default=EVALUATION_METRICS, models=cohort.scales, has_times=has_times)
     dated = [column for column in columns if cohort.kind(column) == "other"] or columns
     groupings = [subgroups(cohort, column, period if column in dated else None) for column in columns]
-    panels, findings = [], [*metric_findings(chosen), *cohort_findings(cohort)]
+    groups, findings = [], [*metric_findings(chosen), *cohort_findings(cohort)]
     for model in cohort.predictions:
-        for panel, noticed in _panels(cohort, model, sampling.clusters, groupings, chosen):
-            panels.append(panel)
+        for group, noticed in _groups(cohort, model, sampling.clusters, groupings, chosen):
+            groups.append(group)
             findings += noticed
     return Evaluation(
-        tuple(panels),
+        tuple(groups),
         tuple(dict.fromkeys([*cohort.findings, *findings])),
         tuple(chosen),
         cohort.source,
@@ -178,15 +169,15 @@ def predicted_rows(cohort: Cohort, cluster: str | None) -> Sampling:
     return sampling
 
 
-def _panels(
+def _groups(
     cohort: Cohort, model: str, clusters: Indices | None, groupings: Sequence[Grouping], metrics: Sequence[Metric]
-) -> Iterator[tuple[Panel, list[Finding]]]:
+) -> Iterator[tuple[EvaluatedGroup, list[Finding]]]:
     prediction, scale = cohort.predictions[model], cohort.scales[model]
     suited = [metric for metric in metrics if metric.suits(scale)]
 
-    def panel(
+    def group(
         weighted: Weighted, clusters: Indices | None, rows: Indices, by: str | None, label: str | None
-    ) -> tuple[Panel, list[Finding]]:
+    ) -> tuple[EvaluatedGroup, list[Finding]]:
         ordered, where = Sampling.ordered(weighted, clusters), by and f"{by} = {label}"
         estimates = tuple(estimate_metric(metric, weighted, ordered) for metric in suited)
         findings = [*size_findings(ordered, where), *undefined_findings(estimates, model, where)]
@@ -197,21 +188,22 @@ def _panels(
             else:
                 findings += _worse_than_chance(estimates, min(ordered.counts), model)
         counts = ordered.size, ordered.counts[1], ordered.censored
-        return Panel(model, scale, by, label, *counts, estimates, weighted, clusters, rows), findings
+        return EvaluatedGroup(model, scale, by, label, *counts, estimates, weighted, clusters, rows), findings
 
-    def subgroup(rows: Indices, by: str, label: str) -> tuple[Panel, list[Finding]]:
+    def subgroup(rows: Indices, by: str, label: str) -> tuple[EvaluatedGroup, list[Finding]]:
         outcome = cohort.observed.take(rows)
         classes = outcome.classes(part(cohort.survey_weights, rows))
         noticed = list(follow_up_findings(outcome, classes, f"{by} = {label}"))
         if classes.is_followed:
-            found, more = panel(Weighted.of(classes, prediction[rows], scale), part(clusters, rows), rows, by, label)
+            found, more = group(Weighted.of(classes, prediction[rows], scale), part(clusters, rows), rows, by, label)
             return found, noticed + more
         estimates = tuple(MetricEstimate(metric, None, reason=UNFOLLOWED) for metric in suited)
-        return Panel(model, scale, by, label, *unfollowed_counts(classes), estimates, None, None, rows), noticed
+        counts = unfollowed_counts(classes)
+        return EvaluatedGroup(model, scale, by, label, *counts, estimates, None, None, rows), noticed
 
     whole = Weighted.of(cohort.classes, prediction, scale)
     order, survey = whole.sample.order, cohort.survey_weights
-    yield panel(whole, clusters, order, None, None)
+    yield group(whole, clusters, order, None, None)
     for grouping in groupings:
         for label, rows in progress(grouping.parts(order), f"{model} by {grouping.column}", len(grouping.labels)):
             if survey is None or survey[rows].any():

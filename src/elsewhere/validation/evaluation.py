@@ -55,7 +55,7 @@ SCHEMA = {
 
 
 @dataclass(frozen=True, eq=False)
-class Panel:
+class EvaluatedGroup:
     """One model on all rows, or on those whose column `by` is `subgroup`.
 
     `size`, `cases` and `censored` count rows with survey weight. `weighted` is None if nobody reaches the horizon.
@@ -116,7 +116,7 @@ class Evaluation(Result, EvaluationPlots):
     [None, '0', '1']
     """
 
-    panels: tuple[Panel, ...]
+    groups: tuple[EvaluatedGroup, ...]
     findings: tuple[Finding, ...]
     metrics: tuple[Metric, ...]
     source: str
@@ -131,7 +131,7 @@ class Evaluation(Result, EvaluationPlots):
 
     @property
     def models(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(panel.model for panel in self.panels))
+        return tuple(dict.fromkeys(group.model for group in self.groups))
 
     def heading(self) -> str:
         """The text above the printed table.
@@ -141,7 +141,7 @@ class Evaluation(Result, EvaluationPlots):
         str
             The rows and cases that were used and, for a censored outcome, what the figures assume.
         """
-        whole = self.panels[0]
+        whole = self.groups[0]
         rows = "weighted rows" if self.has_weights else "rows"
         heading = (
             f"Performance on {whole.size:,} {rows} of {self.source} "
@@ -161,7 +161,7 @@ class Evaluation(Result, EvaluationPlots):
             with its `reason`. A censored outcome adds its `horizon`.
         """
         level, intervals = self.confidence_level, self.intervals
-        table = pl.DataFrame([p.labels | one.row(level, intervals) for p in self.panels for one in p.estimates], SCHEMA)
+        table = pl.DataFrame([g.labels | one.row(level, intervals) for g in self.groups for one in g.estimates], SCHEMA)
         return table if self.horizon is None else table.with_columns(horizon=self.horizon)
 
     def sizes(self) -> pl.DataFrame:
@@ -173,10 +173,10 @@ class Evaluation(Result, EvaluationPlots):
             `by`, `subgroup`, `size` and `cases`, for all models alike. Rows of weight 0 are not counted. A censored
             outcome adds `censored`, the rows whose class at the horizon is unknown.
         """
-        panels = [panel for panel in self.panels if panel.model == self.panels[0].model]
+        groups = [group for group in self.groups if group.model == self.groups[0].model]
         schema = {"by": pl.String, "subgroup": pl.String, "size": pl.Int64, "cases": pl.Int64}
-        table = pl.DataFrame([(p.by, p.subgroup, p.size, p.cases) for p in panels], schema, orient="row")
-        return table if self.horizon is None else table.with_columns(censored=pl.Series(p.censored for p in panels))
+        table = pl.DataFrame([(g.by, g.subgroup, g.size, g.cases) for g in groups], schema, orient="row")
+        return table if self.horizon is None else table.with_columns(censored=pl.Series(g.censored for g in groups))
 
     def roc_curve(self, max_points: int | None = curves.MAX_POINTS) -> pl.DataFrame:
         """The ROC curves.
@@ -260,11 +260,11 @@ class Evaluation(Result, EvaluationPlots):
             Each `score` that someone has, its `size` and `cases` in rows, its `share` of the weight, and the
             `observed` risk with an interval from `lower` to `upper`.
         """
-        panels = [panel for panel in self.panels if panel.scale is not None]
-        if not panels:
+        groups = [group for group in self.groups if group.scale is not None]
+        if not groups:
             raise UsageError(NEEDS_POINTS)
         return self._stacked(
-            lambda weighted, clusters: risk_by_score(weighted, self.confidence_level, clusters), panels
+            lambda weighted, clusters: risk_by_score(weighted, self.confidence_level, clusters), groups
         )
 
     def decision_curve(self, thresholds: Thresholds | None = None) -> pl.DataFrame:
@@ -300,14 +300,14 @@ class Evaluation(Result, EvaluationPlots):
         (cut,) = threshold_numbers([threshold])
         rule = metric_named(f"error_rate@{cut!r}", self._scales)
 
-        are_counts = not self.has_weights and not self.panels[0].censored
+        are_counts = not self.has_weights and not self.groups[0].censored
 
         def cells(weighted: Weighted, _: Indices | None) -> pl.DataFrame:
             sums = confusion_matrix(weighted, cut).ravel()[[3, 1, 2, 0]] * weighted.total
             names = ["true_positives", "false_positives", "false_negatives", "true_negatives"]
             return pl.DataFrame([np.rint(sums).astype(np.int64) if are_counts else sums], names, orient="row")
 
-        return self._stacked(cells, [panel for panel in self.panels if rule.suits(panel.scale)])
+        return self._stacked(cells, [group for group in self.groups if rule.suits(group.scale)])
 
     def recalibration(self, model: str | None = None, *, slope: bool | None = True) -> Recalibration:
         """The correction that fits a model to all of these rows.
@@ -327,7 +327,7 @@ class Evaluation(Result, EvaluationPlots):
         if model is None and len(self.models) > 1:
             raise UsageError(f"Name the model to recalibrate: one of {', '.join(map(repr, self.models))}.")
         check_choice("model", model or self.models[0], self.models)
-        whole = next(panel for panel in self.panels if model in (None, panel.model))
+        whole = next(group for group in self.groups if model in (None, group.model))
         return RecalibrationPlan.of(self._evidence(whole)).correction(slope)
 
     def recalibrated(self, *, slope: bool | None = None) -> pl.DataFrame:
@@ -347,9 +347,9 @@ class Evaluation(Result, EvaluationPlots):
         """
         metrics = recalibrated_metrics(self.metrics)
         rows: list[dict[str, object]] = []
-        for panel in self.panels:
-            if panel.by is None and panel.scale is None:
-                rows += (panel.labels | row for row in RecalibrationPlan.of(self._evidence(panel)).rows(metrics, slope))
+        for group in self.groups:
+            if group.by is None and group.scale is None:
+                rows += (group.labels | row for row in RecalibrationPlan.of(self._evidence(group)).rows(metrics, slope))
         return table_of(rows, LABELS | RECALIBRATED_COLUMNS)
 
     def sample_size(self, widths: Mapping[str, float] | None = None) -> pl.DataFrame:
@@ -371,13 +371,13 @@ class Evaluation(Result, EvaluationPlots):
         """
         goals = width_goals(widths, self.metrics, self._scales, has_times=self.horizon is not None)
         rows: list[dict[str, object]] = []
-        for panel in self.panels:
-            if panel.weighted is None:
-                planned = unplanned_sizes(goals, panel.scale, UNFOLLOWED)
+        for group in self.groups:
+            if group.weighted is None:
+                planned = unplanned_sizes(goals, group.scale, UNFOLLOWED)
             else:
-                pilot = rows_pilot(panel.weighted, panel.clusters)
+                pilot = rows_pilot(group.weighted, group.clusters)
                 planned = planned_sizes(pilot, goals, self.confidence_level, self.intervals)
-            rows += (panel.labels | row for row in planned)
+            rows += (group.labels | row for row in planned)
         return table_of(rows, LABELS | SIZE_COLUMNS)
 
     def choices(self, thresholds: Thresholds | None = None) -> pl.DataFrame:
@@ -396,29 +396,29 @@ class Evaluation(Result, EvaluationPlots):
             is the net benefit that a validation of unlimited size is expected to add, by changing the choice.
         """
         cuts = choice_thresholds(thresholds, self.metrics, self._scales)
-        panels = (panel for panel in self._of_risks() if panel.weighted)
-        rows = (panel.labels | row for panel in panels for row in choices(self._evidence(panel), cuts))
+        groups = (group for group in self._of_risks() if group.weighted)
+        rows = (group.labels | row for group in groups for row in choices(self._evidence(group), cuts))
         return table_of(rows, LABELS | CHOICE_COLUMNS)
 
     @property
     def _scales(self) -> dict[str, PointsScale | None]:
-        return {panel.model: panel.scale for panel in self.panels}
+        return {group.model: group.scale for group in self.groups}
 
-    def _evidence(self, panel: Panel) -> Evidence:
-        assert panel.weighted is not None
-        return rows_evidence(panel.weighted, panel.clusters, self.confidence_level, self.intervals)
+    def _evidence(self, group: EvaluatedGroup) -> Evidence:
+        assert group.weighted is not None
+        return rows_evidence(group.weighted, group.clusters, self.confidence_level, self.intervals)
 
     def _record(self) -> EvaluationRecord:
         follow_up = None
         if self.horizon is not None and self.time is not None:
-            unfollowed = {(str(p.by), str(p.subgroup)): p.size for p in self.panels if p.weighted is None}
-            follow_up = FollowUpRecord(self.time, self.horizon, self.competing, self.panels[0].censored, unfollowed)
+            unfollowed = {(str(g.by), str(g.subgroup)): g.size for g in self.groups if g.weighted is None}
+            follow_up = FollowUpRecord(self.time, self.horizon, self.competing, self.groups[0].censored, unfollowed)
         return EvaluationRecord(
             table=self.table(),
             groups=[
-                GroupRecord(p.model, p.by, p.subgroup, p.size, p.cases, p.weighted, p.clusters, p.rows)
-                for p in self.panels
-                if p.weighted
+                GroupRecord(g.model, g.by, g.subgroup, g.size, g.cases, g.weighted, g.clusters, g.rows)
+                for g in self.groups
+                if g.weighted
             ],
             findings=self.findings,
             metrics=self.metrics,
@@ -431,21 +431,21 @@ class Evaluation(Result, EvaluationPlots):
             cohort=self._rows.cohort,
             cluster=self._rows.cluster,
             all_columns=self._rows.all_columns,
-            tables=replace(self, panels=tuple(panel for panel in self.panels if panel.by is None)),
+            tables=replace(self, groups=tuple(group for group in self.groups if group.by is None)),
         )
 
     def _shown(self) -> pl.DataFrame:
         return super()._shown().drop("horizon", strict=False)
 
-    def _of_risks(self) -> Sequence[Panel]:
+    def _of_risks(self) -> Sequence[EvaluatedGroup]:
         """If no model gives risks, all of them, so that what needs risks says so."""
-        return [panel for panel in self.panels if panel.scale is None] or self.panels
+        return [group for group in self.groups if group.scale is None] or self.groups
 
     def _stacked(
-        self, table: Callable[[Weighted, Indices | None], pl.DataFrame], panels: Sequence[Panel] = ()
+        self, table: Callable[[Weighted, Indices | None], pl.DataFrame], groups: Sequence[EvaluatedGroup] = ()
     ) -> pl.DataFrame:
         return pl.concat(
-            pl.DataFrame([p.labels], LABELS).join(table(p.weighted, p.clusters), how="cross", maintain_order="right")
-            for p in panels or self.panels
-            if p.weighted
+            pl.DataFrame([g.labels], LABELS).join(table(g.weighted, g.clusters), how="cross", maintain_order="right")
+            for g in groups or self.groups
+            if g.weighted
         )

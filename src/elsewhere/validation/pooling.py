@@ -195,9 +195,9 @@ def random_effects(values: Floats, covariance: Floats) -> RandomEffects:
 def _site_table(result: Estimate | Evaluation | PathLike | Frame) -> pl.DataFrame:
     """The needed columns, with `threshold`, `horizon` and the `size` that a proportion of 0 or 1 rests on."""
     if isinstance(result, Evaluation):
-        if len({panel.by for panel in result.panels}) != 2:
+        if len({group.by for group in result.groups}) != 2:
             raise UsageError("Pooling needs an evaluation by one column, the site. Pass by=<that column> to evaluate.")
-        sizes = pl.Series([one.size for panel in result.panels for one in panel.estimates], dtype=pl.Float64)
+        sizes = pl.Series([one.size for group in result.groups for one in group.estimates], dtype=pl.Float64)
         table = result.table().with_columns(site="subgroup", size=sizes).filter(pl.col("site") != MISSING)
     elif isinstance(result, Estimate):
         follow_up = result.cohort.follow_up
