@@ -33,6 +33,12 @@ def covered(table, truth):
     return (table["lower"].to_numpy() <= truth + 1e-6) & (truth - 1e-6 <= table["upper"].to_numpy())
 
 
+def drawn_places(size, rng, weighted):
+    """Each patient's quantile of risk. If `weighted`, high risks are sampled three times as often as low ones."""
+    place = rng.random(size)
+    return np.sqrt(0.25 + 2 * place) - 0.5 if weighted else place
+
+
 def metric_coverage(size, runs, *, weighted=False, calibrated=False):
     """By metric. Predictions have logits spread evenly from -4.5 to 1.5; about a quarter of the rows are cases."""
 
@@ -43,9 +49,7 @@ def metric_coverage(size, runs, *, weighted=False, calibrated=False):
     metrics, rng = select_metrics("all", 0.2), np.random.default_rng(0)
     truth, hits = true_values(*model(GRID), metrics), []
     for _ in range(runs):
-        place = rng.random(size)
-        if weighted:  # High risks are sampled three times as often as low ones.
-            place = np.sqrt(0.25 + 2 * place) - 0.5
+        place = drawn_places(size, rng, weighted)
         prediction, risk = model(place)
         rows = pl.DataFrame({"y": rng.random(size) < risk, "p": prediction, "w": 1 / (0.5 + place)})
         options = {"weights": "w" if weighted else None, "metrics": "all", "thresholds": 0.2}
@@ -59,9 +63,7 @@ def followed_rows(size, rng, *, weighted=False, tied=False, clustered=False):
     `p` is an overconfident model, and `q` a noisier one. With `tied`, times are in twelfths of the horizon and `p` has
     nine values, as a points score would. With `clustered`, each patient is there twice.
     """
-    place = rng.random(size // 2 if clustered else size)
-    if weighted:  # High risks are sampled three times as often as low ones.
-        place = np.sqrt(0.25 + 2 * place) - 0.5
+    place = drawn_places(size // 2 if clustered else size, rng, weighted)
     hazards = [np.ones(place.size), 0.1 * np.exp(2.7 * place), 0.2 * np.exp(place)]  # Censoring, event, competing.
     ends, logits = rng.exponential(1 / np.array(hazards)), 4 * place - 3
     cause = ends[1:].argmin(axis=0) + 1

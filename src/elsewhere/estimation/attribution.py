@@ -24,7 +24,7 @@ from elsewhere import constants
 from elsewhere.arrays import Bools, Floats, Indices
 from elsewhere.estimation.designs import ranges
 from elsewhere.estimation.site_weights import SiteWeights
-from elsewhere.estimation.term_matrix import TermMatrix, filled
+from elsewhere.estimation.term_matrix import TermMatrix, filled_with_means
 from elsewhere.metrics.calibration import fit_line
 from elsewhere.metrics.measured import Undefined
 from elsewhere.metrics.registry import Metric
@@ -132,10 +132,7 @@ def _splines(calculator: TermCalculator, statistics: Sequence[Statistic]) -> Ite
 
 
 def _values(calculator: TermCalculator, terms: Sequence[Term]) -> Columns:
-    """Where a term is undefined, it has its mean."""
-    found, each_row = calculator.values(terms), np.ones(calculator.cohort.size)
-    means = found.values.sums(each_row) / np.maximum(len(each_row) - found.undefined.sums(each_row), 1)
-    return filled(found, np.arange(len(terms)), means)
+    return filled_with_means(calculator.values(terms), np.ones(calculator.cohort.size))
 
 
 def _with_variables_matched(

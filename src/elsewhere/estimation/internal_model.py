@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from elsewhere import constants
 from elsewhere.arrays import Floats, Indices
-from elsewhere.estimation.term_matrix import TermMatrix, filled
+from elsewhere.estimation.term_matrix import TermMatrix, filled_with_means
 from elsewhere.metrics.calibration import fit_line
 from elsewhere.metrics.measured import Undefined
 from elsewhere.metrics.sample import Sample
@@ -145,9 +145,7 @@ class InternalModel:
         terms = [term for term in matrix.terms if len(term.columns) == 1 and not term.scores]
         # A site may have withheld a number's mean, and given only its bands.
         terms = list(dict.fromkeys([*terms, *(Value(term.column) for term in terms if isinstance(term, Band))]))
-        found = TermCalculator(matrix.cohort.take(rows), {}).values(terms)
-        means = found.values.sums(weights) / np.maximum(1 - found.undefined.sums(weights), 1e-12)
-        values = filled(found, np.arange(len(terms)), means)
+        values = filled_with_means(TermCalculator(matrix.cohort.take(rows), {}).values(terms), weights)
         covariance = Covariance(values, weights, scale_of(moments(values, weights)[1]))
         ridge = np.full(len(terms), constants.REGRESSION_RIDGE)
         coefficients = covariance.solve(covariance.against(log_odds), ridge, tolerance=1e-3)

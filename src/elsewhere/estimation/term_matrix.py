@@ -88,6 +88,12 @@ class TermMatrix:
         return [[Flag(name) for name in names] for names in found]
 
 
+def filled_with_means(values: TermValues, weights: Floats) -> Columns:
+    """All the terms, each with its weighted mean where it is undefined."""
+    means = values.values.sums(weights) / np.maximum(weights.sum() - values.undefined.sums(weights), 1e-12)
+    return filled(values, np.arange(len(means)), means)
+
+
 def filled(values: TermValues, positions: Indices, fills: Floats) -> Columns:
     """Those terms, each with its fill where it is undefined. If the fill is the target, such rows pull neither way,
     and matching the mean over all rows matches it over those where the term is defined."""
