@@ -136,7 +136,7 @@ def test_missing_values_and_a_sample_of_the_rows_do_not_mislead(monkeypatch):
     internal, site = internal.with_columns(gaps), predict(patients(SIZE, 2, lab_effect=0)).with_columns(gaps)
     asked = ew.request(internal, **MODELS, site_runs_model=True)
     result = ew.estimate(internal, ew.summarize(site, asked), **MODELS, metrics="auroc")
-    assert result.row_sample is not None
+    assert None in result.row_samples
     assert_explained_by("lab", result.drivers(), "association")
     assert result.drivers()["internal"].unique(maintain_order=True).to_list() == result.table()["internal"].to_list()
 
