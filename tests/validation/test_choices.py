@@ -9,7 +9,8 @@ from scipy import stats
 
 import elsewhere as ew
 from benchmarks.accuracy.simulated import ROLES, SITE, patients
-from elsewhere.metrics.choice import Gain, chance_of_gaining, choices, value_of_information
+from elsewhere.metrics.choice import chance_of_gaining, choices, value_of_information
+from elsewhere.metrics.gain import Gain
 from elsewhere.metrics.sample import Sample
 from elsewhere.validation.planning import rows_evidence
 from tests.simulated import rows
@@ -32,14 +33,15 @@ def choice(cells, threshold):
         (patients(20_000, np.random.default_rng(0), **SITE, loss=0.25), ROLES),
     ],
 )
-def test_with_many_cases_the_gains_are_those_of_the_table(data, options):
+def test_the_gains_are_those_of_the_table(data, options):
     metrics = ["net_benefit", "net_benefit_over_all"]
     result = ew.evaluate(data, predictions="p", metrics=metrics, thresholds=0.25, **options)
     found = result.choices().row(0, named=True)
     for name, row in zip(("over_none", "over_all"), result.table().to_dicts(), strict=True):
         assert found[name] == row["estimate"]
         limits = [found[f"{name}_lower"], found[f"{name}_upper"]]
-        assert limits == pytest.approx([row["lower"], row["upper"]], abs=0.1 * row["standard_error"])
+        assert limits == pytest.approx([row["lower"], row["upper"]], abs=1e-12)
+        assert limits[1] - limits[0] == pytest.approx(2 * 1.96 * row["standard_error"], rel=0.01)
     assert found["best"] == "model" and found["chance_not_best"] < 1e-6 and found["value_of_information"] < 1e-8
 
 
@@ -48,6 +50,27 @@ def test_where_all_are_flagged_the_interval_is_wilsons():
     found = choice([3, 397, 0, 0], 0.01)
     expected = (np.array([wilson.low, wilson.high]) - 0.01) / 0.99
     assert [found["over_none_lower"], found["over_none_upper"]] == pytest.approx(expected, rel=0.005)
+
+
+@pytest.mark.parametrize(
+    ("cells", "threshold", "metric", "gain"),
+    [
+        ([100, 800, 0, 100], 0.02, "net_benefit_over_all", "over_all"),
+        ([12, 0, 100, 800], 0.9, "net_benefit", "over_none"),
+    ],
+)
+def test_a_group_with_one_outcome_makes_no_table_sure_of_a_gain(cells, threshold, metric, gain):
+    """No case among 100 does not show a risk under 2%, nor 12 cases among 12 a risk over 90%."""
+    flagged = np.repeat([True, True, False, False], cells)
+    data = pl.DataFrame({"y": np.repeat([1, 0, 1, 0], cells), "flagged": flagged, "p": np.where(flagged, 0.95, 0.01)})
+    options = {"outcome": "y", "predictions": "p"}
+    summary = ew.summarize(data, ew.request(data, **options, features=["flagged"], design="table1"), min_cell=0)
+    options |= {"metrics": metric, "thresholds": threshold}
+    for result in (ew.evaluate(data, **options), ew.estimate(data, summary, **options)):
+        row, chosen = result.table().row(0, named=True), result.choices().row(0, named=True)
+        assert row["lower"] < 0 < row["estimate"] - 2 * row["standard_error"]
+        assert [row["lower"], row["upper"]] == pytest.approx([chosen[f"{gain}_lower"], chosen[f"{gain}_upper"]])
+    assert ew.evaluate(data, **options, intervals="wald").table()["lower"][0] > 0
 
 
 def test_no_missed_case_among_a_hundred_does_not_show_that_their_risk_is_under_two_percent():

@@ -71,10 +71,11 @@ class Explanation:
         """If, in each class, some unreported trait differed by `shift` standard deviations, in the worst direction."""
         reach = sum(np.sqrt(each.residual_variance[0]) for each in self.influences)
         error = np.sqrt(self.variance.about_population - self.variance.unseen_shift)[0]
+        stakes = self.metric.measure(self.found.weighted).stakes
         for shift in shifts:
             least, most = np.clip([self.value - shift * reach, self.value + shift * reach], *self.metric.range)
-            lower = self.metric.interval(least, error, self.confidence_level)[0]
-            upper = self.metric.interval(most, error, self.confidence_level)[1]
+            lower = self.metric.interval(least, error, self.confidence_level, stakes=stakes)[0]
+            upper = self.metric.interval(most, error, self.confidence_level, stakes=stakes)[1]
             yield {"shift": shift, "least": least, "most": most, "lower": lower, "upper": upper}
 
     def next_statistics(self, most: int) -> Iterator[dict[str, object]]:

@@ -146,10 +146,11 @@ def intervals(
             continue
         # The sample interval is centred on the figure to expect on the site's rows, and is stretched to the estimate.
         expected = float(np.clip(each.value + bias[at], *metric.range))
-        low, high = metric.interval(expected, sample_errors[at], confidence_level)
+        low, high = metric.interval(expected, sample_errors[at], confidence_level, stakes=each.stakes)
         sample_lower, sample_upper = min(low, each.value), max(high, each.value)
         # The population interval is never the narrower one.
-        low, high = metric.interval(each.value, errors[at], confidence_level, each.share / target.person_share.max())
+        size = each.share / target.person_share.max()
+        low, high = metric.interval(each.value, errors[at], confidence_level, size, each.stakes)
         limits[at] = min(low, sample_lower), max(high, sample_upper), sample_lower, sample_upper
     return variance, limits
 

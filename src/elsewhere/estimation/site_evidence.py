@@ -60,7 +60,7 @@ def site_pilot(found: SiteWeights, followed_like: Weighted | None = None) -> Pil
         if followed_like is not None:
             error *= _censoring_effect(metric, followed_like) ** 0.5
         size = measured.share * effective_patients if error < ROUNDING else None
-        return MetricEstimate(metric, measured.value, error, size)
+        return MetricEstimate(metric, measured.value, error, size, stakes=measured.stakes)
 
     fewest = fewest_in_class(target) * (1.0 if followed_like is None else seen)
     return Pilot(weighted, estimate, patients, patients * weighted.prevalence * seen, fewest)

@@ -1,13 +1,7 @@
-"""Whether to treat by the model, to treat everyone or to treat nobody, and how sure that choice is.
-
-The model differs from treating nobody only in the patients whom it flags, and from treating everyone only in the
-others. Each gain therefore rests on one group, which may hold few cases or none. A standard error is then far too
-small, so the intervals are score intervals, like Wilson's for a proportion.
-"""
+"""Whether to treat by the model, to treat everyone or to treat nobody, and how sure that choice is."""
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from functools import cache
 from itertools import pairwise
 from statistics import NormalDist
@@ -17,8 +11,8 @@ import numpy as np
 from elsewhere.arrays import Floats
 from elsewhere.errors import UsageError
 from elsewhere.inputs import Thresholds
-from elsewhere.metrics.classification import confusion_matrix
 from elsewhere.metrics.evidence import Evidence, MetricFigure, combined
+from elsewhere.metrics.gain import Gain
 from elsewhere.metrics.intervals import ROUNDING, critical_value
 from elsewhere.metrics.registry import Metric, Models, check_thresholds, metric_named
 from elsewhere.metrics.tables import floats_with_limits
@@ -60,57 +54,12 @@ def gain_metrics(threshold: float) -> tuple[Metric, Metric]:
     return metric_named(f"net_benefit@{threshold!r}"), metric_named(f"net_benefit_over_all@{threshold!r}")
 
 
-@dataclass(frozen=True)
-class Gain:
-    """The mean of a score for each patient, which is one of two numbers in one group of patients and 0 in the others.
-
-    Were the gain g, with the group's share of the patients as it is, the score's mean square would be
-    `square_at_zero + square_slope * g`. `size` is the number of patients who would give the gain's standard error.
-    """
-
-    value: float
-    square_at_zero: float
-    square_slope: float
-    size: float
-
-    @classmethod
-    def of(cls, figure: MetricFigure, share: float, if_right: float, if_wrong: float, patients: float) -> "Gain":
-        """For each patient of a group with this `share`, the model either gains `if_right` or loses `if_wrong`.
-
-        Where all the `patients` have the same score there is no standard error, and the size is their number.
-        """
-        at_zero, slope = share * if_right * if_wrong, if_right - if_wrong
-        variance = at_zero + slope * figure.value - figure.value**2
-        varies = figure.standard_error > ROUNDING and variance > ROUNDING
-        return cls(figure.value, at_zero, slope, variance / figure.standard_error**2 if varies else patients)
-
-    @property
-    def error_at_zero(self) -> float:
-        """The standard error that the gain would have if it were truly zero."""
-        return math.sqrt(self.square_at_zero / self.size)
-
-    def z_above(self, least: Floats | float) -> Floats:
-        """How many of those errors the gain lies above `least`. A gain that is known to equal it lies far below."""
-        return np.asarray(
-            np.clip((self.value - least - ROUNDING) / max(self.error_at_zero, ROUNDING**2), -REACH, REACH)
-        )
-
-    def limits(self, z: float) -> tuple[float, float]:
-        """The gains from which the value lies `z` of their own standard errors away."""
-        if not self.square_at_zero:  # The group is empty, so the two policies are the same.
-            return self.value, self.value
-        added = z * z / self.size
-        centre = (self.value + added * self.square_slope / 2) / (1 + added)
-        half = math.sqrt(max(centre**2 - (self.value**2 - added * self.square_at_zero) / (1 + added), 0.0))
-        return min(centre - half, self.value), max(centre + half, self.value)
-
-
 def choices(evidence: Evidence, thresholds: Sequence[float]) -> Iterator[dict[str, object]]:
     """A row of `CHOICE_COLUMNS` for each threshold."""
     pairs = [gain_metrics(threshold) for threshold in thresholds]
     figures = iter(evidence.figures([metric for pair in pairs for metric in (*pair, combined(*pair, -1))]))
     z = critical_value(evidence.confidence_level)
-    for threshold in thresholds:
+    for threshold, pair in zip(thresholds, pairs, strict=True):
         of_none, of_all, between = next(figures), next(figures), next(figures)
         row: dict[str, object] = {
             "threshold": threshold,
@@ -119,17 +68,19 @@ def choices(evidence: Evidence, thresholds: Sequence[float]) -> Iterator[dict[st
             "over_all": of_all.value,
         }
         if not math.isnan(between.standard_error):
-            odds, (spared, flagged) = threshold / (1 - threshold), confusion_matrix(evidence.weighted, threshold).sum(0)
-            gains = (
-                Gain.of(of_none, flagged, if_right=1.0, if_wrong=odds, patients=evidence.patients),
-                Gain.of(of_all, spared, if_right=odds, if_wrong=1.0, patients=evidence.patients),
-            )
+            gains = [_gain(evidence, *each) for each in zip(pair, (of_none, of_all), strict=True)]
             for name, gain in zip(GAINS, gains, strict=True):
                 row[f"{name}_lower"], row[f"{name}_upper"] = gain.limits(z)
             correlation = _correlation(of_none.standard_error, of_all.standard_error, between.standard_error)
             row["chance_not_best"] = 1 - float(chance_of_gaining(gains, correlation))
             row["value_of_information"] = value_of_information(gains, correlation)
         yield row
+
+
+def _gain(evidence: Evidence, metric: Metric, figure: MetricFigure) -> Gain:
+    stakes = metric.measure(evidence.weighted).stakes
+    assert stakes is not None
+    return Gain.of(figure.value, figure.standard_error, stakes, evidence.patients)
 
 
 def _best(over_none: float, over_all: float) -> str:
@@ -148,12 +99,17 @@ def _correlation(first: float, second: float, of_difference: float) -> float:
 
 def chance_of_gaining(gains: Sequence[Gain], correlation: float, least: Floats | float = 0.0) -> Floats:
     """That both gains are over each of `least`, by Sheppard's integral for two correlated normal variables."""
-    first, second = (gain.z_above(least) for gain in gains)
+    first, second = (_z_above(gain, least) for gain in gains)
     angles, weights = _quadrature(0.0, math.asin(correlation))
     squares, products = np.expand_dims(first**2 + second**2, -1), np.expand_dims(first * second, -1)
     density = np.exp(-(squares - 2 * products * np.sin(angles)) / (2 * np.cos(angles) ** 2)) / (2 * math.pi)
     normal = np.vectorize(NormalDist().cdf)
     return np.asarray(np.clip(normal(first) * normal(second) + density @ weights, 0, 1))
+
+
+def _z_above(gain: Gain, least: Floats | float) -> Floats:
+    """How many of its errors at zero the gain lies above `least`. A gain that is known to equal it lies far below."""
+    return np.asarray(np.clip((gain.value - least - ROUNDING) / max(gain.error_at_zero, ROUNDING**2), -REACH, REACH))
 
 
 def value_of_information(gains: Sequence[Gain], correlation: float) -> float:

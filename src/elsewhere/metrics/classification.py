@@ -5,10 +5,12 @@ Each is a ratio of two sums over the confusion matrix, given as coefficients of 
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
 from elsewhere.arrays import Floats
+from elsewhere.metrics.gain import Stakes
 from elsewhere.metrics.measured import Measured, Undefined
 from elsewhere.metrics.sample import Weighted
 
@@ -46,9 +48,13 @@ negative_predictive_value = _proportion([[1, 0], [0, 0]], [[1, 0], [1, 0]], "eve
 
 def net_benefit(weighted: Weighted, threshold: float) -> Measured:
     """True positives less false positives at the threshold's odds, per row: the gain over treating no one."""
-    return _ratio(weighted, threshold, [[0, -threshold / (1 - threshold)], [0, 1]], EVERYONE)
+    odds, flagged = threshold / (1 - threshold), float(confusion_matrix(weighted, threshold)[:, 1].sum())
+    measured = _ratio(weighted, threshold, [[0, -odds], [0, 1]], EVERYONE)
+    return replace(measured, stakes=Stakes(flagged, if_right=1.0, if_wrong=odds))
 
 
 def net_benefit_over_all(weighted: Weighted, threshold: float) -> Measured:
     """Net benefit less that of treating everyone."""
-    return _ratio(weighted, threshold, [[threshold / (1 - threshold), 0], [-1, 0]], EVERYONE)
+    odds, spared = threshold / (1 - threshold), float(confusion_matrix(weighted, threshold)[:, 0].sum())
+    measured = _ratio(weighted, threshold, [[odds, 0], [-1, 0]], EVERYONE)
+    return replace(measured, stakes=Stakes(spared, if_right=odds, if_wrong=1.0))

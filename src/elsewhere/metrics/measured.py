@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from elsewhere.arrays import Bools, Floats, Indices
+from elsewhere.metrics.gain import Stakes
 from elsewhere.metrics.sample import Sample, Weighted
 
 Influence = Callable[[Indices, Bools], Floats]  # Of rows with these levels and outcomes.
@@ -23,7 +24,7 @@ class Measured:
 
     `share` is the part of the sample that a proportion rests on, such as the cases for sensitivity. `mean_slope` is
     the metric's derivative in the mean prediction. So `mean_slope * (prediction - mean prediction)` is the part of a
-    row's influence that is known even if the row is censored.
+    row's influence that is known even if the row is censored. A net benefit has `stakes`, for its interval.
 
     A metric of the follow-up times has no `formula`. It gives its `sampled_influence` outright, as `of_rows`.
     """
@@ -35,6 +36,7 @@ class Measured:
     reason: str | None = None
     mean_slope: float = 0.0
     of_rows: Floats | None = field(default=None, repr=False)
+    stakes: Stakes | None = None
 
     def influence(self, rows: Indices | Bools | slice | None = None) -> Floats:
         """One value for each of `rows`, or for every row; zeros if the metric is undefined.

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from elsewhere.metrics.gain import Stakes
 from elsewhere.metrics.intervals import ROUNDING, critical_value
 from elsewhere.metrics.registry import Metric
 from elsewhere.metrics.sample import Weighted
@@ -23,6 +24,7 @@ class MetricEstimate:
     standard_error: float | None = None
     size: float | None = None
     reason: str | None = None
+    stakes: Stakes | None = None
 
     def limits(self, confidence_level: float, intervals: Intervals = "scaled") -> tuple[float | None, float | None]:
         if self.value is None or self.standard_error is None:
@@ -31,7 +33,7 @@ class MetricEstimate:
             error = self.standard_error
             if self.size and self.metric.scale == "proportion":  # Wilson's interval is on n, not n - 1.
                 error = (self.value * (1 - self.value) / self.size) ** 0.5
-            return self.metric.interval(self.value, error, confidence_level, self.size)
+            return self.metric.interval(self.value, error, confidence_level, self.size, self.stakes)
         half = critical_value(confidence_level) * self.standard_error
         return max(self.value - half, self.metric.range[0]), min(self.value + half, self.metric.range[1])
 
@@ -71,4 +73,4 @@ def estimate_metric(
         return MetricEstimate(metric, measured.value, reason="there are too few rows for an interval")
     counted = error < ROUNDING or (sampling.counts_alike and sampling.clusters is None)
     size = min(measured.share * (effective_size or sampling.effective_size), sampling.units) if counted else None
-    return MetricEstimate(metric, measured.value, error, size)
+    return MetricEstimate(metric, measured.value, error, size, stakes=measured.stakes)

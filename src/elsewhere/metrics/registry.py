@@ -19,6 +19,7 @@ from elsewhere.metrics.finite_sample import (
     average_precision_in_sample,
     largest_error_in_sample,
 )
+from elsewhere.metrics.gain import Stakes, gain_interval
 from elsewhere.metrics.intervals import Scale, critical_value, interval
 from elsewhere.metrics.measured import Measured, Undefined
 from elsewhere.metrics.points import PointsScale
@@ -73,10 +74,20 @@ class Metric:
             return Measured(weighted.sample, None, reason=str(undefined))
 
     def interval(
-        self, value: float, standard_error: float, confidence_level: float = 0.95, size: float | None = None
+        self,
+        value: float,
+        standard_error: float,
+        confidence_level: float = 0.95,
+        size: float | None = None,
+        stakes: Stakes | None = None,
     ) -> tuple[float, float]:
-        """Holds `value` and stays within the range. `size` is the number of rows that a proportion rests on."""
-        lower, upper = interval(self.scale, value, standard_error, critical_value(confidence_level), size)
+        """Holds `value` and stays within the range. `size` is the number of rows that a proportion rests on.
+        With its `stakes`, a net benefit gets a score interval."""
+        z = critical_value(confidence_level)
+        if stakes is None:
+            lower, upper = interval(self.scale, value, standard_error, z, size)
+        else:
+            lower, upper = gain_interval(value, standard_error, stakes, z, size)
         return min(max(lower, self.range[0]), value), max(min(upper, self.range[1]), value)
 
 

@@ -1,7 +1,7 @@
 """The performance of a way of building a model, on rows that took no part in building it."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -320,7 +320,7 @@ def _averaged(
     for estimates in zip(*by_repeat, strict=True):
         if whole := [one for one in estimates if one.standard_error is not None]:
             value, variance = np.mean([(one.value, one.standard_error**2) for one in whole], axis=0)
-            averaged.append(MetricEstimate(whole[0].metric, float(value), float(np.sqrt(variance)), whole[0].size))
+            averaged.append(replace(whole[0], value=float(value), standard_error=float(np.sqrt(variance))))
         else:
             averaged.append(estimates[0])
     return averaged

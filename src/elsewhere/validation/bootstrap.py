@@ -11,7 +11,7 @@ from elsewhere.findings import Finding
 from elsewhere.findings.validation import OPTIMISM_REMAINS, UNDEFINED_IN_RESAMPLES
 from elsewhere.metrics.metric_estimate import MetricEstimate, estimate_metric
 from elsewhere.metrics.registry import METRICS, Metric, metric_values
-from elsewhere.metrics.sample import Sample
+from elsewhere.metrics.sample import Sample, Weighted
 from elsewhere.metrics.sampling import Sampling
 from elsewhere.validation.designs import Bootstrap, Fold
 from elsewhere.validation.fitting import Procedure, mean_of_defined, measure, predict
@@ -83,10 +83,16 @@ def corrected(
                 UNDEFINED_IN_RESAMPLES(count=count, resamples=len(refits), statistic=metric.key, model=model)
             )
     errors = np.sqrt(mean_of_defined(np.array([one.variance for one in refits])))
+    on_all = Weighted.of(rows.classes, risks)
     estimates = [
         MetricEstimate(metric, None, reason="it is undefined for the model fitted on all rows, or in every resample")
         if np.isnan(value)
-        else MetricEstimate(metric, float(np.clip(value, *metric.range)), None if np.isnan(error) else float(error))
+        else MetricEstimate(
+            metric,
+            float(np.clip(value, *metric.range)),
+            None if np.isnan(error) else float(error),
+            stakes=metric.measure(on_all).stakes if metric.threshold else None,
+        )
         for metric, value, error in zip(metrics, by_method[design.method][:-1], errors[:-1], strict=True)
     ]
     return estimates, findings
