@@ -226,3 +226,26 @@ class TestSeveralModelsAndSites:
         found = ew.pool(result).table().filter(model="a", metric="auroc")
         assert found["tau"].item() == pytest.approx(real["tau"].item(), abs=0.01)
         assert np.allclose(found["lower", "upper"].to_numpy(), real["lower", "upper"].to_numpy(), atol=0.002)
+
+
+def test_average_precision_allows_for_the_order_of_patients_above_all_the_internal_rows():
+    """They are the site's first 100, whom the weights make tie. Their few cases come early, and count for much."""
+    rng = np.random.default_rng(0)
+
+    def patients(size):
+        risk = expit(-5.5 + 0.8 * (x := rng.normal(size=size)))
+        return pl.DataFrame({"x": x, "p": risk, "y": rng.random(size) < risk})
+
+    internal = patients(2000)
+    internal = internal.filter(pl.col("x") < 3.1)
+    request, held = ew.request(internal, **ROLES), 0
+    sites = [patients(100_000) for _ in range(12)]
+    table = run(
+        [ew.summarize(site, request, site=str(at)) for at, site in enumerate(sites)],
+        internal,
+        metrics="average_precision",
+    ).table()
+    for site, row in zip(sites, table.iter_rows(named=True), strict=True):
+        truth = ew.evaluate(site, **ROLES, metrics="average_precision").table()["estimate"][0]
+        held += row["sample_lower"] <= truth <= row["sample_upper"]
+    assert held >= 10

@@ -14,8 +14,11 @@ from elsewhere.metrics.discrimination import TINY, auroc
 from elsewhere.metrics.sample import Weighted
 from elsewhere.metrics.smooth import calibration_errors
 from elsewhere.weighting.covariance import effective_size
+from elsewhere.weighting.logistic import expit, logit
 
 FiniteSample = Callable[[Weighted, float], tuple[float, float]]
+
+MOST_RANKED = 100_000  # Of the people whom one row stands for.
 
 
 def auroc_in_sample(weighted: Weighted, size: float) -> tuple[float, float]:
@@ -41,7 +44,35 @@ def average_precision_in_sample(weighted: Weighted, size: float) -> tuple[float,
     rows = np.flatnonzero(sample.ordered_outcome)
     squares = np.bincount(sample.ordered_level[rows], (weighted.ordered_weights[rows] / weighted.total) ** 2)
     in_sample, in_rows = excess(1 / size), excess(squares[levels] / cases)
-    return constants.EXCESS_LEFT * (in_sample - in_rows), (constants.EXCESS_SPREAD * in_sample) ** 2
+    bias, variance = _order_at_the_top(weighted, size)
+    return constants.EXCESS_LEFT * (in_sample - in_rows) + bias, (constants.EXCESS_SPREAD * in_sample) ** 2 + variance
+
+
+def _order_at_the_top(weighted: Weighted, size: float) -> tuple[float, float]:
+    """In a sample far larger than the rows, the highest row stands for many people, whom it makes tie. Really they
+    come in an order, with an exponential tail of log odds, and average precision rests heavily on the first few.
+
+    A prediction that several rows share is taken to be a true tie. One row may be there as a case and as a non-case.
+    """
+    sample, top = weighted.sample, int(np.argmax(weighted.both > 0))
+    people = min(int(weighted.both[top] * size), MOST_RANKED)
+    precision = weighted.cases[top] / weighted.both[top]
+    if people < 2 or not 0 < precision < 1 or np.count_nonzero(sample.ordered_level == top) > 2:
+        return 0.0, 0.0
+    spread = np.sqrt(weighted.both @ (sample.logits - weighted.both @ sample.logits) ** 2)
+    ranks = np.arange(1, people + 1)
+    beyond = np.log(people / ranks)
+    risks = expit(
+        logit(precision, constants.LOG_ODDS_LIMIT) + constants.TAIL_EXCESS * spread * (beyond - beyond.mean())
+    )
+    risks *= min(precision / risks.mean(), 1)  # The statistics give their number of cases.
+    if_case = (1 + np.cumsum(risks) - risks) / ranks  # Each one's precision.
+    to_those_below = np.cumsum((risks / ranks)[::-1])[::-1] - risks / ranks
+    noise, effects = risks * (1 - risks), if_case + to_those_below
+    effects -= np.average(effects, weights=noise)
+    as_tied = risks.sum() * (precision + (1 - precision) / people)
+    cases = size * weighted.prevalence
+    return float(risks @ if_case - as_tied) / cases, float(noise @ effects**2) / cases**2
 
 
 def largest_error_in_sample(weighted: Weighted, size: float) -> tuple[float, float]:
