@@ -137,6 +137,7 @@ def test_a_published_table_lists_its_unused_rows(shared, tmp_path):
 
 def test_names_stay_text(oddly_named, tmp_path):
     with warnings.catch_warnings(action="error"):
+        warnings.simplefilter("ignore", DeprecationWarning)  # An old matplotlib draws some from pyparsing.
         page = Page(oddly_named, tmp_path, title=MARKUP)
     assert "<script" not in page.html
     assert all(name in page.section("Patients") for name in (MARKUP, FORMULA, SCRIPTS))
