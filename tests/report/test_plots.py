@@ -51,6 +51,7 @@ def test_it_saves_by_suffix(result, tmp_path, suffix, start):
 
 def test_names_stay_text_in_a_saved_plot(oddly_named, tmp_path):
     with warnings.catch_warnings(action="error"):
+        warnings.simplefilter("ignore", DeprecationWarning)  # An old matplotlib draws some from pyparsing.
         oddly_named.plot_forest(path=tmp_path / "forest.svg")
     assert {DOLLARS, SCRIPTS} <= set(ElementTree.parse(tmp_path / "forest.svg").getroot().itertext())
 
