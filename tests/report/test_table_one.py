@@ -82,6 +82,15 @@ def test_a_small_count_in_a_large_class_is_a_bound_and_not_the_middle_of_its_ran
     assert described(ew.evaluate(rows, **ROLES), ["rare"])[1]["rare"][1].startswith("≤ 0.")
 
 
+def test_everyones_share_is_a_range_where_a_class_hides_a_small_count():
+    """Its middle, less the non-cases' share, would seem to leave five or six cases."""
+    rows = with_cases(patients(8000), "rare", 1, 30)
+    everyone, cases, others = described(ew.evaluate(rows, **ROLES), ["rare"])[1]["rare"]
+    low, high = map(float, everyone.removesuffix("%").split("–"))
+    assert low < 100 * 31 / 8000 < 100 * 40 / 8000 < high
+    assert cases.startswith("≤") and "–" not in others
+
+
 def test_a_few_missing_values_are_not_told_from_none():
     gaps = patients().with_columns(age=pl.when(ROW >= 3).then("age"))
     assert list(described(ew.evaluate(gaps, **ROLES))[1]) == ["age, mean (SD)", "smoker"]

@@ -209,13 +209,15 @@ def statistic_cell(term: Term, among: Among, figures: StatisticsByKey, absent: s
         return absent
     middle = (s.low + s.high) / 2
     if is_indicator(term):
-        is_bound = s.hidden and (s.low == 0 or s.high == 1)  # Its middle would be no guide to a small count.
-        if s.high - s.low <= 0.011 and not is_bound:
+        # The middle of a range that hides a small count would seem to give that count, if only by subtraction.
+        if s.high - s.low <= 0.011 and not s.hidden:
             return percent(middle)
         low, high = percent(s.low), percent(s.high)
         if s.low == 0:
             return f"≤ {high}"
-        return f"≥ {low}" if s.high == 1 else f"{low[:-1]}–{high}"
+        if s.high == 1:
+            return f"≥ {low}"
+        return high if low == high else f"{low[:-1]}–{high}"
     if s.hidden and _rounded(s.low) != _rounded(s.high):
         return f"{_rounded(s.low)}–{_rounded(s.high)}"
     if isinstance(term, Value):
