@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from elsewhere.findings.catalogue import MEANINGS
 from elsewhere.report.advice import ACTIONS, SLIPS, Advice, Grounds, IntervalEstimate, Usefulness, advise
-from elsewhere.report.figure_wording import compared, ranking_said, ratio_in_words
+from elsewhere.report.figure_wording import compared, ranking_said, ratio_in_words, risks_said
 
 Between = IntervalEstimate
 AMPLE = Between(0.2, 0.18, 0.22)
@@ -137,3 +137,11 @@ def test_the_sentences_name_the_policy_that_the_model_loses_to():
 @pytest.mark.parametrize(("internal", "words"), [(0.76, "about as well"), (0.779, "is uncertain"), (0.8, "less well")])
 def test_the_ranking_is_compared_only_as_far_as_its_interval_allows(internal, words):
     assert words in ranking_said(SOUND, internal)
+
+
+def test_a_slope_that_leaves_calibration_in_doubt_is_stated():
+    """Or the advice would doubt risks that were just called about right."""
+    grounds = replace(SOUND, slope=Between(1.6, 0.9, 2.3))
+    assert advise(grounds) is Advice.UNSURE_CALIBRATION
+    assert "uncertain: the calibration slope is 1.60 (0.90 to 2.30)" in list(risks_said(grounds))[-1]
+    assert "slope" not in " ".join(risks_said(SOUND))

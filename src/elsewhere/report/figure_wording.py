@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from math import floor, isfinite, log10
 
-from elsewhere.report.advice import Grounds, IntervalEstimate, Usefulness, is_tolerable
+from elsewhere.report.advice import Advice, Grounds, IntervalEstimate, Usefulness, advise, is_tolerable
 from elsewhere.report.wording import listed, number
 
 MOST_THRESHOLDS = 2  # With more, the thresholds are grouped, without figures.
@@ -37,11 +37,11 @@ def _stated(figure: IntervalEstimate, unit: str = "", decimals: int = 2, scale: 
 def ranking_said(grounds: Grounds, internal: float | None) -> str:
     if (auroc := grounds.auroc) is None:
         return "Its AUROC is undefined or withheld."
-    figures = f"AUROC {_stated(auroc)}" + ("" if internal is None else f", against {internal:.2f} internally")
+    figures = _stated(auroc) + ("" if internal is None else f", against {internal:.2f} internally")
     if not grounds.is_split:
-        return f"The statistics cannot show how well it ranks patients; they only suggest an {figures}."
+        return f"The statistics cannot show how well it ranks patients; they only suggest an AUROC of {figures}."
     if not isfinite(auroc.lower):
-        return f"It has an {figures}."
+        return f"It has an AUROC of {figures}."
     if auroc.upper < 0.5:
         how = "worse than chance"
     elif not grounds.ranks:
@@ -54,7 +54,7 @@ def ranking_said(grounds: Grounds, internal: float | None) -> str:
         how = "about as well as internally"
     else:
         how = "better than chance, but whether as well as internally is uncertain"
-    return f"It ranks patients {how}: {figures}."
+    return f"It ranks patients {how}: AUROC {figures}."
 
 
 def ratio_in_words(ratio: IntervalEstimate) -> str:
@@ -87,6 +87,9 @@ def risks_said(grounds: Grounds) -> Iterator[str]:
         yield f"On average its risks are {words}: {times}."
     if grounds.slope and (spread := slope_in_words(grounds)):
         yield f"They are {spread}: the calibration slope is {_stated(grounds.slope)}, where 1 is right."
+    elif grounds.slope and advise(grounds) is Advice.UNSURE_CALIBRATION and not is_tolerable(grounds.slope.value):
+        stated = _stated(grounds.slope)
+        yield f"Whether they are rightly spread is uncertain: the calibration slope is {stated}, where 1 is right."
 
 
 def rival(gain: Usefulness) -> tuple[str, IntervalEstimate]:
