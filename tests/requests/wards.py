@@ -33,7 +33,7 @@ def ward(size=3000, seed=0, shift=0.0):
 
 
 def with_risk(rows, log_odds):
-    return rows.with_columns(p=1 / (1 + (-log_odds).exp()))
+    return rows.with_columns(p=1 / (1 + (-log_odds.cast(pl.Float64)).exp()))
 
 
 def ask(rows, **options):
