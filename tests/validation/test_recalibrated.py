@@ -10,6 +10,7 @@ from scipy import special, stats
 
 import elsewhere as ew
 from benchmarks.accuracy.simulated import ROLES, SITE, patients
+from elsewhere.cli.main import main
 from elsewhere.metrics.registry import metric_values, select_metrics
 from elsewhere.metrics.sample import Sample
 
@@ -144,3 +145,19 @@ def test_the_formula_for_r_gives_the_corrected_risks():
     code = f"prediction <- c(0, 0.07, 1); cat({correction.formula('r')})"
     printed = subprocess.run(["Rscript", "-e", code], capture_output=True, text=True, check=True).stdout
     assert list(map(float, printed.split())) == pytest.approx(correction.apply([0, 0.07, 1]), rel=1e-4)
+
+
+def test_a_formula_corrects_predictions_of_zero_and_one_as_the_fit_did():
+    """Their log odds are infinite, so by itself the formula would leave them at 0 and 1."""
+    data = pl.DataFrame({"y": np.repeat([1, 0, 1, 0], [20, 180, 60, 140]), "p": np.repeat([0.0, 1.0], 200)})
+    correction = ew.evaluate(data, outcome="y", predictions="p").recalibration()
+    names = {"plogis": special.expit, "qlogis": special.logit, "ifelse": np.where, "prediction": np.array([0.0, 1.0])}
+    assert eval(correction.formula("r"), names) == pytest.approx([0.1, 0.3], abs=0.001)
+    assert "IF(A2 = 1, 36.04, IF(A2 = 0, -36.04, LN(" in correction.formula("spreadsheet")
+
+
+def test_the_command_gives_that_formula_too(tmp_path, capsys):
+    data = pl.DataFrame({"y": np.repeat([1, 0, 1, 0], [40, 360, 120, 280]), "p": np.repeat([0.0, 1.0], 400)})
+    data.write_csv(path := tmp_path / "rows.csv")
+    assert main(["evaluate", str(path), "--outcome", "y", "--prediction", "p", "--show", "recalibration"]) == 0
+    assert "IF(A2 = 0, -36.04, LN(" in capsys.readouterr().out

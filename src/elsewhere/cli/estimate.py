@@ -87,7 +87,7 @@ def run(args: argparse.Namespace) -> int:
     if not args.show:
         return emit(args.format, result, result.table(subgroups=True), result.findings)
     table = _table(result, args.show, widths)
-    return emit_table(args.format, as_text(args.show, table), table, result.findings)
+    return emit_table(args.format, as_text(args.show, table, result.recalibration), table, result.findings)
 
 
 def _table(result: "Estimate", name: str, widths: dict[str, float] | None) -> "pl.DataFrame":

@@ -84,7 +84,7 @@ def run(args: argparse.Namespace) -> int:
         result.report(path, features=args.features)
     if args.show:
         table = _table(result, args.show, widths)
-        return emit_table(args.format, as_text(args.show, table), table, result.findings)
+        return emit_table(args.format, as_text(args.show, table, result.recalibration), table, result.findings)
     if args.risk_by_score:
         table = result.risk_by_score()
         return emit_table(args.format, _scores_text(table), table, result.findings)

@@ -1,5 +1,7 @@
 """The tables of `--show`, for a terminal. Those that hold sentences are set out model by model."""
 
+from collections.abc import Callable
+
 import polars as pl
 
 from elsewhere.display import text_table
@@ -8,13 +10,17 @@ from elsewhere.metrics.recalibration import Recalibration
 NO_CORRECTION = "No correction can be given. One needs a model of risks, and a known outcome rate."
 
 
-def as_text(name: str, table: pl.DataFrame) -> str:
-    """`name` is the one that `--show` takes."""
+def as_text(name: str, table: pl.DataFrame, recalibration: Callable[..., Recalibration]) -> str:
+    """`name` is the one that `--show` takes, and `recalibration` is the result's method of that name."""
     if name == "advice":
         return "\n\n".join(map(_advice, table.iter_rows(named=True)))
     if name == "recalibration":
         keys = [key for key in ("site", "model") if key in table.columns]
-        return "\n\n".join(map(_correction, table.partition_by(keys))) or NO_CORRECTION
+        said = (
+            _correction(rows, recalibration(**rows.select(keys).row(0, named=True), slope=None))
+            for rows in table.partition_by(keys)
+        )
+        return "\n\n".join(said) or NO_CORRECTION
     return text_table(without_gaps(table) if name in ("sample-size", "choices") and len(table) else table)
 
 
@@ -30,9 +36,9 @@ def _advice(row: dict[str, str]) -> str:
     return "\n  ".join(filter(None, lines))
 
 
-def _correction(rows: pl.DataFrame) -> str:
-    """Of one model, at a site or on rows. Its first two rows are the intercept and the slope."""
-    first, correction = rows.row(0, named=True), Recalibration(*rows["after"][:2])
+def _correction(rows: pl.DataFrame, correction: Recalibration) -> str:
+    """Of one model, at a site or on rows."""
+    first = rows.row(0, named=True)
     figures = rows.select("metric", pl.col("threshold").cast(pl.String).fill_null(""), "before", "^after.*$")
     where = f" at {first['site']}" if "site" in first else ""
     return "\n".join(

@@ -24,6 +24,12 @@ FORMULAS = {
     "spreadsheet": ("=1 / (1 + EXP(-({line})))", "LN({prediction} / (1 - {prediction}))", "A2"),
     "r": ("plogis({line})", "qlogis({prediction})", "prediction"),
 }
+# For each language: the log odds where a prediction that is `certain`, 0 or 1, had the value `end` in the fit.
+AT_AN_END = {
+    "text": "[{end:.2f} if {prediction} = {certain}, else {log_odds}]",
+    "spreadsheet": "IF({prediction} = {certain}, {end:.2f}, {log_odds})",
+    "r": "ifelse({prediction} == {certain}, {end:.2f}, {log_odds})",
+}
 
 
 @dataclass(frozen=True)
@@ -90,7 +96,8 @@ class Recalibration:
         Parameters
         ----------
         language : {"text", "spreadsheet", "r"}
-            A spreadsheet's formula shows an error where the prediction is empty, or is exactly 0 or 1.
+            A spreadsheet's formula shows an error where the prediction is empty, or is exactly 0 or 1. But where
+            the slope was fitted to such predictions, every formula gives them the log odds that they had in the fit.
         prediction : str, optional
             The cell or variable that holds the model's risk. The default is `A2` or `prediction`.
 
@@ -102,7 +109,11 @@ class Recalibration:
         check_choice("language", language, FORMULAS)
         risk, log_odds, usual_name = FORMULAS[language]
         sign = "-" if self.slope < 0 else "+"
-        log_odds = log_odds.format(prediction=prediction or usual_name)
+        name = prediction or usual_name
+        log_odds = log_odds.format(prediction=name)
+        for certain, end in enumerate(self.ends):
+            if math.isfinite(end) and self.slope != 1:
+                log_odds = AT_AN_END[language].format(prediction=name, certain=certain, end=end, log_odds=log_odds)
         return risk.format(line=f"{self.intercept:.4f} {sign} {abs(self.slope):.4f} * {log_odds}")
 
     def __str__(self) -> str:

@@ -33,18 +33,18 @@ class NextSteps:
     record: AdviceRecord
     corrected: dict[str, Row]
     sizes: dict[str, Row]
+    correction: Recalibration
 
     @classmethod
     def of(cls, view: EstimateView, record: AdviceRecord) -> "NextSteps":
-        corrected: list[Row] = []
+        corrected, correction = list[Row](), Recalibration(0.0, 1.0)
         if _is_corrected(record):
             corrected = view.tables.recalibrated(record.site, record.model).to_dicts()
+        if corrected:
+            correction = view.tables.recalibration(record.site, record.model, slope=None)
         sizes = view.tables.sample_size(site=record.site, model=record.model).to_dicts()
-        return cls(record, {metric_key(row): row for row in corrected}, {metric_key(row): row for row in sizes})
-
-    @property
-    def correction(self) -> Recalibration:
-        return Recalibration(self.corrected["intercept"]["after"], self.corrected["slope"]["after"])
+        after, planned = ({metric_key(row): row for row in rows} for rows in (corrected, sizes))
+        return cls(record, after, planned, correction)
 
 
 def _is_corrected(record: AdviceRecord) -> bool:
