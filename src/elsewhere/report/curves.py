@@ -29,5 +29,5 @@ def curves_picture(curves: Callable[[str], list[Curve]], title: str) -> Picture:
     legend = figure.legend(handles, labels, loc="outside lower center", ncols=across, frameon=False, fontsize=SMALL)
     plain(*legend.get_texts())
     if any(curve.points.is_empty() for each in found.values() for curve in each):
-        return Picture.of(figure, title, "A curve is left out where too few patients stand behind it.")
-    return Picture.of(figure, title)
+        return Picture(figure, title, "A curve is left out where too few patients stand behind it.")
+    return Picture(figure, title)

@@ -123,7 +123,7 @@ def distribution_pictures(plots: Mapping[str, Plot], title: str) -> Iterator[Pic
         for legend in legends:  # A narrow panel has no room for one.
             legend.remove()
         caption = CAPTION + (" Bars are estimated for the site, and outlines are internal." if legends else "")
-        yield Picture.of(figure, f"{title}, continued" if at else title, "" if at else caption)
+        yield Picture(figure, f"{title}, continued" if at else title, "" if at else caption)
 
 
 def _fill(ax: Axes, bars: Bars, heights: Floats, colour: str, strength: float) -> Artist:

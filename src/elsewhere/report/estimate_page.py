@@ -12,7 +12,6 @@ from elsewhere.metrics.registry import METRICS, Metric
 from elsewhere.report import charts
 from elsewhere.report.advice import is_tolerable
 from elsewhere.report.charts import FOREST_LINES
-from elsewhere.report.choices import Names, chosen
 from elsewhere.report.curves import HOW_TO_READ, curves_picture
 from elsewhere.report.distribution import distribution_pictures
 from elsewhere.report.estimate_next_steps import next_steps, recalibration, validation
@@ -29,6 +28,7 @@ from elsewhere.report.estimate_view import EstimateView
 from elsewhere.report.findings import findings_tables
 from elsewhere.report.methods import methods
 from elsewhere.report.page import Block, Picture, Text, run_table
+from elsewhere.report.picking import Names, chosen
 from elsewhere.report.records import SiteModelRecord
 from elsewhere.report.saving import save_report
 from elsewhere.report.statistics import (
@@ -140,9 +140,9 @@ class _Page:
             plots = [view.forest(metric, models, sites) for metric in leading(view.metrics)]
             figure = side_by_side(plots, same_rows=True)
             if at == 0:
-                yield Picture.of(figure, "Internal and estimated performance", caption)
+                yield Picture(figure, "Internal and estimated performance", caption)
             else:
-                yield Picture.of(figure, "Internal and estimated performance, continued")
+                yield Picture(figure, "Internal and estimated performance, continued")
         if len(parts) > MOST_FORESTS:
             yield Text("The models and sites that are not drawn are under All estimates.", "note")
         if not self.pairs:
@@ -165,7 +165,7 @@ class _Page:
                     "The nearer the top left corner, the better the ranking. A points score states no risk, so it has "
                     "no calibration or decision curve."
                 )
-                yield Picture.of(figure, f"ROC curve for {view.labels(model)}", caption)
+                yield Picture(figure, f"ROC curve for {view.labels(model)}", caption)
                 yield from risks_by_score(view, model, sites)
             elif sites:
                 curves = partial(view.curves, model=model, sites=sites)
@@ -231,7 +231,7 @@ class _Page:
                 caption += " Borrowed weight is not drawn."
             plots = [self.view.balance(found), self.view.weights(found)]
             title = f"Balance and weights at {place(found.site)}, for {self.view.labels(found.model)}"
-            yield Picture.of(side_by_side(plots, max(plots[0].height, 2.6)), title, caption)
+            yield Picture(side_by_side(plots, max(plots[0].height, 2.6)), title, caption)
 
     def explanations(self) -> Iterator[Block]:
         view = self.view
@@ -260,7 +260,7 @@ class _Page:
                 f"could put it anywhere from {span(widest['lower'], widest['upper'], metric)}, with sampling error."
             )
             figure = side_by_side([view.drivers(found, metric), charts.bounds(bounds, metric)], 2.3)
-            yield Picture.of(figure, f"{view.labels(model)} at {place(site)}", caption)
+            yield Picture(figure, f"{view.labels(model)} at {place(site)}", caption)
 
     def _to_explain(self, site: str, model: str) -> Metric:
         """Calibration in the large where that is what has gone wrong, and otherwise the leading metric."""

@@ -18,10 +18,10 @@ from elsewhere.metrics.sample import Weighted
 from elsewhere.report import charts
 from elsewhere.report.advice_wording import AdviceWording
 from elsewhere.report.charts import Curve, Line
-from elsewhere.report.choices import Names, chosen, only, pick_metric
 from elsewhere.report.distribution import Bars, distribution_plot
 from elsewhere.report.findings import shown_findings
 from elsewhere.report.labels import Labels
+from elsewhere.report.picking import Names, chosen, only, pick_metric
 from elsewhere.report.records import AdviceRecord, EstimateRecord, SiteModelRecord
 from elsewhere.report.statistics import (
     Key,

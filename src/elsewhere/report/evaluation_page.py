@@ -67,7 +67,7 @@ def _pictures(view: EvaluationView) -> Iterator[Block]:
     has_comparison = parts or len(view.models) > 1  # A lone line would only repeat the main figures.
     for models in forests[:MODELS_TOGETHER] if has_comparison else ():
         plots = [view.forest(metric, models, FOREST_LINES) for metric in leading(view.metrics)]
-        yield Picture.of(side_by_side(plots, same_rows=True), title, caption)
+        yield Picture(side_by_side(plots, same_rows=True), title, caption)
         title, caption = "Performance, continued", ""
     if view.risks:
         yield Text("Curves", "heading")
@@ -99,9 +99,7 @@ def _scores(view: EvaluationView) -> Iterator[Block]:
         note += " Risks are weighted, and counts are not."
     for model in view.points[:MOST_DRAWN]:
         figure = side_by_side([view.score_plot(model), view.curve_plot("roc", model)], 3.2)
-        yield Picture.of(
-            figure, f"Observed risk and ROC curve for {view.labels(model)}", f"Lines are {level} intervals."
-        )
+        yield Picture(figure, f"Observed risk and ROC curve for {view.labels(model)}", f"Lines are {level} intervals.")
         bands = view.bands(model).select("band", "size", "cases", "observed", "lower", "upper")
         # A band with cases and no known non-cases may hold a few who are censored.
         has_sizes = not any_small(*(bands["size"] - bands["cases"]), min_cell=view.min_cell)

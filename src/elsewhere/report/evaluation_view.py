@@ -18,10 +18,10 @@ from elsewhere.report import charts
 from elsewhere.report.advice import Usefulness
 from elsewhere.report.bands import band_names
 from elsewhere.report.charts import Curve, Line
-from elsewhere.report.choices import Names, chosen, only, pick_metric
 from elsewhere.report.distribution import Bars, distribution_plot
 from elsewhere.report.findings import shown_findings
 from elsewhere.report.labels import Labels
+from elsewhere.report.picking import Names, chosen, only, pick_metric
 from elsewhere.report.records import EvaluationRecord, GroupRecord
 from elsewhere.report.style import Plot
 from elsewhere.report.subgroups import Subgroups

@@ -22,7 +22,7 @@ LIBRARIES = ("numpy", "scipy", "polars", "matplotlib")
 
 @dataclass(frozen=True)
 class Text:
-    """`kind` is "text", "note" (smaller) or "heading"."""
+    """`kind` is "text", "note" (smaller), "heading" or "formula"."""
 
     text: str
     kind: str = "text"
@@ -54,12 +54,8 @@ class Table:
 class Picture:
     figure: "Figure"
     title: str
-    caption: str
+    caption: str = ""
     kind: str = field(default="picture", init=False)
-
-    @classmethod
-    def of(cls, figure: "Figure", title: str, caption: str = "") -> "Picture":
-        return cls(figure, title, caption)
 
     @property
     def svg(self) -> str:

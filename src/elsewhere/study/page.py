@@ -98,12 +98,12 @@ def _errors(result: BenchmarkTables) -> Iterator[Block]:
     yield Table("Absolute errors against the true figure", header, rows, 2, note)
     if result.results["error"].is_null().all():
         return
-    yield Picture.of(figures.error_figure(result.with_unadjusted(), result.label), "Errors by internal source", BOXES)
+    yield Picture(figures.error_figure(result.with_unadjusted(), result.label), "Errors by internal source", BOXES)
     yield from _panels(result)
     if len(result.sample_sizes):
-        yield Picture.of(figures.sample_size_figure(result.sample_sizes, result.label), "Errors by sample size", BOXES)
+        yield Picture(figures.sample_size_figure(result.sample_sizes, result.label), "Errors by sample size", BOXES)
     if len(result.feature_sets):
-        yield Picture.of(figures.feature_set_figure(result.feature_sets, result.label), "Errors by feature set", BOXES)
+        yield Picture(figures.feature_set_figure(result.feature_sets, result.label), "Errors by feature set", BOXES)
 
 
 def _panels(result: BenchmarkTables) -> Iterator[Block]:
@@ -117,7 +117,7 @@ def _panels(result: BenchmarkTables) -> Iterator[Block]:
     ]
     title, caption = "Each trial's AUROC", "A good estimate lies inside the open diamond."
     for part in parts[:MOST_PANEL_FIGURES]:
-        yield Picture.of(figures.auroc_figure(part, result.label), title, caption)
+        yield Picture(figures.auroc_figure(part, result.label), title, caption)
         title, caption = "Each trial's AUROC, continued", ""
     if len(parts) > MOST_PANEL_FIGURES:
         yield Text("The other trials are in the benchmark's folder.", "note")
