@@ -14,6 +14,11 @@ def printable(text: str) -> str:
     return "".join(character if character.isprintable() or character == "\n" else " " for character in text)
 
 
+def as_percent(share: float) -> str:
+    """A threshold or a confidence level as a user would write it: "95%" or "7.5%"."""
+    return f"{100 * share:g}%"
+
+
 def text_table(frame: pl.DataFrame, rows: int = -1) -> str:
     """`frame` aligned for a terminal: all of it, or so many `rows` from its two ends."""
     with pl.Config(

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from elsewhere.arrays import Floats
+from elsewhere.display import as_percent
 from elsewhere.errors import LimitError, UsageError
 from elsewhere.estimation import comparison, tables
 from elsewhere.estimation.intervals import intervals
@@ -63,7 +64,7 @@ class Estimate(EstimateAdvice, EstimateExplanations, EstimatePlanning, Result, E
         return (
             f"Estimated, not externally validated: from {self.cohort.size:,} rows of {self.cohort.source} "
             f"({np.count_nonzero(self.cohort.outcome):,} cases{by}), by the method {self.settings.method.name!r}, "
-            f"with {self.confidence_level * 100:g}% intervals"
+            f"with {as_percent(self.confidence_level)} intervals"
         )
 
     def table(self, *, subgroups: bool = False) -> pl.DataFrame:

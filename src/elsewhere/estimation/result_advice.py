@@ -123,7 +123,8 @@ class EstimateAdvice(EstimateBase):
             return grounds
         metrics = [metric for threshold in thresholds for metric in gain_metrics(threshold)]
         rows: list[Any] = list(RecalibrationPlan.of(evidence).rows(metrics, None))
-        after = {(row["metric"], row["threshold"]): _in_row(row, "after") for row in rows if "threshold" in row}
+        of_metrics = (row for row in rows if "threshold" in row)
+        after = {(row["metric"], row["threshold"]): IntervalEstimate.in_row(row, "after") for row in of_metrics}
         gains = tuple(
             Usefulness(threshold, rate, after["net_benefit", threshold], after["net_benefit_over_all", threshold])
             for threshold in (thresholds if after else ())
@@ -155,7 +156,3 @@ def _flagged(
         if metric.in_points and metric.name == "sensitivity" and {metric.key, other} <= figures.keys():
             assert metric.threshold is not None
             yield metric.threshold, figures[metric.key].value, figures[other].value
-
-
-def _in_row(row: Mapping[str, float], name: str) -> IntervalEstimate:
-    return IntervalEstimate.of(row[name], row.get(f"{name}_lower"), row.get(f"{name}_upper"))

@@ -121,6 +121,11 @@ class IntervalEstimate:
         """Limits that are None or NaN are not known."""
         return cls(value) if lower is None or upper is None or isnan(lower) else cls(value, lower, upper)
 
+    @classmethod
+    def in_row(cls, row: Mapping[str, Any], name: str) -> "IntervalEstimate":
+        """From a table's column `name`, and those of its limits."""
+        return cls.of(row[name], row.get(f"{name}_lower"), row.get(f"{name}_upper"))
+
     def excludes(self, value: float) -> bool:
         return not self.lower <= value <= self.upper
 
@@ -138,8 +143,8 @@ class Usefulness:
     @classmethod
     def of(cls, row: Mapping[str, Any], outcome_rate: float) -> "Usefulness":
         """From a row of `choices`."""
-        gains = (IntervalEstimate.of(row[name], row.get(f"{name}_lower"), row.get(f"{name}_upper")) for name in GAINS)
-        return cls(row["threshold"], outcome_rate, next(gains), next(gains), row.get("chance_not_best"))
+        over_none, over_all = (IntervalEstimate.in_row(row, name) for name in GAINS)
+        return cls(row["threshold"], outcome_rate, over_none, over_all, row.get("chance_not_best"))
 
     @property
     def outcome(self) -> Literal["better", "worse", "no better", "unsure"]:

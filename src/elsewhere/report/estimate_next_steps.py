@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from elsewhere import constants
+from elsewhere.display import as_percent
 from elsewhere.metrics.recalibration import Recalibration
 from elsewhere.metrics.registry import Metric, metric_named
 from elsewhere.report.advice import Advice, IntervalEstimate
@@ -97,7 +98,7 @@ def _corrections(view: EstimateView, steps: Sequence[NextSteps]) -> Table:
     ]
     note = (
         "logit(p) is ln(p / (1 − p)). Each formula is given again for a spreadsheet, with the prediction in cell A2. "
-        f"With each coefficient is its {view.record.confidence_level * 100:g}% interval. The slope stays at 1 "
+        f"With each coefficient is its {as_percent(view.record.confidence_level)} interval. The slope stays at 1 "
         "unless the summary tells it well enough to be worth fitting."
     )
     return Table("Corrections", ["Site", "Formula", "Intercept", "Slope"], rows, 2, note)
@@ -135,7 +136,7 @@ def _figure(view: EstimateView, steps: NextSteps, metric: Metric, when: str) -> 
     if view.withholds(as_predicted, steps.record.site, steps.record.model):
         return HIDDEN
     if metric.name in NET_BENEFITS:
-        figure = IntervalEstimate.of(row[when], row[f"{when}_lower"], row[f"{when}_upper"])
+        figure = IntervalEstimate.in_row(row, when)
         return Cell(*with_limits(figure, gain_decimals(figure), 100))
     return Cell(measured(row[when], metric), span(row[f"{when}_lower"], row[f"{when}_upper"], metric))
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
+from elsewhere.display import as_percent
 from elsewhere.report.advice import Usefulness
 from elsewhere.report.advice_wording import judged_gains
 from elsewhere.report.estimate_view import EstimateView
 from elsewhere.report.figure_wording import (
-    as_percent,
     gain_decimals,
     ratio_in_words,
     rival,
@@ -15,10 +15,17 @@ from elsewhere.report.figure_wording import (
 )
 from elsewhere.report.page import Block, Card, Cell, Listing, Table, Text
 from elsewhere.report.records import AdviceRecord
-from elsewhere.report.wording import HIDDEN, MEANINGS, NET_BENEFIT, NOT_APPLICABLE, named_or_counted, place
+from elsewhere.report.wording import (
+    HIDDEN,
+    INAPPLICABLE,
+    MEANINGS,
+    NET_BENEFIT,
+    NOT_JUDGED,
+    named_or_counted,
+    place,
+)
 
 MOST_IN_TABLE, MOST_THRESHOLDS_IN_TABLE = 24, 2
-NOT_JUDGED = Cell("not judged", mark="quiet")
 
 
 def action_cell(action: str) -> Cell:
@@ -56,7 +63,7 @@ def opening(view: EstimateView) -> Iterator[Block]:
             "Some patients' follow-up may end before the horizon. The figures assume that this censoring is "
             "independent: that those patients had the same risks as others who were still followed."
         )
-    terms = [f"Intervals are at the {view.record.confidence_level * 100:g}% level.", MEANINGS["auroc"]]
+    terms = [f"Intervals are at the {as_percent(view.record.confidence_level)} level.", MEANINGS["auroc"]]
     yield Text(
         " ".join([*terms, NET_BENEFIT] if any(record.thresholds for record in wording.wholes) else terms), "note"
     )
@@ -87,7 +94,7 @@ def _cells(record: AdviceRecord, thresholds: int) -> list[str | Cell]:
     if not grounds.is_split:
         ranking = NOT_JUDGED
     if grounds.is_points:
-        return [ranking, *[Cell(NOT_APPLICABLE, mark="quiet")] * (1 + thresholds)]
+        return [ranking, *[INAPPLICABLE] * (1 + thresholds)]
     risks = HIDDEN if grounds.has_outcome_rate else NOT_JUDGED
     if grounds.has_outcome_rate and grounds.ratio:
         value, limits = with_limits(grounds.ratio)

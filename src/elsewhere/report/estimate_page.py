@@ -7,6 +7,7 @@ from itertools import zip_longest
 
 import numpy as np
 
+from elsewhere.display import as_percent
 from elsewhere.files import PathLike
 from elsewhere.metrics.registry import METRICS, Metric
 from elsewhere.report import charts
@@ -132,7 +133,7 @@ class _Page:
         parts = [(m, s) for m in batches(self.all_models, per_figure) for s in batches(self.all_sites, FOREST_LINES)]
         caption = (
             f"Diamonds and grey lines are the internal figures. Dots are estimates, with "
-            f"{self.record.confidence_level * 100:g}% intervals, which may be narrower than the dot."
+            f"{as_percent(self.record.confidence_level)} intervals, which may be narrower than the dot."
         )
         if any(found.verdict == "caution" for found in view.estimates.values()):
             caption += " Triangles are those about which the checks on the method raised a caution."

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from elsewhere.display import as_percent
 from elsewhere.metrics.registry import Metric, reported
 from elsewhere.outcomes import CLASSES
 from elsewhere.report.bands import MOST_BANDS
@@ -20,6 +21,7 @@ from elsewhere.report.wording import (
     count,
     counts_row,
     counts_table,
+    cut_short,
     leading,
     listed,
     measured,
@@ -120,7 +122,7 @@ def _marks_note(view: EstimateView) -> str:
     bases = {row["basis"] for row in view.figures.values()}
     sentences = []
     if any(row["lower"] is not None for row in view.figures.values()):
-        sentences.append(f"With each estimate is its {view.record.confidence_level * 100:g}% interval.")
+        sentences.append(f"With each estimate is its {as_percent(view.record.confidence_level)} interval.")
     if "assumed" in bases:
         sentences.append("† Rests on an assumed outcome rate.")
     if "given" in bases:
@@ -159,9 +161,7 @@ def subgroups(view: EstimateView) -> Iterator[Table]:
     metrics = leading(view.metrics)
     rows = [row for model in view.models for name in view.subgroups for row in _rows(view, model, name, metrics)]
     header = ["Model and subgroup", "Site", *(metric.label for metric in metrics)]
-    note = _marks_note(view)
-    if len(rows) > MOST_ROWS:
-        note += f" These are the first {MOST_ROWS} of {len(rows):,} rows."
+    note = _marks_note(view) + cut_short(len(rows), MOST_ROWS)
     if rows:
         yield Table("Performance in subgroups (TRIPOD+AI 23a)", header, rows[:MOST_ROWS], 2, note)
 
@@ -185,7 +185,7 @@ def risks_by_score(view: EstimateView, model: str, sites: Sequence[str]) -> Iter
             is_ample = not any_small(*classes, min_cell=view.min_cell)
             shown = {None: alone} | {site: is_ample and view.is_ample(site, model) for site in sites}
             rows.append([f"{score:.10g}", *(figures.get((at, score), "–") if shown[at] else HIDDEN for at in shown)])
-    note = f"With each risk is its {view.record.confidence_level * 100:g}% interval."
+    note = f"With each risk is its {as_percent(view.record.confidence_level)} interval."
     if len(rows) < len(counts):
         note += " Scores that few internal patients have are left out."
     if rows:
@@ -207,7 +207,7 @@ def differences(view: EstimateView, sites: Sequence[str]) -> Iterator[Table]:
     if len(sites) < len(dict(view.answered)):
         note += f" Shown for {listed(sites)}."
     if rows:
-        header = ["Site", "Models", "Difference", f"{view.record.confidence_level * 100:g}% interval"]
+        header = ["Site", "Models", "Difference", f"{as_percent(view.record.confidence_level)} interval"]
         yield Table(f"Differences between models in {metric.label}", header, rows, 2, note)
 
 

@@ -37,7 +37,7 @@ def opening(view: EvaluationView) -> Iterator[Block]:
         f"Predictions of “{view.outcome}” were checked against what happened to {group.size:,} patients, of whom "
         f"{group.cases:,} had the outcome{view.by_horizon}."
     )
-    yield Text(f"{said} {TOO_FEW}" if _fewest(view.whole) < constants.CASES_TO_JUDGE else said)
+    yield Text(f"{said} {TOO_FEW}" if group.fewest < constants.CASES_TO_JUDGE else said)
     if view.risks and not view.thresholds:
         yield Text(NO_THRESHOLD)
     for model in view.models[:MOST_CARDS]:
@@ -66,10 +66,6 @@ def opening(view: EvaluationView) -> Iterator[Block]:
         yield Text(said)
 
 
-def _fewest(shown: Shown) -> int:
-    return min(shown.group.cases, shown.group.size - shown.group.cases)
-
-
 def _grounds(shown: Shown) -> Grounds:
     """From the figures that the user asked for, and that may be shown."""
 
@@ -77,7 +73,7 @@ def _grounds(shown: Shown) -> Grounds:
         value, lower, upper = shown.figures.get(key, (None, None, None))
         return None if value is None else IntervalEstimate.of(value, lower, upper)
 
-    return Grounds(_fewest(shown), figure("auroc"), figure("calibration_in_the_large"), figure("calibration_slope"))
+    return Grounds(shown.group.fewest, figure("auroc"), figure("calibration_in_the_large"), figure("calibration_slope"))
 
 
 def _model(view: EvaluationView, model: str) -> Iterator[Block]:
@@ -90,7 +86,7 @@ def _model(view: EvaluationView, model: str) -> Iterator[Block]:
         sentences += risks_said(grounds)
     sentences += [*usefulness_said(gains), *_flagged(view, whole)]
     if not grounds.needs_recalibration:
-        judged = (part for part in parts if _fewest(part) >= constants.CASES_TO_JUDGE)
+        judged = (part for part in parts if part.group.fewest >= constants.CASES_TO_JUDGE)
         sentences += subgroups_said((), [part.name for part in judged if _grounds(part).needs_recalibration])
     formula = _formula(view, model, grounds)
     if sentences:

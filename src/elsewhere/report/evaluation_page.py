@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 from elsewhere import constants
+from elsewhere.display import as_percent
 from elsewhere.files import PathLike
 from elsewhere.metrics.registry import metric_named
 from elsewhere.report.charts import FOREST_LINES
@@ -58,7 +59,7 @@ def _pictures(view: EvaluationView) -> Iterator[Block]:
         return
     together = max(FOREST_LINES // (len(parts) + 2 if parts else 1), 1)
     forests = list(batches(view.models, together))
-    title, caption = "Performance by model", f"Lines are {view.record.confidence_level * 100:g}% intervals."
+    title, caption = "Performance by model", f"Lines are {as_percent(view.record.confidence_level)} intervals."
     if parts:
         title += " and subgroup"
         caption += " Diamonds and grey lines are for all patients."
@@ -92,7 +93,7 @@ def _scores(view: EvaluationView) -> Iterator[Block]:
         "shows what each score meant for these patients. The nearer the ROC curve lies to the top left corner, the "
         "better the ranking."
     )
-    level = f"{view.record.confidence_level * 100:g}%"
+    level = as_percent(view.record.confidence_level)
     note = f"With each risk is its {level} interval, by Wilson's method. Scores are joined where they are many"
     note += f", or have fewer than {view.min_cell} cases or non-cases." if view.min_cell > 1 else "."
     if view.record.has_weights or view.record.follow_up:
@@ -120,7 +121,7 @@ def _scores(view: EvaluationView) -> Iterator[Block]:
 def _validation(view: EvaluationView) -> Iterator[Block]:
     """Not on a handful of cases, which tell little of what a larger study would find."""
     group = view.whole.group
-    if not view.whole.counted or min(group.cases, group.size - group.cases) < constants.MIN_IN_CLASS:
+    if not view.whole.counted or group.fewest < constants.MIN_IN_CLASS:
         return
     sizes, plans = view.record.tables.sample_size(), []
     for model in view.models[:MOST_DRAWN]:
@@ -167,7 +168,7 @@ def _methods(view: EvaluationView) -> Iterator[Block]:
     scale = "symmetric" if record.intervals == "wald" else "formed on a scale that suits each measure"
     clustering = "treat rows as independent" if whole.clusters is None else "allow for the clustering of rows"
     yield Text(
-        f"{said}. The {record.confidence_level * 100:g}% intervals come from influence functions, and are {scale}. "
+        f"{said}. The {as_percent(record.confidence_level)} intervals come from influence functions, and are {scale}. "
         f"They {clustering}."
     )
     if record.follow_up:

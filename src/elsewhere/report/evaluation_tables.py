@@ -3,15 +3,17 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from elsewhere.display import as_percent
 from elsewhere.metrics.registry import Metric, reported
 from elsewhere.report.evaluation_view import EvaluationView, Shown
 from elsewhere.report.page import Cell, Table
 from elsewhere.report.wording import (
     HIDDEN,
-    NOT_APPLICABLE,
+    INAPPLICABLE,
     batches,
     counts_row,
     counts_table,
+    cut_short,
     leading,
     measured,
     percent,
@@ -23,7 +25,7 @@ MODELS_IN_TABLE, MOST_ROWS = 5, 120
 
 def figure_cell(shown: Shown, metric: Metric) -> Cell:
     if not metric.suits(shown.group.scale):
-        return Cell(NOT_APPLICABLE, mark="quiet")
+        return INAPPLICABLE
     if metric.key not in shown.figures:
         return HIDDEN
     value, lower, upper = shown.figures[metric.key]
@@ -31,7 +33,8 @@ def figure_cell(shown: Shown, metric: Metric) -> Cell:
 
 
 def interval_note(view: EvaluationView) -> str:
-    return f"With each figure is its {view.record.confidence_level * 100:g}% interval. A dash is an undefined figure."
+    level = as_percent(view.record.confidence_level)
+    return f"With each figure is its {level} interval. A dash is an undefined figure."
 
 
 def participants(view: EvaluationView) -> Table:
@@ -42,8 +45,7 @@ def participants(view: EvaluationView) -> Table:
     note = "Counts are of rows, without their survey weights." if view.record.has_weights else ""
     if len(shown) < len(view.record.groups) // len(view.models):
         note += f" Subgroups of fewer than {view.min_cell} patients are left out of this page."
-    if len(shown) > MOST_ROWS:
-        note += f" These are the first {MOST_ROWS} of {len(shown):,} rows."
+    note += cut_short(len(shown), MOST_ROWS)
     table = counts_table(rows, note)
     if view.record.follow_up is None:
         return table
@@ -75,8 +77,6 @@ def all_figures(view: EvaluationView) -> Iterator[Table]:
             [view.labels(s.group.model), s.name, *(figure_cell(s, metric) for metric in metrics)]
             for s in parts[:MOST_ROWS]
         ]
-        note = interval_note(view)
-        if len(parts) > MOST_ROWS:
-            note += f" These are the first {MOST_ROWS} of {len(parts):,} rows."
+        note = interval_note(view) + cut_short(len(parts), MOST_ROWS)
         header = ["Model", "Subgroup", *(metric.label for metric in metrics)]
         yield Table("Performance in subgroups (TRIPOD+AI 23a and 23b)", header, rows, 2, note)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from math import floor, isfinite, log10
 
+from elsewhere.display import as_percent
 from elsewhere.report.advice import Advice, Grounds, IntervalEstimate, Usefulness, advise, is_tolerable
 from elsewhere.report.wording import listed, number
 
@@ -103,10 +104,6 @@ def gain_decimals(figure: IntervalEstimate) -> int:
     """For a net benefit per 100 patients, which is small where the outcome is rare."""
     size = 100 * max(abs(each) for each in (figure.value, figure.lower, figure.upper) if isfinite(each))
     return min(max(1 - floor(log10(size)), 1), 4) if size > 1e-4 else 1
-
-
-def as_percent(threshold: float) -> str:
-    return f"{100 * threshold:.6g}%"
 
 
 def compared(gain: Usefulness | None, *, with_figure: bool) -> str:

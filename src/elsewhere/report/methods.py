@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from elsewhere.constants import ADVISED_IN_CLASS, ASSUMED_IN_CLASS, CALIBRATION_TOLERANCE
+from elsewhere.display import as_percent
 from elsewhere.report.estimate_view import EstimateView
 from elsewhere.report.statistics import is_split
 from elsewhere.report.wording import WHO, listed, plural, total
@@ -96,7 +97,7 @@ def _borrowing(view: EstimateView) -> Iterator[str]:
 
 
 def _intervals(view: EstimateView) -> Iterator[str]:
-    record, level = view.record, f"{view.record.confidence_level * 100:g}%"
+    record, level = view.record, as_percent(view.record.confidence_level)
     if not view.answered:
         return
     if record.method != "paper":

@@ -127,6 +127,11 @@ class GroupRecord:
     def scale(self) -> PointsScale | None:
         return self.weighted.sample.scale
 
+    @property
+    def fewest(self) -> int:
+        """The cases or the other rows, whichever are fewer."""
+        return min(self.cases, self.size - self.cases)
+
 
 @dataclass(frozen=True, eq=False)
 class FollowUpRecord:

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from elsewhere import constants
+from elsewhere.display import as_percent
 from elsewhere.metrics.registry import metric_named
 from elsewhere.report.advice import Usefulness
-from elsewhere.report.figure_wording import as_percent
 from elsewhere.report.page import Block, Cell, Table, Text
-from elsewhere.report.wording import HIDDEN, NOT_APPLICABLE
+from elsewhere.report.wording import HIDDEN, INAPPLICABLE, NOT_JUDGED
 
 MOST_THRESHOLDS = 2
 Row = dict[str, Any]
@@ -54,7 +54,7 @@ def validation_size(
         )
     yield Text(said)
     widths = (
-        f"Closely means a {confidence_level * 100:g}% interval that is {constants.AUROC_WIDTH:g} wide for the AUROC"
+        f"Closely means a {as_percent(confidence_level)} interval that is {constants.AUROC_WIDTH:g} wide for the AUROC"
     )
     if len(metrics) > 1:
         widths += (
@@ -78,7 +78,7 @@ def _is_assumed(row: Row) -> bool:
 
 def _size(plan: Plan, key: str) -> str | Cell:
     if key not in plan.sizes:
-        return Cell(NOT_APPLICABLE, mark="quiet")
+        return INAPPLICABLE
     if (row := plan.sizes[key]) is None:
         return HIDDEN
     if row["patients"] is None:
@@ -88,7 +88,7 @@ def _size(plan: Plan, key: str) -> str | Cell:
 
 def _chance(plan: Plan, threshold: float) -> str | Cell:
     if threshold not in plan.gains:
-        return Cell("not judged", mark="quiet")
+        return NOT_JUDGED
     if (gain := plan.gains[threshold]) is None:
         return HIDDEN
     if (chance := gain.chance_not_best) is None:

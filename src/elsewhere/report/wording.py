@@ -13,6 +13,7 @@ Item = TypeVar("Item")
 WHO = {"all": "everyone", "cases": "cases", "non_cases": "non-cases"}
 HIDDEN = Cell(WITHHELD, mark="quiet")
 NOT_APPLICABLE = "not applicable"
+INAPPLICABLE, NOT_JUDGED = Cell(NOT_APPLICABLE, mark="quiet"), Cell("not judged", mark="quiet")
 NET_BENEFIT = (
     "Net benefit counts the cases that are treated, less the non-cases that are, weighted by the odds of the threshold."
 )
@@ -75,6 +76,11 @@ def counts_table(rows: Sequence[Sequence[str | Cell]], note: str, *more_columns:
     """Each row is a name, a `counts_row` and any more cells."""
     header = ["", "Patients", "Cases", "Non-cases", "Outcome rate", *more_columns]
     return Table("Patients and outcomes (TRIPOD+AI 20a and 21)", header, rows, note=note)
+
+
+def cut_short(rows: int, most: int) -> str:
+    """What to add to the note of a table that shows at `most` so many of its `rows`."""
+    return f" These are the first {most} of {rows:,} rows." if rows > most else ""
 
 
 def plural(amount: int, noun: str) -> str:

@@ -10,6 +10,7 @@ import polars as pl
 from elsewhere.arrays import Floats, Indices
 from elsewhere.data.cohort import Cohort
 from elsewhere.data.load import PatientRows
+from elsewhere.display import as_percent
 from elsewhere.errors import UsageError
 from elsewhere.findings import Finding
 from elsewhere.inputs import Event, MetricNames, Role, Thresholds
@@ -125,7 +126,7 @@ class Assessment(Result):
         if len(self.features) > FEATURES_SHOWN:
             shown += f" and {len(self.features) - FEATURES_SHOWN:,} more"
         nested = ", with the selection repeated in each resample" if self.nested else ""
-        return f"Performance by {self.design}{nested}; {self.confidence_level * 100:g}% intervals\nFeatures: {shown}"
+        return f"Performance by {self.design}{nested}; {as_percent(self.confidence_level)} intervals\nFeatures: {shown}"
 
     def table(self) -> pl.DataFrame:
         """Each metric with its interval.

@@ -8,6 +8,7 @@ import polars as pl
 
 from elsewhere.arrays import Floats
 from elsewhere.data.load import PatientRows, as_cohort
+from elsewhere.display import as_percent
 from elsewhere.errors import UsageError, check_choice
 from elsewhere.files import PathLike
 from elsewhere.findings import Finding
@@ -80,7 +81,8 @@ class Comparison(Result):
         str
             What the differences are over.
         """
-        heading = f"Differences (model minus versus) on {self.basis}, with {self.confidence_level * 100:g}% intervals"
+        level = as_percent(self.confidence_level)
+        heading = f"Differences (model minus versus) on {self.basis}, with {level} intervals"
         return f"{heading}\n{self.note}".rstrip()
 
     def table(self) -> pl.DataFrame:

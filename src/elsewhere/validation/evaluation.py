@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from elsewhere.arrays import Indices
+from elsewhere.display import as_percent
 from elsewhere.errors import UsageError, check_choice
 from elsewhere.findings import Finding
 from elsewhere.inputs import Thresholds
@@ -145,7 +146,7 @@ class Evaluation(Result, EvaluationPlots):
         rows = "weighted rows" if self.has_weights else "rows"
         heading = (
             f"Performance on {whole.size:,} {rows} of {self.source} "
-            f"({whole.cases:,} cases), with {self.confidence_level * 100:g}% intervals"
+            f"({whole.cases:,} cases), with {as_percent(self.confidence_level)} intervals"
         )
         if self.horizon is None:
             return heading

@@ -9,6 +9,7 @@ import polars as pl
 from elsewhere import constants
 from elsewhere.arrays import Floats
 from elsewhere.data.load import read_frame
+from elsewhere.display import as_percent
 from elsewhere.errors import DataError, UsageError, abridged
 from elsewhere.estimation.result import Estimate
 from elsewhere.files import PathLike
@@ -85,7 +86,7 @@ class Pooled(Result):
             What the intervals mean.
         """
         at = "" if self.horizon is None else f" at the horizon, {self.horizon:g}"
-        return f"Mean over sites and range for a new site{at}, as {self.confidence_level * 100:g}% intervals"
+        return f"Mean over sites and range for a new site{at}, as {as_percent(self.confidence_level)} intervals"
 
     def table(self) -> pl.DataFrame:
         """One line for each model and metric.
