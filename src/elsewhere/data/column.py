@@ -61,9 +61,14 @@ class NumberColumn:
     def __init__(self, values: Values | Nonzeros, where: str) -> None:
         self._values, self.where, self.is_sparse = values, where, isinstance(values, Nonzeros)
 
+    @property
+    def _held(self) -> Values:
+        """The values that are stored: all of them, or those that are not 0."""
+        return self._values.values if isinstance(self._values, Nonzeros) else self._values
+
     @cached_property
     def kind(self) -> Kind:
-        held = self._values.values if isinstance(self._values, Nonzeros) else self._values
+        held = self._held
         if held.dtype == np.bool_:
             return "binary"
         least, greatest = np.fmin.reduce(held, initial=0), np.fmax.reduce(held, initial=0)  # They pass over NaN.
@@ -75,7 +80,7 @@ class NumberColumn:
     @cached_property
     def nonzero_count(self) -> int:
         """Where they are few, the column keeps only them from then on: its dense form may be a copy."""
-        _ = self.kind
+        _ = self.kind  # It refuses an infinite value.
         if isinstance(self._values, Nonzeros):
             return len(self._values.rows)
         marks = self._values if self._values.dtype == np.bool_ else self._values != 0
@@ -86,7 +91,7 @@ class NumberColumn:
 
     def gaps(self) -> Bools | None:
         """The rows that are missing, or None if there are none."""
-        held = self._values.values if isinstance(self._values, Nonzeros) else self._values
+        held = self._held
         return np.isnan(self.values()) if held.dtype.kind == "f" and np.isnan(held.max(initial=0)) else None
 
     def values(self) -> Values:
@@ -100,7 +105,7 @@ class NumberColumn:
         return widen(self._values)
 
     def nonzeros(self) -> Nonzeros:
-        _ = self.nonzero_count
+        _ = self.nonzero_count  # It may leave only the non-zeros stored.
         return self._values if isinstance(self._values, Nonzeros) else Nonzeros.of(self._values)
 
     def as_numbers(self) -> "NumberColumn":

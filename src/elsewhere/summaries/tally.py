@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache, cached_property, reduce
-from itertools import chain, product
+from itertools import product
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -144,16 +144,21 @@ class Tallier:
         waiting: deque[tuple[Cohort, Future[_Sums]]] = deque()
         of_everyone, start = None if everyone is None else self._populations(everyone), 0
         with threadpool_limits(1, "blas"), ThreadPoolExecutor(BATCHES_AT_ONCE) as pool:
-            for cohort in chain(batches, [None]):
-                if cohort is not None:
-                    outcome, populations = of_everyone or self._populations(cohort)
-                    rows = slice(start, start + cohort.size) if of_everyone else slice(None)
-                    parts, start = [population.part(rows) for population in populations], start + cohort.size
-                    waiting.append((cohort, pool.submit(self._batch, cohort, outcome[rows], parts)))
-                while len(waiting) > (0 if cohort is None else BATCHES_AT_ONCE - 1):
-                    done, found = waiting.popleft()
-                    self._total.add(found.result())
-                    yield done
+            for cohort in batches:
+                outcome, populations = of_everyone or self._populations(cohort)
+                rows = slice(start, start + cohort.size) if of_everyone else slice(None)
+                parts = [population.part(rows) for population in populations]
+                waiting.append((cohort, pool.submit(self._batch, cohort, outcome[rows], parts)))
+                start += cohort.size
+                if len(waiting) >= BATCHES_AT_ONCE:
+                    yield self._added(*waiting.popleft())
+            while waiting:
+                yield self._added(*waiting.popleft())
+
+    def _added(self, batch: Cohort, sums: Future[_Sums]) -> Cohort:
+        """The batch, once its sums are in the total."""
+        self._total.add(sums.result())
+        return batch
 
     def tallies(self) -> Tallies:
         sums, values = self._total.sums, self._total.score_values
