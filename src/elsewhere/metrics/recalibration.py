@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from elsewhere.arrays import Floats
+from elsewhere.display import as_percent
 from elsewhere.errors import DataError, check_choice
 from elsewhere.metrics.calibration import fit_line, fit_shift
 from elsewhere.metrics.measured import Undefined
@@ -118,9 +119,10 @@ class Recalibration:
 
     def __str__(self) -> str:
         lines = [self.formula()]
+        level = as_percent(self.confidence_level)
         for name, limits in (("Intercept", self.intercept_interval), ("Slope", self.slope_interval)):
             if limits is not None:
-                lines.append(f"{name}: {self.confidence_level * 100:g}% interval {limits[0]:.4f} to {limits[1]:.4f}")
+                lines.append(f"{name}: {level} interval {limits[0]:.4f} to {limits[1]:.4f}")
         return "\n".join([*lines, self.advice] if self.advice else lines)
 
 
