@@ -83,7 +83,7 @@ def test_a_paired_difference_is_that_of_the_survival_package():
     without_bessel = found["standard_error"] * np.sqrt(1 - 1 / ROWS.height)
     assert (found["difference"], without_bessel) == pytest.approx(R["paired", "harrell_c"], abs=1e-6)
     assert {"scaled_brier_observed", *TIME_METRICS} <= set(result.table()["metric"])
-    assert set(result.table()["test"]) == {"Wald"}
+    assert set(result.table()["test"]) == {"Wald", "score"}
 
 
 def test_differences_bands_and_scores_have_the_jackknifes_errors():

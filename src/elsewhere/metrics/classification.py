@@ -32,7 +32,14 @@ def _ratio(weighted: Weighted, threshold: float, numerator: Cells, denominator: 
         raise Undefined(empty)
     value = float((cells * numerator).sum()) / base
     effect = (np.array(numerator) - value * np.array(denominator)) / base
-    return Measured(weighted.sample, value, lambda level, outcome: effect.take(2 * outcome + (level < flagged)), base)
+    of_non_case, of_case = (if_flagged - if_not for if_not, if_flagged in numerator)
+    return Measured(
+        weighted.sample,
+        value,
+        lambda level, outcome: effect.take(2 * outcome + (level < flagged)),
+        base,
+        flag_effects=None if np.diff(denominator).any() else (of_non_case, of_case),
+    )
 
 
 def _proportion(numerator: Cells, denominator: Cells, empty: str = "") -> Callable[[Weighted, float], Measured]:

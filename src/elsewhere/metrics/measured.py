@@ -25,6 +25,8 @@ class Measured:
     `share` is the part of the sample that a proportion rests on, such as the cases for sensitivity. `mean_slope` is
     the metric's derivative in the mean prediction. So `mean_slope * (prediction - mean prediction)` is the part of a
     row's influence that is known even if the row is censored. A net benefit has `stakes`, for its interval.
+    `flag_effects` are what flagging a non-case, and a case, adds to the numerator of a threshold metric whose
+    denominator it leaves alone. They give the interval for a difference between two models.
 
     A metric of the follow-up times has no `formula`. It gives its `sampled_influence` outright, as `of_rows`.
     """
@@ -37,6 +39,7 @@ class Measured:
     mean_slope: float = 0.0
     of_rows: Floats | None = field(default=None, repr=False)
     stakes: Stakes | None = None
+    flag_effects: tuple[float, float] | None = None
 
     def influence(self, rows: Indices | Bools | slice | None = None) -> Floats:
         """One value for each of `rows`, or for every row; zeros if the metric is undefined.

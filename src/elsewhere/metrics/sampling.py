@@ -59,7 +59,7 @@ class Sampling:
     def counts(self) -> tuple[int, int]:
         """The non-cases and cases that have weight."""
         is_whole = self.size == self.outcome.size and self.censoring_weights is None
-        outcome = self.outcome if is_whole else self.outcome[self._class_shares > 0]
+        outcome = self.outcome if is_whole else self.outcome[self.class_shares > 0]
         cases = int(np.count_nonzero(outcome))
         return outcome.size - cases, cases
 
@@ -73,12 +73,12 @@ class Sampling:
         """Kish's effective numbers of non-cases and cases."""
         if self.counts_alike:
             return self.counts
-        cases = self._class_shares[self.outcome]
-        return _kish(self._class_shares * ~self.outcome), _kish(cases)
+        cases = self.class_shares[self.outcome]
+        return _kish(self.class_shares * ~self.outcome), _kish(cases)
 
     @cached_property
     def effective_size(self) -> float:
-        return self.outcome.size if self.counts_alike else _kish(self._class_shares)
+        return self.outcome.size if self.counts_alike else _kish(self.class_shares)
 
     @cached_property
     def units(self) -> int:
@@ -114,7 +114,8 @@ class Sampling:
         return np.broadcast_to(1 / size, size) if self.weights is None else self.weights / self.weights.sum()
 
     @cached_property
-    def _class_shares(self) -> Floats:
+    def class_shares(self) -> Floats:
+        """Each row's weight in its class, which is 0 if the class is unknown."""
         return self._shares if self.censoring_weights is None else self._shares * self.censoring_weights
 
     @cached_property

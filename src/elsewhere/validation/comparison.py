@@ -14,6 +14,7 @@ from elsewhere.files import PathLike
 from elsewhere.findings import Finding
 from elsewhere.findings.validation import UNDEFINED_METRIC
 from elsewhere.inputs import Competing, Event, Frame, MetricNames, Predictions, Role, Thresholds
+from elsewhere.metrics.discordance import Discordance
 from elsewhere.metrics.intervals import ROUNDING, critical_value, two_sided_p
 from elsewhere.metrics.measured import Measured
 from elsewhere.metrics.metric_estimate import MetricEstimate
@@ -202,14 +203,9 @@ def compare(
         for name, one in measured.items():
             estimates[name].append(MetricEstimate(metric, one.value, reason=one.reason))
         for model, other in pairs_of[metric]:
-            row = pair_labels(model, other, metric)
-            ours, theirs = measured[model], measured[other]
-            if ours.value is None or theirs.value is None:
-                row["reason"] = ours.reason or theirs.reason
-            else:
-                paired = influence[model] - influence[other]
-                row |= _test(metric, ours.value - theirs.value, paired, ours.share, sampling, z)
-            rows[model, other].append(row)
+            paired = influence[model] - influence[other]
+            tested = _test(metric, measured[model], measured[other], paired, sampling, z)
+            rows[model, other].append(pair_labels(model, other, metric) | tested)
     findings = [*cohort.findings, *metric_findings(chosen), *size_findings(sampling)]
     findings += [finding for name, found in estimates.items() for finding in undefined_findings(found, name)]
     asked = [metric for metric in offered if metrics is not None or metric.threshold is not None]
@@ -248,19 +244,42 @@ def _influence_by_row(measured: Measured, weighted: Weighted) -> Floats:
 
 
 def _test(
-    metric: Metric, difference: float, influence: Floats, share: float, sampling: Sampling, z: float
+    metric: Metric, ours: Measured, theirs: Measured, influence: Floats, sampling: Sampling, z: float
 ) -> dict[str, object]:
-    error = sampling.standard_error(metric, influence)
+    """`influence` is each row's on the difference."""
+    if ours.value is None or theirs.value is None:
+        return {"reason": ours.reason or theirs.reason}
+    difference, error = ours.value - theirs.value, sampling.standard_error(metric, influence)
     if error is None or error < ROUNDING < abs(difference):
         return {"difference": difference, "reason": "there are too few rows for an interval"}
     knows_classes = sampling.censoring_weights is None
-    test = "DeLong" if metric.name == "auroc" and knows_classes else "Wald"
-    if metric.name in MCNEMAR_METRICS and knows_classes:
-        test, p_value = "McNemar", _mcnemar(metric, difference, influence, share, sampling)
+    if discordance := _discordance(metric, ours, theirs, error, sampling):
+        test, p_value, (lower, upper) = "score", discordance.p_value, discordance.limits(z)
     else:
+        test = "DeLong" if metric.name == "auroc" and knows_classes else "Wald"
         p_value = 1.0 if error < ROUNDING else two_sided_p(difference / error)
-    limits = {"lower": difference - z * error, "upper": difference + z * error}
+        lower, upper = difference - z * error, difference + z * error
+    if metric.name in MCNEMAR_METRICS and knows_classes:
+        test, p_value = "McNemar", _mcnemar(metric, difference, influence, ours.share, sampling)
+    limits = {"lower": lower, "upper": upper}
     return {"difference": difference, **limits, "p_value": p_value, "standard_error": error, "test": test}
+
+
+def _discordance(
+    metric: Metric, ours: Measured, theirs: Measured, error: float, sampling: Sampling
+) -> Discordance | None:
+    """None unless the difference is a mean over patients' flags, and for two models that are one and the same."""
+    if metric.threshold is None or ours.flag_effects is None:
+        return None
+    by_ours, by_theirs = (each.level < each.flagged(metric.threshold) for each in (ours.sample, theirs.sample))
+    if np.array_equal(ours.sample.level, theirs.sample.level) and np.array_equal(by_ours, by_theirs):
+        return None
+    # Each class has three cells: flagged by their model alone, by both or neither, and by ours alone.
+    cells = 3 * sampling.outcome + 1 + by_ours - by_theirs
+    weights = np.bincount(cells, sampling.class_shares, minlength=6).astype(float, copy=False).reshape(2, 3)
+    values, counted = np.outer(ours.flag_effects, [-1.0, 0.0, 1.0]), np.flatnonzero(ours.flag_effects)
+    patients = min(sum(sampling.effective_counts[each] for each in counted), sampling.units)
+    return Discordance.of(values[counted].ravel(), weights[counted].ravel(), error, patients)
 
 
 def _mcnemar(metric: Metric, difference: float, influence: Floats, share: float, sampling: Sampling) -> float:
