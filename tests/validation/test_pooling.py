@@ -1,9 +1,13 @@
 import numpy as np
 import polars as pl
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.special import expit, logit
 
 import elsewhere as ew
-from elsewhere.validation.pooling import random_effects
+from elsewhere.metrics.registry import metric_named
+from elsewhere.validation.random_effects import SiteValues, fitted, random_effects
 
 
 def sites(values, errors, metric="auroc"):
@@ -76,3 +80,46 @@ def test_estimates_from_one_cohort_pool_to_less_certainty_than_independent_ones(
     shared, independent = ew.pool(result).table(), ew.pool(result.table().drop("internal", "verdict")).table()
     assert shared["metric", "threshold", "sites"].rows() == [("auroc", None, 6), ("sensitivity", 0.3, 6)]
     assert (shared["standard_error"] > 1.2 * independent["standard_error"]).all()
+
+
+def small_sites(rng, count, size):
+    """Alike, with about 7% cases, of whom the threshold of 2% misses one in twenty."""
+    risk = expit(rng.normal(-3, 1, count * size))
+    return pl.DataFrame({"y": rng.random(len(risk)) < risk, "p": risk, "site": np.arange(len(risk)) % count})
+
+
+def test_sites_that_missed_no_case_do_not_carry_the_mean():
+    rng = np.random.default_rng(0)
+    options = {"outcome": "y", "predictions": "p", "metrics": ["net_benefit_over_all@0.02", "sensitivity@0.02"]}
+    truth = ew.evaluate(small_sites(rng, 1, 400_000), **options).table()["estimate"].to_numpy()
+    tables = [ew.pool(ew.evaluate(small_sites(rng, 10, 200), by="site", **options)).table() for _ in range(40)]
+    estimates, lower, upper = np.array([table["estimate", "lower", "upper"].to_numpy().T for table in tables]).swapaxes(
+        0, 1
+    )
+    assert (np.abs(estimates.mean(axis=0) - truth) < 0.5 * estimates.std(axis=0)).all()
+    assert (((lower < truth) & (truth < upper)).mean(axis=0) >= 0.85).all()
+
+
+def test_net_benefits_are_weighted_by_size_or_else_equally(rows):
+    table = ew.pool(sites([0.0, 0.01, 0.05], [0.0, 0.001, 0.04], "net_benefit@0.1")).table()
+    assert table["estimate", "sites"].row(0) == pytest.approx((0.02, 3))
+    unequal = pl.concat([rows.with_columns(site=pl.lit("large")), rows.head(300).with_columns(site=pl.lit("small"))])
+    result = ew.evaluate(unequal, outcome="y", predictions="p", by="site", metrics="net_benefit@0.3")
+    assert ew.pool(result).table()["estimate"].item() == pytest.approx(result.table()["estimate"][0])
+
+
+def test_proportions_of_large_sites_pool_as_their_log_odds_do():
+    values, errors = np.array([0.6, 0.7, 0.85, 0.9]), np.array([0.004, 0.003, 0.003, 0.002])
+    expected = random_effects(logit(values), np.diag((errors / (values * (1 - values))) ** 2))
+    found = ew.pool(sites(values, errors, "sensitivity@0.1")).table()
+    assert found["estimate", "tau"].row(0) == pytest.approx((expit(expected.mean), expected.tau), rel=1e-3)
+
+
+@given(st.lists(st.tuples(st.floats(0, 1), st.sampled_from([1, 3, 20, 5000])), min_size=2, max_size=8))
+def test_any_counts_give_a_proportion_among_the_sites_own(drawn):
+    shares, sizes = np.array(drawn).T
+    values = np.round(shares * sizes) / sizes
+    fit = fitted(metric_named("ppv@0.1"), SiteValues(values, np.diag(values * (1 - values) / sizes), sizes))
+    margin = 0.5 / sizes.sum() + 1e-6
+    assert values.min() - margin <= expit(fit.mean) <= values.max() + margin
+    assert 0 < fit.standard_error < np.inf

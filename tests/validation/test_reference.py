@@ -10,7 +10,7 @@ from sklearn.linear_model import LogisticRegression
 
 import elsewhere as ew
 from elsewhere.validation.likelihood import information_criteria
-from elsewhere.validation.pooling import random_effects
+from elsewhere.validation.random_effects import random_effects
 
 R = json.loads((Path(__file__).parent / "reference" / "answers.json").read_text())
 

@@ -16,12 +16,12 @@ from elsewhere.files import PathLike
 from elsewhere.findings import Finding
 from elsewhere.findings.validation import FEW_SITES, NO_POOLED_VALUE, SITE_LEFT_OUT
 from elsewhere.inputs import Frame
-from elsewhere.metrics.intervals import ROUNDING, critical_value
+from elsewhere.metrics.intervals import critical_value
 from elsewhere.metrics.registry import Metric, metric_named
-from elsewhere.metrics.sample import logit
 from elsewhere.results import Result
 from elsewhere.validation.evaluation import Evaluation
 from elsewhere.validation.groups import MISSING
+from elsewhere.validation.random_effects import NET_BENEFITS, SiteValues, fitted, poolable
 from elsewhere.weighting.logistic import expit
 
 SCHEMA = {
@@ -39,15 +39,6 @@ SCHEMA = {
     "reason": pl.String,
 }
 NEEDED = ("site", "model", "metric", "estimate", "standard_error")
-
-
-@dataclass(frozen=True)
-class RandomEffects:
-    """The mean over sites with its standard error, and `tau`, the standard deviation between sites."""
-
-    mean: float
-    standard_error: float
-    tau: float
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -135,7 +126,7 @@ def pool(result: Estimate | Evaluation | PathLike | Frame, *, confidence_level: 
     for (model, name, threshold), sites in table.group_by("model", "metric", "threshold", maintain_order=True):
         metric = metric_named(name if threshold is None or "@" in name else f"{name}@{threshold!r}")
         answered = sites.filter(pl.col("estimate").is_not_null())
-        values, errors = answered["estimate"].to_numpy(), answered["standard_error"].fill_null(0).to_numpy()
+        values, errors = answered["estimate"].to_numpy(), answered["standard_error"].to_numpy()
         if (errors < 0).any() or (values < metric.range[0]).any() or (values > metric.range[1]).any():
             raise DataError(
                 f"An estimate of {name} is outside {metric.range}, or its standard error is negative. "
@@ -145,9 +136,9 @@ def pool(result: Estimate | Evaluation | PathLike | Frame, *, confidence_level: 
             covariance = result.covariance(metric.key, model)
         else:
             covariance = np.diag(errors**2)
-        values, covariance = _scaled(metric, values, covariance, answered["size"].to_numpy())
-        usable = np.diag(covariance) > 0
-        pooled = _pooled(metric, values[usable], covariance[np.ix_(usable, usable)], level)
+        measured = SiteValues(values, covariance, answered["size"].to_numpy())
+        usable = poolable(metric, measured)
+        pooled = _pooled(metric, measured.take(usable), level)
         rows.append({"model": model, "metric": metric.name, "threshold": metric.threshold, **pooled})
         if "reason" in pooled:
             findings.append(NO_POOLED_VALUE(reason=str(pooled["reason"]), statistic=metric.key, model=model))
@@ -158,43 +149,8 @@ def pool(result: Estimate | Evaluation | PathLike | Frame, *, confidence_level: 
     return Pooled(tuple(rows), tuple(findings), level, next(iter(table["horizon"]), None))
 
 
-def random_effects(values: Floats, covariance: Floats) -> RandomEffects:
-    """Fits values ~ Normal(mean, covariance + tau² I) by restricted maximum likelihood.
-
-    The standard error is Hartung and Knapp's, but never less than the plain one.
-    """
-    from scipy.optimize import brentq
-
-    variances, axes = np.linalg.eigh(covariance)
-    variances = np.maximum(variances, 1e-12 * variances[-1])
-    rotated, ones = values @ axes, axes.sum(axis=0)
-
-    def fit(between: float) -> tuple[Floats, float, float, Floats]:
-        weights = 1 / (variances + between)
-        precision = float(weights @ ones**2)
-        mean = float(weights @ (ones * rotated)) / precision
-        return weights, precision, mean, rotated - mean * ones
-
-    def deviance(between: float) -> float:
-        weights, precision, _, residuals = fit(between)
-        return float(np.log(precision) - np.log(weights).sum() + weights @ residuals**2)
-
-    def slope(between: float) -> float:
-        weights, precision, _, residuals = fit(between)
-        return float(weights.sum() - weights**2 @ (ones**2 / precision + residuals**2))
-
-    # The likelihood can have several peaks, so each change of slope on a wide grid is followed up.
-    grid = np.append(0, np.geomspace(1e-8, 10, 100) * (np.ptp(values) ** 2 + variances[-1]))
-    falling = np.array([slope(between) < 0 for between in grid])
-    peaks = [brentq(slope, grid[at], grid[at + 1], xtol=1e-300) for at in np.flatnonzero(falling[:-1] & ~falling[1:])]
-    between = min([0.0, *peaks], key=deviance)
-    weights, precision, mean, residuals = fit(between)
-    inflation = max(float(weights @ residuals**2) / (values.size - 1), 1)
-    return RandomEffects(mean, (inflation / precision) ** 0.5, between**0.5)
-
-
 def _site_table(result: Estimate | Evaluation | PathLike | Frame) -> pl.DataFrame:
-    """The needed columns, with `threshold`, `horizon` and the `size` that a proportion of 0 or 1 rests on."""
+    """The needed columns, with `threshold`, `horizon` and the `size` that a value rests on, where that is known."""
     if isinstance(result, Evaluation):
         if len({group.by for group in result.groups}) != 2:
             raise UsageError("Pooling needs an evaluation by one column, the site. Pass by=<that column> to evaluate.")
@@ -203,6 +159,10 @@ def _site_table(result: Estimate | Evaluation | PathLike | Frame) -> pl.DataFram
     elif isinstance(result, Estimate):
         follow_up = result.cohort.follow_up
         table = result.table().with_columns(horizon=pl.lit(follow_up.horizon if follow_up else None))
+        # A net benefit rests on all of a site's patients.
+        patients = {each.target.site: each.target.size for each in result.estimates if each.target.subgroup is None}
+        size = pl.col("site").replace_strict(patients, return_dtype=pl.Float64)
+        table = table.with_columns(size=pl.when(pl.col("metric").is_in(NET_BENEFITS)).then(size))
     else:
         table = read_frame(result).drop("size", strict=False)
         if {"internal", "verdict"} <= set(table.columns):
@@ -229,31 +189,15 @@ def _site_table(result: Estimate | Evaluation | PathLike | Frame) -> pl.DataFram
     return table.with_columns(pl.when(pl.col(numbers).is_finite()).then(pl.col(numbers)))
 
 
-def _scaled(metric: Metric, values: Floats, covariance: Floats, sizes: Floats) -> tuple[Floats, Floats]:
-    """On the scale where sites' values are closest to normal. A value that has no place there gets no variance."""
-    if metric.scale in ("logit", "proportion"):
-        inside = (values > ROUNDING) & (values < 1 - ROUNDING)
-        derivative = inside / np.maximum(values * (1 - values), ROUNDING)
-        # A proportion of 0 or 1 gains half a row on either side, as leaving it out would bias the mean.
-        edge = ~inside & (sizes > 0)
-        values = np.where(edge, (values * sizes + 0.5) / (sizes + 1), values)
-        added = np.where(edge, 2 + 1 / (sizes + 0.5), 0)
-        return logit(values), covariance * np.outer(derivative, derivative) + np.diag(added)
-    if metric.scale == "log":
-        derivative = (values > ROUNDING) / np.maximum(values, ROUNDING)
-        return np.log(np.maximum(values, ROUNDING)), covariance * np.outer(derivative, derivative)
-    return values, covariance
-
-
-def _pooled(metric: Metric, values: Floats, covariance: Floats, confidence_level: float) -> dict[str, object]:
+def _pooled(metric: Metric, measured: SiteValues, confidence_level: float) -> dict[str, object]:
     from scipy.special import stdtrit
 
-    sites, tail = values.size, (1 + confidence_level) / 2
+    sites, tail = measured.values.size, (1 + confidence_level) / 2
     if metric.scale == "distance":
         return {"reason": "noise inflates each site's calibration error, so their mean would be too high"}
     if sites < 2:
         return {"sites": sites, "reason": "fewer than two sites have a value"}
-    fit = random_effects(values, covariance)
+    fit = fitted(metric, measured)
     inverses: dict[str, Callable[[Floats], Floats]] = {"logit": expit, "proportion": expit, "log": np.exp}
 
     def back(shift: float) -> float:
