@@ -33,6 +33,7 @@ from elsewhere.inputs import Competing, Event, Frame, Predictions, Role
 from elsewhere.metrics.points import PointsScale
 from elsewhere.outcomes import Binary, Classes, Outcome, TimeToEvent
 from elsewhere.precision import widen
+from elsewhere.weighting.sampling import fingerprint_factors
 
 # A small number, a decimal or a date. The long whole numbers that name OMOP covariates are not among them.
 CELL_LIKE = re.compile(r"-?\d{1,3}|-?\d*([./,-]\d+)+")
@@ -354,7 +355,7 @@ class Cohort:
             A row's number does not depend on where the row stands.
         """
         found = [self.find(name) for name in names]
-        factors = dict(zip(found, np.random.default_rng(0).uniform(1, 2, len(found)), strict=True))
+        factors = dict(zip(found, fingerprint_factors(len(found)), strict=True))
         total = np.zeros(self.size)
         for name in (name for name in factors if name in self.predictions):
             total += factors[name] * self.predictions[name]

@@ -30,7 +30,7 @@ from elsewhere.requests.surrogates.learning import Surrogate, SurrogateFitter, l
 from elsewhere.requests.surrogates.scores import unexplained_by
 from elsewhere.summaries.term_values import TermCalculator
 from elsewhere.summaries.terms import Flag, Logit, Missing, Part, Risk, Score, Term, Value, columns_of
-from elsewhere.weighting.sampling import evenly, fingerprints, ordered
+from elsewhere.weighting.sampling import evenly, fingerprint_factors, ordered
 
 SAMPLE_ROWS, SAMPLE_ROWS_PER_FEATURE = 16_000, 40
 MOST_TABLE_TERMS = 600  # Judgement. Where no budget is given, the most terms that describe the features that matter.
@@ -65,8 +65,8 @@ class TermChooser:
         cohort, size = self.cohort, max(SAMPLE_ROWS, SAMPLE_ROWS_PER_FEATURE * len(self.pool))
         linear = [term for feature in self.pool for term in feature.linear_terms()]
         risk = np.sum([cohort.predictions[name] for name in sorted(cohort.predictions)], axis=0)
-        order = ordered(risk, lambda: fingerprints(TermCalculator(cohort, {}).values(linear).values))
-        return evenly(order, size)
+        fingerprint = list(map(Part, fingerprint_factors(len(linear)), linear))
+        return evenly(ordered(risk, lambda: TermCalculator(cohort, {}).total(fingerprint)), size)
 
     def learner(self) -> SurrogateFitter:
         sample = self.cohort.take(self._sampled)
@@ -203,10 +203,9 @@ class TermChooser:
     def missing_terms(self, terms: Sequence[Term]) -> list[Term]:
         """A count of missing values for each described column that has some."""
         described = set(columns_of(terms, self.scores))
-        first = [feature.linear_terms()[:1] for feature in self.pool if feature.name in described]
-        heads = [term for found in first for term in found]
-        absent = TermCalculator(self.cohort, {}).values(heads).undefined.sums(np.ones(self.cohort.size))
-        return [Missing(name) for name, count in zip(columns_of(heads, {}), absent, strict=True) if count]
+        missing = [Missing(feature.name) for feature in self.pool if feature.name in described]
+        counts = TermCalculator(self.cohort, {}).sums(missing, np.ones((self.cohort.size, 1)))
+        return [term for term, (count,) in zip(missing, counts, strict=True) if count]
 
 
 def default_budget(cohort: Cohort) -> int:

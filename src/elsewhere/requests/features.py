@@ -8,11 +8,13 @@ from functools import cached_property
 from itertools import product
 
 import numpy as np
+import polars as pl
 from numpy.typing import ArrayLike
 
 from elsewhere import constants
 from elsewhere.arrays import Bools, Floats, Indices
 from elsewhere.data.cohort import Cohort
+from elsewhere.data.column import coded_labels
 from elsewhere.errors import DataError
 from elsewhere.summaries.column_checks import MISSING_CODES
 from elsewhere.summaries.terms import LOGIT_LIMIT, Band, Flag, Level, Square, Term, Value, caseless
@@ -53,7 +55,8 @@ class Feature:
 
     @cached_property
     def distinct(self) -> Floats:
-        return self.sorted_values[np.diff(self.sorted_values, prepend=-np.inf) > 0]
+        values = self.sorted_values
+        return np.append(values[:1], values[1:][values[1:] > values[:-1]])
 
     @cached_property
     def spread(self) -> float:
@@ -63,8 +66,10 @@ class Feature:
     @cached_property
     def level_counts(self) -> dict[str, int]:
         """A text column's levels, the commonest first, each in its commonest spelling."""
-        labels = self.cohort.labels(self.name).rename("label").drop_nulls()
-        counts = labels.value_counts().sort("count", "label", descending=[True, False])
+        labels, places = coded_labels(self.cohort.column(self.name))
+        counts = pl.DataFrame({"label": labels, "count": np.bincount(places, minlength=len(labels))}).drop_nulls()
+        counts = counts.group_by("label").sum().filter(pl.col("count") > 0)
+        counts = counts.sort("count", "label", descending=[True, False])
         spellings, found = dict[str, str](), Counter[str]()
         for label, count in counts.head(4 * MAX_LEVELS).iter_rows():
             found[spellings.setdefault(caseless(label), label)] += count

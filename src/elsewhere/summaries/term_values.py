@@ -86,7 +86,7 @@ class TermCalculator:
 
     def sums(self, terms: Sequence[Term], groups: Floats) -> Floats:
         """Each term's sum (terms, k) under each column of `groups` (rows, k), holding few terms at a time."""
-        values, _, others = self._whole_columns(terms)
+        values, _, others = self._whole_columns(terms, only_sparse=True)
         total = Columns(values, self.cohort.size, len(terms)).sums(groups)
         for at in others:
             vector = self.vector(terms[at])
@@ -234,7 +234,8 @@ def _without_gaps(matrix: Matrix) -> tuple[Matrix, Matrix | None]:
     if not sparse.issparse(matrix):
         if not np.isnan(matrix.sum()):
             return matrix, None
-        return np.nan_to_num(matrix), sparse.csc_array(np.isnan(matrix), dtype=float)
+        gaps = np.isnan(matrix)
+        return np.where(gaps, 0.0, matrix), sparse.csc_array(gaps, dtype=float)
     if not np.isnan(matrix.data.sum()):
         return matrix, None
     filled, gaps = matrix.copy(), matrix.copy()

@@ -1,20 +1,24 @@
 """Samples of rows that do not depend on the order in which the rows came."""
 
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from elsewhere.arrays import Floats, Indices
-from elsewhere.weighting.columns import Columns
+
+if TYPE_CHECKING:  # Reading rows should not have to import SciPy.
+    from elsewhere.weighting.columns import Columns
 
 
-def fingerprints(columns: Columns) -> Floats:
-    """A number for each row that is the same for equal rows, and almost never for others.
+def fingerprint_factors(count: int) -> Floats:
+    """A row's fingerprint is the sum of its values times these. It is the same for equal rows, and almost never for
+    others."""
+    return np.random.default_rng(0).uniform(1, 2, count)
 
-    This is for terms that have been worked out. `Cohort.fingerprints` does the same for a cohort's own columns, text
-    included, without making a matrix of them.
-    """
-    return columns.times(np.random.default_rng(0).uniform(1, 2, columns.width))
+
+def fingerprints(columns: "Columns") -> Floats:
+    return columns.times(fingerprint_factors(columns.width))
 
 
 def ordered(values: Floats, tie_breaker: Callable[[], Floats]) -> Indices:
