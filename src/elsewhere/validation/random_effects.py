@@ -47,7 +47,7 @@ class SiteValues:
     def with_variances(self, variances: Floats) -> Floats:
         """The covariance, with the same correlations."""
         factors = np.sqrt(variances / np.where(self.variances > 0, self.variances, np.inf))
-        covariance = self.covariance * np.outer(factors, factors)
+        covariance: Floats = self.covariance * np.outer(factors, factors)
         np.fill_diagonal(covariance, variances)
         return covariance
 
