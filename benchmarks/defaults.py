@@ -3,7 +3,7 @@
 import tempfile
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import polars as pl
@@ -97,8 +97,7 @@ def rows(scale: float) -> Iterator[Comparison]:
         for rows in (internal.head(5000), internal):
             regression = partial(ew.request, rows.drop("boosted"), outcome="y", predictions="logistic")
             yield Comparison(f"`request` for the logistic model, {len(rows):,} rows", measure(regression))
-            requests = []
-            asking = measure(lambda rows=rows, made=requests: made.append(ew.request(rows, **MODELS)), 1)
-            yield Comparison(f"`request` for both models, {len(rows):,} rows", asking)
-            yield from _at_one_size(rows, _site(requests[0], 0), Path(folder))
-    yield from (replace(row, work=f"`estimate`, {row.work}") for row in _growth(internal, requests[0]))
+            request = cache(partial(ew.request, rows, **MODELS))  # It is slow, so the one that is timed is kept.
+            yield Comparison(f"`request` for both models, {len(rows):,} rows", measure(request, 1))
+            yield from _at_one_size(rows, _site(request(), 0), Path(folder))
+    yield from (replace(row, work=f"`estimate`, {row.work}") for row in _growth(internal, request()))
