@@ -33,6 +33,7 @@ def test_two_proportions_get_tangos_interval(only_first, only_second, alike):
 
 @pytest.mark.parametrize("seen", [[0, 9, 80, 2, 0], [1, 9, 80, 0, 3], [0, 0, 50, 4, 0]])
 @pytest.mark.parametrize("difference", [-0.05, 0.0, 0.08])
+@pytest.mark.filterwarnings("ignore:Values in x were outside bounds")  # From the reference, in SciPy 1.13.
 def test_the_statistic_has_the_variance_of_the_likeliest_shares(seen, difference):
     values, size = np.array([-1, -0.25, 0, 0.25, 1]), sum(seen)
     shares = np.array(seen) / size
