@@ -17,6 +17,7 @@ from elsewhere.metrics.intervals import ROUNDING, critical_value
 from elsewhere.metrics.registry import Metric, Models, check_thresholds, metric_named
 from elsewhere.metrics.tables import floats_with_limits
 
+NET_BENEFITS = ("net_benefit", "net_benefit_over_all")
 GAINS = ("over_none", "over_all")
 CHOICE_COLUMNS: dict[str, type] = {
     "threshold": float,

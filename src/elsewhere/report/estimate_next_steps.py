@@ -7,6 +7,7 @@ import numpy as np
 
 from elsewhere import constants
 from elsewhere.display import as_percent
+from elsewhere.metrics.choice import NET_BENEFITS
 from elsewhere.metrics.recalibration import Recalibration
 from elsewhere.metrics.registry import Metric, metric_named
 from elsewhere.report.advice import Advice, IntervalEstimate
@@ -22,7 +23,6 @@ from elsewhere.weighting.logistic import expit, logit
 
 MOST_PLANNED, MOST_BEFORE_AND_AFTER = 12, 3
 CORRECTED = ("calibration_in_the_large", "calibration_slope", "scaled_brier_observed")
-NET_BENEFITS = ("net_benefit", "net_benefit_over_all")
 CORRECTED_AT_THRESHOLD = ("sensitivity", "specificity", *NET_BENEFITS)
 
 

@@ -16,12 +16,13 @@ from elsewhere.files import PathLike
 from elsewhere.findings import Finding
 from elsewhere.findings.validation import FEW_SITES, NO_POOLED_VALUE, SITE_LEFT_OUT
 from elsewhere.inputs import Frame
+from elsewhere.metrics.choice import NET_BENEFITS
 from elsewhere.metrics.intervals import critical_value
 from elsewhere.metrics.registry import Metric, metric_named
 from elsewhere.results import Result
 from elsewhere.validation.evaluation import Evaluation
 from elsewhere.validation.groups import MISSING
-from elsewhere.validation.random_effects import NET_BENEFITS, SiteValues, fitted, poolable
+from elsewhere.validation.random_effects import SiteValues, fitted, poolable
 from elsewhere.weighting.logistic import expit
 
 SCHEMA = {

@@ -10,12 +10,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from elsewhere.arrays import Bools, Floats
+from elsewhere.metrics.choice import NET_BENEFITS
 from elsewhere.metrics.intervals import ROUNDING
 from elsewhere.metrics.registry import Metric
 from elsewhere.metrics.sample import logit
 from elsewhere.weighting.logistic import expit
 
-NET_BENEFITS = ("net_benefit", "net_benefit_over_all")
 MAX_ITERATIONS = 200
 
 
