@@ -33,12 +33,13 @@ def _ratio(weighted: Weighted, threshold: float, numerator: Cells, denominator: 
     value = float((cells * numerator).sum()) / base
     effect = (np.array(numerator) - value * np.array(denominator)) / base
     of_non_case, of_case = (if_flagged - if_not for if_not, if_flagged in numerator)
+    has_fixed_denominator = all(if_flagged == if_not for if_not, if_flagged in denominator)
     return Measured(
         weighted.sample,
         value,
         lambda level, outcome: effect.take(2 * outcome + (level < flagged)),
         base,
-        flag_effects=None if np.diff(denominator).any() else (of_non_case, of_case),
+        flag_effects=(of_non_case, of_case) if has_fixed_denominator else None,
     )
 
 

@@ -25,8 +25,9 @@ class Measured:
     `share` is the part of the sample that a proportion rests on, such as the cases for sensitivity. `mean_slope` is
     the metric's derivative in the mean prediction. So `mean_slope * (prediction - mean prediction)` is the part of a
     row's influence that is known even if the row is censored. A net benefit has `stakes`, for its interval.
-    `flag_effects` are what flagging a non-case, and a case, adds to the numerator of a threshold metric whose
-    denominator it leaves alone. They give the interval for a difference between two models.
+    `flag_effects` say how much a threshold metric's numerator changes when a non-case is flagged, and when a case is.
+    They give the interval for a difference between two models. A metric whose denominator depends on who is flagged,
+    such as the PPV, has none.
 
     A metric of the follow-up times has no `formula`. It gives its `sampled_influence` outright, as `of_rows`.
     """

@@ -17,10 +17,10 @@ from elsewhere.report.page import Block, Card, Cell, Listing, Table, Text
 from elsewhere.report.records import AdviceRecord
 from elsewhere.report.wording import (
     HIDDEN,
-    INAPPLICABLE,
     MEANINGS,
     NET_BENEFIT,
-    NOT_JUDGED,
+    NOT_APPLICABLE_CELL,
+    NOT_JUDGED_CELL,
     named_or_counted,
     place,
 )
@@ -92,10 +92,10 @@ def _cells(record: AdviceRecord, thresholds: int) -> list[str | Cell]:
     grounds = record.grounds
     ranking: Cell = HIDDEN if grounds.auroc is None else Cell(*with_limits(grounds.auroc))
     if not grounds.is_split:
-        ranking = NOT_JUDGED
+        ranking = NOT_JUDGED_CELL
     if grounds.is_points:
-        return [ranking, *[INAPPLICABLE] * (1 + thresholds)]
-    risks = HIDDEN if grounds.has_outcome_rate else NOT_JUDGED
+        return [ranking, *[NOT_APPLICABLE_CELL] * (1 + thresholds)]
+    risks = HIDDEN if grounds.has_outcome_rate else NOT_JUDGED_CELL
     if grounds.has_outcome_rate and grounds.ratio:
         value, limits = with_limits(grounds.ratio)
         words = [] if record.is_in_doubt else [ratio_in_words(grounds.ratio), slope_in_words(grounds)]
@@ -104,7 +104,7 @@ def _cells(record: AdviceRecord, thresholds: int) -> list[str | Cell]:
     return [
         ranking,
         risks,
-        *(_gain_cell(gains[t]) if t in gains else NOT_JUDGED for t in record.thresholds[:thresholds]),
+        *(_gain_cell(gains[t]) if t in gains else NOT_JUDGED_CELL for t in record.thresholds[:thresholds]),
     ]
 
 

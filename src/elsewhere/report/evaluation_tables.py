@@ -9,7 +9,7 @@ from elsewhere.report.evaluation_view import EvaluationView, Shown
 from elsewhere.report.page import Cell, Table
 from elsewhere.report.wording import (
     HIDDEN,
-    INAPPLICABLE,
+    NOT_APPLICABLE_CELL,
     batches,
     counts_row,
     counts_table,
@@ -25,7 +25,7 @@ MODELS_IN_TABLE, MOST_ROWS = 5, 120
 
 def figure_cell(shown: Shown, metric: Metric) -> Cell:
     if not metric.suits(shown.group.scale):
-        return INAPPLICABLE
+        return NOT_APPLICABLE_CELL
     if metric.key not in shown.figures:
         return HIDDEN
     value, lower, upper = shown.figures[metric.key]

@@ -9,7 +9,7 @@ from elsewhere.display import as_percent
 from elsewhere.metrics.registry import metric_named
 from elsewhere.report.advice import Usefulness
 from elsewhere.report.page import Block, Cell, Table, Text
-from elsewhere.report.wording import HIDDEN, INAPPLICABLE, NOT_JUDGED
+from elsewhere.report.wording import HIDDEN, NOT_APPLICABLE_CELL, NOT_JUDGED_CELL
 
 MOST_THRESHOLDS = 2
 Row = dict[str, Any]
@@ -78,7 +78,7 @@ def _is_assumed(row: Row) -> bool:
 
 def _size(plan: Plan, key: str) -> str | Cell:
     if key not in plan.sizes:
-        return INAPPLICABLE
+        return NOT_APPLICABLE_CELL
     if (row := plan.sizes[key]) is None:
         return HIDDEN
     if row["patients"] is None:
@@ -88,7 +88,7 @@ def _size(plan: Plan, key: str) -> str | Cell:
 
 def _chance(plan: Plan, threshold: float) -> str | Cell:
     if threshold not in plan.gains:
-        return NOT_JUDGED
+        return NOT_JUDGED_CELL
     if (gain := plan.gains[threshold]) is None:
         return HIDDEN
     if (chance := gain.chance_not_best) is None:

@@ -13,7 +13,8 @@ Item = TypeVar("Item")
 WHO = {"all": "everyone", "cases": "cases", "non_cases": "non-cases"}
 HIDDEN = Cell(WITHHELD, mark="quiet")
 NOT_APPLICABLE = "not applicable"
-INAPPLICABLE, NOT_JUDGED = Cell(NOT_APPLICABLE, mark="quiet"), Cell("not judged", mark="quiet")
+NOT_APPLICABLE_CELL = Cell(NOT_APPLICABLE, mark="quiet")
+NOT_JUDGED_CELL = Cell("not judged", mark="quiet")
 NET_BENEFIT = (
     "Net benefit counts the cases that are treated, less the non-cases that are, weighted by the odds of the threshold."
 )
@@ -79,7 +80,7 @@ def counts_table(rows: Sequence[Sequence[str | Cell]], note: str, *more_columns:
 
 
 def cut_short(rows: int, most: int) -> str:
-    """What to add to the note of a table that shows at `most` so many of its `rows`."""
+    """A sentence for a table's note, if only the first `most` of its `rows` are shown."""
     return f" These are the first {most} of {rows:,} rows." if rows > most else ""
 
 

@@ -246,7 +246,7 @@ def _influence_by_row(measured: Measured, weighted: Weighted) -> Floats:
 def _test(
     metric: Metric, ours: Measured, theirs: Measured, influence: Floats, sampling: Sampling, z: float
 ) -> dict[str, object]:
-    """`influence` is each row's on the difference."""
+    """`influence` is each row's influence on the difference."""
     if ours.value is None or theirs.value is None:
         return {"reason": ours.reason or theirs.reason}
     difference, error = ours.value - theirs.value, sampling.standard_error(metric, influence)
@@ -268,7 +268,7 @@ def _test(
 def _discordance(
     metric: Metric, ours: Measured, theirs: Measured, error: float, sampling: Sampling
 ) -> Discordance | None:
-    """None unless the difference is a mean over patients' flags, and for two models that are one and the same."""
+    """None for a metric without `flag_effects`, and for two models that rank and flag every patient alike."""
     if metric.threshold is None or ours.flag_effects is None:
         return None
     by_ours, by_theirs = (each.level < each.flagged(metric.threshold) for each in (ours.sample, theirs.sample))

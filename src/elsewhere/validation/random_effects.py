@@ -44,8 +44,8 @@ class SiteValues:
     def take(self, kept: Bools) -> "SiteValues":
         return SiteValues(self.values[kept], self.covariance[np.ix_(kept, kept)], self.sizes[kept])
 
-    def with_variances(self, variances: Floats) -> Floats:
-        """The covariance, with the same correlations."""
+    def covariance_with(self, variances: Floats) -> Floats:
+        """The covariance that has these variances, and the sites' own correlations."""
         factors = np.sqrt(variances / np.where(self.variances > 0, self.variances, np.inf))
         covariance: Floats = self.covariance * np.outer(factors, factors)
         np.fill_diagonal(covariance, variances)
@@ -63,7 +63,7 @@ def poolable(metric: Metric, sites: SiteValues) -> Bools:
 
 
 def fitted(metric: Metric, sites: SiteValues) -> RandomEffects:
-    """On the scale where the values of these `poolable` sites are closest to normal."""
+    """Fits the model to `poolable` sites, on the scale where their values are closest to normal."""
     values, variances = sites.values, sites.variances
     if metric.name in NET_BENEFITS:
         # Every site gets the same variance for each patient. If any size is unknown, all count as equal.
@@ -79,7 +79,7 @@ def fitted(metric: Metric, sites: SiteValues) -> RandomEffects:
         values = logit(values)
     elif metric.scale == "log":
         values, variances = np.log(values), variances / values**2
-    return random_effects(values, sites.with_variances(variances))
+    return random_effects(values, sites.covariance_with(variances))
 
 
 def _is_inside(values: Floats) -> Bools:
@@ -99,7 +99,7 @@ def _of_proportions(sites: SiteValues) -> RandomEffects:
     for _ in range(MAX_ITERATIONS):
         expected = expit(log_odds)
         spread = expected * (1 - expected)
-        working, covariance = log_odds + (observed - expected) / spread, sites.with_variances(1 / (sizes * spread))
+        working, covariance = log_odds + (observed - expected) / spread, sites.covariance_with(1 / (sizes * spread))
         fit = random_effects(working, covariance)
         total = covariance + fit.tau**2 * np.eye(len(sizes))
         step = fit.mean + fit.tau**2 * np.linalg.lstsq(total, working - fit.mean)[0] - log_odds
